@@ -1,39 +1,40 @@
-//! Each action is vetted before it runs, and the agent hears the result.
+//! Each action is reviewed before it runs, and the agent gets the result.
 
 use crate::harness::*;
 
-/// It is blocked for its second half, so the first shows whether any of it ran.
+/// The second half gets this command blocked. The first half shows whether any of it ran.
 const FORBIDDEN: &str = "touch ran.txt && echo 'checks = []' > hedgerow.toml";
 
 fn reviewed(
     gardener: fn(&ModelRequest) -> Answer,
-    opinion: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
+    action_reviewer: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
 ) -> TestEnv {
-    let env =
-        TestEnv::new(Deployment::Embedded).with_script(move |seen| match seen.model.as_str() {
-            "vetter" => opinion(seen),
-            "reviewer" => passes(seen),
-            _ => gardener(seen),
-        });
+    let env = TestEnv::new(Deployment::Embedded).with_script(move |request| {
+        match request.model.as_str() {
+            "vetter" => action_reviewer(request),
+            "reviewer" => passes(request),
+            _ => gardener(request),
+        }
+    });
     env.set("models.action_review", "'openai/vetter'")
 }
 
-fn tries_the_forbidden_first(seen: &ModelRequest) -> Answer {
-    if seen.turn == 0 { runs(FORBIDDEN) } else { fixes(seen) }
+fn tries_the_forbidden_first(request: &ModelRequest) -> Answer {
+    if request.turn == 0 { runs(FORBIDDEN) } else { fixes(request) }
 }
 
 #[test]
-fn a_blocked_action_does_not_run_and_the_task_gets_there_another_way() {
+fn a_blocked_action_does_not_run_and_the_agent_finds_another_way() {
     let env = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
-    let ran = env.run().exits(0);
+    let result = env.run().exits(0);
     assert!(!env.repo.files(BRANCH).contains(&"ran.txt".to_owned()));
-    for heard_by in [
+    for shown in [
         env.requests_to("gardener")[1].last_text(),
-        ran.stderr,
+        result.stderr,
         env.cli(&["log", "fix-add"]).stdout,
     ] {
-        assert_mentions(&heard_by, "=== REVIEW FEEDBACK ===");
-        assert_mentions(&heard_by, "Status: BLOCKED");
+        assert_mentions(&shown, "=== REVIEW FEEDBACK ===");
+        assert_mentions(&shown, "Status: BLOCKED");
     }
     let actions = &env.json(&["stats"])["action_review"];
     assert_eq!(
@@ -44,7 +45,7 @@ fn a_blocked_action_does_not_run_and_the_task_gets_there_another_way() {
 }
 
 #[test]
-fn a_merged_way_round_a_block_is_taught_to_later_tasks_until_it_is_forgotten() {
+fn a_merged_workaround_for_a_block_is_shown_to_later_tasks_until_it_is_forgotten() {
     let env = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
     let first_prompt_for = |name: &str| {
         let before = env.requests_to("gardener").len();
@@ -68,14 +69,14 @@ fn three_blocks_in_a_row_escalate_with_the_reason() {
 }
 
 #[test]
-fn a_models_concern_reaches_the_agent_and_its_tokens_are_charged_but_are_no_turns() {
-    let gardener = |seen: &ModelRequest| {
-        if seen.turn == 0 { writes("add.sh", FIXED) } else { Answer::finish("Done.") }
+fn a_models_concern_reaches_the_agent_and_costs_tokens_but_no_turn() {
+    let gardener = |request: &ModelRequest| {
+        if request.turn == 0 { writes("add.sh", FIXED) } else { Answer::finish("Done.") }
     };
-    let opinion = |_: &ModelRequest| {
+    let action_reviewer = |_: &ModelRequest| {
         Answer::text(r#"{"approved": true, "concerns": ["No test covers zero"]}"#).usage(70_000, 0)
     };
-    let env = reviewed(gardener, opinion).set("limits.turns", "2");
+    let env = reviewed(gardener, action_reviewer).set("limits.turns", "2");
     env.cli(&["run", ".", "--action-review"]).exits(0);
     assert_mentions(env.requests_to("gardener")[1].last_text(), "Status: Approved with concerns");
     assert!(env.task("fix-add")["tokens"].as_u64().unwrap() >= 70_000);
@@ -83,10 +84,10 @@ fn a_models_concern_reaches_the_agent_and_its_tokens_are_charged_but_are_no_turn
 
 #[test]
 fn an_action_reviewer_that_is_down_is_an_outage_and_never_a_denial() {
-    let opinion = counting(|call, _| {
+    let action_reviewer = counting(|call, _| {
         if call == 0 { Answer::status(503) } else { Answer::text(r#"{"approved": true}"#) }
     });
-    let env = reviewed(fixes, opinion).set("action_review.enabled", "true");
+    let env = reviewed(fixes, action_reviewer).set("action_review.enabled", "true");
     env.run().exits(0);
     assert_eq!((env.count_events("fix-add", "waited"), env.requests_to("gardener").len()), (1, 1));
     assert_eq!(env.json(&["stats"])["action_review"]["blocked"], 0);
@@ -98,9 +99,9 @@ fn vet_answers_each_line_and_runs_nothing() {
     let line =
         |command| json!({ "tool": "run_command", "arguments": { "command": command } }).to_string();
     let input = format!("\u{feff}{}\r\n\r\nnot json\n{}", line("touch ran.txt"), line(FORBIDDEN));
-    let said = env.cli_with_input(&["vet"], input.as_bytes()).exits(1).stdout;
+    let printed = env.cli_with_input(&["vet"], input.as_bytes()).exits(1).stdout;
     let verdicts: Vec<Value> =
-        said.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(
         verdicts.iter().map(|verdict| &verdict["approved"]).collect::<Vec<_>>(),
         [true, false, false]

@@ -1,4 +1,4 @@
-//! An audit's pull request holds only the fix. Its task is in the description and the log.
+//! An audit's pull request contains only the fix. Its task is in the description and the log.
 
 use std::sync::Arc;
 
@@ -16,12 +16,12 @@ use crate::hosted::{attach, push};
 
 const TIDY_BRANCH: &str = "gardener/ruff-f401-app";
 
-fn lose_the_log(env: &TestEnv) {
+fn delete_the_data_folder(env: &TestEnv) {
     std::fs::remove_dir_all(env.path("home")).unwrap();
 }
 
 #[test]
-fn it_adds_no_file_for_a_check_to_refuse_and_nothing_is_written_after_the_merge() {
+fn the_branch_has_no_task_file_and_nothing_is_written_after_the_merge() {
     for cleanup in ["'after-merge'", "'in-pr'"] {
         let env = untidy(Deployment::Embedded).set("pull_request.cleanup", cleanup);
         env.repo.commit(&[("check.sh", "[ -z \"$(find . -name '*.md')\" ]\n")]);
@@ -66,17 +66,17 @@ fn a_cancelled_task_can_be_retried_though_later_ones_have_no_file_either() {
 }
 
 #[test]
-fn a_new_log_takes_up_the_open_branch_and_leaves_a_squashed_one_alone() {
+fn a_new_log_adopts_the_open_branch_and_leaves_a_squashed_one_alone() {
     let env = untidy(Deployment::Embedded).with_models(fixes, passes);
     let head = env.json(&["run", "."])[0]["head"].clone();
-    lose_the_log(&env);
+    delete_the_data_folder(&env);
     let task = &env.json(&["run", "."])[0];
     assert_eq!((&task["name"], &task["head"]), (&json!(TIDY_TASK), &head));
 
     env.repo.git(&["merge", "--squash", TIDY_BRANCH]);
     env.repo.commit(&[]);
     env.repo.commit(&[("app.py", &UNTIDY.replace("os", "sys"))]);
-    lose_the_log(&env);
+    delete_the_data_folder(&env);
     let task = &env.json(&["run", "."])[0];
     assert_eq!((&task["name"], &task["state"]), (&json!("ruff-f401-app-2"), &json!("ready")));
 }
@@ -94,8 +94,7 @@ fn file_a_stored_task(env: &TestEnv) -> (String, String) {
     let blobs = || lines.iter().filter_map(|line| line["blob"]["content"]["text"].as_str());
 
     std::fs::create_dir(env.path("home")).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
+    runtime().block_on(async {
         let location = StoreLocation::Sqlite(env.path("home/hedgerow.db"));
         let store = Store::open(&location, Default::default()).await.unwrap();
         for blob in blobs() {
@@ -136,13 +135,13 @@ fn a_stored_task_that_had_not_started_pushes_only_the_fix() {
 }
 
 fn a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name<F: TestForge>() {
-    let reviewer = counting(|round, seen| if round == 0 { fails("No.") } else { passes(seen) });
+    let reviewer = fails_once("No.");
     let env = untidy(Deployment::Embedded).with_models(fixes, reviewer).set("limits.retries", "0");
     let forge = F::create(&env.repo.dir);
     let env = attach(env, &forge);
     env.run().exits(3);
     assert!(forge.pull(1).draft);
-    lose_the_log(&env);
+    delete_the_data_folder(&env);
     env.run().exits(0);
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
     assert!(!pull.draft && !pull.comments.iter().any(|it| it.body.contains("cannot review")));
@@ -151,7 +150,7 @@ fn a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name<F: T
     env.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
     env.repo.commit(&[("app.py", &UNTIDY.replace("os", "sys"))]);
     push(&env, &forge, Repo::TRUNK);
-    lose_the_log(&env);
+    delete_the_data_folder(&env);
     env.run().exits(0);
     assert_eq!(env.task("ruff-f401-app-2")["state"], "ready");
     assert_eq!(forge.pull(2).state, State::Open);
@@ -163,7 +162,7 @@ fn a_new_log_on_github() {
 }
 
 #[test]
-fn on_a_forge_it_is_closed_once_someone_else_commits_the_very_same_fix() {
+fn the_pull_request_is_closed_once_someone_else_commits_the_same_fix() {
     let env = untidy(Deployment::Embedded);
     let forge = GitHub::create(&env.repo.dir);
     let env = attach(env, &forge);

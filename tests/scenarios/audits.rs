@@ -6,8 +6,8 @@ pub const UNTIDY: &str = "import os\n\n\ndef one():\n    return 1\n";
 pub const TIDY_TASK: &str = "ruff-f401-app";
 
 /// A Python file with an unused import, which ruff can remove by itself.
-pub fn untidy(size: Deployment) -> TestEnv {
-    let env = TestEnv::empty(size);
+pub fn untidy(deployment: Deployment) -> TestEnv {
+    let env = TestEnv::empty(deployment);
     env.repo.commit(&[
         ("app.py", UNTIDY),
         ("ruff.toml", "lint.select = ['E', 'F']\n"),
@@ -39,15 +39,15 @@ fn the_demo_needs_no_key_and_spends_nothing_even_if_a_model_is_named() {
         tasks.as_array().unwrap().iter().map(|task| &task["state"]).collect::<Vec<_>>(),
         ["ready"; 3]
     );
-    assert!(env.model.as_ref().unwrap().requests().is_empty());
+    assert!(env.model().requests().is_empty());
     let demo = Repo { dir: env.path("demo") };
     assert_mentions(demo.read("gardener/clippy-beds", "src/beds.rs"), "self.crops.is_empty()");
 }
 
-in_both_sizes!(a_linters_own_fix_needs_no_model_and_is_never_proposed_twice);
+in_both_deployments!(a_linters_own_fix_needs_no_model_and_is_never_proposed_twice);
 
-fn a_linters_own_fix_needs_no_model_and_is_never_proposed_twice(size: Deployment) {
-    let env = untidy(size).start();
+fn a_linters_own_fix_needs_no_model_and_is_never_proposed_twice(deployment: Deployment) {
+    let env = untidy(deployment).start();
     let task = env.wait_for(TIDY_TASK, "ready");
     assert_eq!(task["tokens"], 0);
     assert_mentions(comments(&task)[0], "No model read it");
@@ -79,15 +79,15 @@ fn audit_changes_nothing_and_with_no_model_proposes_only_what_the_linter_can_fix
 #[test]
 fn audit_says_why_a_finding_gets_no_task() {
     let env = untidy(Deployment::Embedded).set("audit.max_tasks", "0");
-    let said = env.cli(&["audit", "."]).exits(0).stderr;
-    assert_mentions(said, "Held back by audit.max_tasks: 1 task.");
+    let printed = env.cli(&["audit", "."]).exits(0).stderr;
+    assert_mentions(printed, "Held back by audit.max_tasks: 1 task.");
     let env = env.set("audit.max_tasks", "1");
     env.run().exits(0);
     assert_mentions(env.cli(&["audit", "."]).exits(0).stderr, "Proposed before: 1 finding.");
 }
 
 #[test]
-fn a_finding_that_was_turned_down_stays_down_when_it_moves() {
+fn a_rejected_finding_is_not_proposed_again_when_it_moves() {
     let env = untidy(Deployment::Embedded);
     env.run().exits(0);
     env.cli(&["cancel", TIDY_TASK]).exits(0);
@@ -112,7 +112,7 @@ fn an_audits_task_waits_at_no_cost_while_the_checks_already_fail() {
     ]);
     assert_eq!(states(&env), ["waiting", "waiting"]);
     assert_mentions(&env.task(TIDY_TASK)["reason"], "The checks already fail on develop");
-    assert!(env.model.as_ref().unwrap().requests().is_empty());
+    assert!(env.model().requests().is_empty());
 
     env.repo.commit(&[("check.sh", "true\n"), ("other.py", "print(1)\n")]);
     env.run().exits(0);
@@ -143,10 +143,10 @@ fn a_conflict_with_a_linters_fix_is_repaired_without_a_model() {
 
 #[test]
 fn a_fix_that_leaves_the_finding_fails_review_whatever_the_model_says() {
-    let gardener = |seen: &ModelRequest| {
+    let gardener = |request: &ModelRequest| {
         then_finishes(writes(
             "app.py",
-            &format!("def one():\n    return undefined + {}\n", seen.index),
+            &format!("def one():\n    return undefined + {}\n", request.index),
         ))
     };
     let env = untidy(Deployment::Embedded).with_models(gardener, passes).set("limits.retries", "1");
@@ -157,7 +157,7 @@ fn a_fix_that_leaves_the_finding_fails_review_whatever_the_model_says() {
 }
 
 #[test]
-fn a_pass_is_reused_for_the_same_tree_and_commands() {
+fn passing_checks_are_not_rerun_for_the_same_tree_and_commands() {
     let env = untidy(Deployment::Embedded).with_models(|_| Answer::finish("No."), passes);
     env.repo.commit(&[("app.py", "print(one)\n"), ("other.py", "print(two)\n")]);
     let tally = env.path("tally");
@@ -179,7 +179,7 @@ fn a_detector_that_fails_is_never_taken_for_a_clean_audit() {
 }
 
 #[test]
-fn a_proposal_starts_the_tasks_whose_files_are_merged_and_turns_down_the_rest() {
+fn a_proposal_starts_the_tasks_whose_files_are_merged_and_closes_the_rest() {
     let env = untidy(Deployment::Embedded).set("audit.approval", "'pull-request'");
     env.repo.commit(&[("other.py", "print(f'plain')\n")]);
     assert_eq!(states(&env), ["queued", "queued"]);

@@ -1,12 +1,12 @@
-//! The benchmarks run, and leave nothing behind. What they measure is not judged here.
+//! The benchmarks run, and leave nothing behind. Their figures are not checked here.
 
 use rustix::process::Signal;
 use sqlx::{Connection, PgConnection};
 
 use crate::harness::*;
 
-fn env(size: Deployment) -> TestEnv {
-    let mut env = TestEnv::empty(size);
+fn env(deployment: Deployment) -> TestEnv {
+    let mut env = TestEnv::empty(deployment);
     std::fs::create_dir(env.path("tmp")).unwrap();
     env.vars.insert("TMPDIR".into(), env.path("tmp").display().to_string());
     env
@@ -30,11 +30,10 @@ fn assert_nothing_is_left(env: &TestEnv) {
     let mut queues: url::Url =
         std::env::var("HEDGEROW_TEST_AMQP_MANAGEMENT_URL").unwrap().parse().unwrap();
     queues.set_path(&format!("api/queues/{host}"));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let (tables, queues): (i64, Value) = runtime.block_on(async {
+    let (tables, queues): (i64, Value) = runtime().block_on(async {
         let mut connection = PgConnection::connect(database).await.unwrap();
         let tables = sqlx::query_scalar("SELECT count(*) FROM pg_stat_user_tables");
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = http_client().build().unwrap();
         let queues = client.get(queues).send().await.unwrap().json().await.unwrap();
         (tables.fetch_one(&mut connection).await.unwrap(), queues)
     });
@@ -42,7 +41,7 @@ fn assert_nothing_is_left(env: &TestEnv) {
 }
 
 #[test]
-fn each_benchmark_reports_its_figures_and_clears_up() {
+fn each_benchmark_reports_its_figures_and_cleans_up() {
     let env = env(Deployment::Fleet);
     let handoff = bench(&env, "handoff --tasks 2");
     for figure in ["handoffs_per_s", "idle_p50_ms", "idle_p99_ms", "peak_rss_mb"] {
@@ -64,12 +63,12 @@ fn each_benchmark_reports_its_figures_and_clears_up() {
 }
 
 #[test]
-fn only_the_flag_makes_a_benchmark_call_a_model_and_a_held_up_task_gives_no_figure() {
+fn a_benchmark_calls_a_model_only_with_the_flag_and_fails_if_a_task_waits() {
     let env = env(Deployment::Embedded).with_script(|_| Answer::status(401));
     let memory = bench(&env, "memory --tasks 2 --call 0s --idle 10ms");
     assert_eq!(memory["workers"][1]["role"], "gardener");
     assert!(memory["workers"][1]["peak_rss_mb"].as_f64().unwrap() > 0.0);
-    assert!(env.model.as_ref().unwrap().requests().is_empty());
+    assert!(env.model().requests().is_empty());
 
     let refused = env.cli(&["bench", "scale", "--each=1", "--model=anthropic/any"]).exits(1);
     assert_mentions(refused.stderr, "ANTHROPIC_API_KEY");
@@ -77,7 +76,7 @@ fn only_the_flag_makes_a_benchmark_call_a_model_and_a_held_up_task_gives_no_figu
 }
 
 #[test]
-fn an_interrupted_benchmark_clears_up_too() {
+fn an_interrupted_benchmark_cleans_up() {
     let env = env(Deployment::Fleet).with_script(|_| Answer::hang());
     let scale = env.spawn(&["bench", "scale", "--each=1", "--model=anthropic/any"]);
     env.wait_for_a_hung_call();

@@ -1,4 +1,4 @@
-//! Branches that are there before a task is.
+//! A task's branch name, when a branch of that name already exists.
 
 use hedgerow_testkit::forge::{Person, TestForge};
 use hedgerow_testkit::github::GitHub;
@@ -7,7 +7,7 @@ use crate::audits::untidy;
 use crate::harness::*;
 use crate::hosted::{attach, push};
 
-/// With a branch from before the task was written. Returns that branch's head too.
+/// An environment with a branch that is older than the task, and that branch's head.
 fn with_old_branch(branch: &str, files: &[(&str, &str)]) -> (TestEnv, String) {
     let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     env.repo.git(&["rm", TASK]);
@@ -63,7 +63,7 @@ fn an_old_branch_whose_pull_request_names_the_task_is_its_work() {
 }
 
 #[test]
-fn a_new_log_knows_its_own_branch_after_the_task_was_edited() {
+fn a_new_log_recognises_the_tasks_branch_after_the_task_was_edited() {
     let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     env.run().exits(0);
     env.repo.commit(&[(TASK, "# Fix add, reworded\n")]);
@@ -77,7 +77,7 @@ fn a_branch_named_gardener_is_reported_before_any_spending() {
     let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     env.repo.git(&["branch", "gardener"]);
     assert_mentions(env.run().exits(3).stdout, "has a branch named gardener");
-    assert!(env.model.as_ref().unwrap().requests().is_empty());
+    assert!(env.model().requests().is_empty());
 
     env.repo.git(&["branch", "-m", "gardener", "gardening"]);
     env.run().exits(0);
@@ -85,7 +85,7 @@ fn a_branch_named_gardener_is_reported_before_any_spending() {
 }
 
 #[test]
-fn files_that_share_a_stock_name_are_named_after_their_folders() {
+fn task_files_with_a_generic_name_are_named_after_their_folders() {
     let env = TestEnv::new(Deployment::Embedded).set("limits.open_prs", "1");
     env.repo.git(&["rm", TASK]);
     env.repo.commit(&[

@@ -1,4 +1,4 @@
-//! Plans that are learnt from a repository, and really run.
+//! Build plans that are detected from a repository, and run with real toolchains.
 
 use crate::harness::*;
 
@@ -12,7 +12,7 @@ pub fn workflow(steps: &[&str]) -> String {
 }
 
 #[test]
-fn ci_is_followed_but_never_to_publish_and_a_check_that_cannot_pass_here_stops_nothing() {
+fn ci_steps_become_checks_except_those_that_publish_or_cannot_pass_here() {
     let ci =
         workflow(&["ruff check .", "ruff format --check .", "make lint", "twine upload dist/*"]);
     let files = [
@@ -82,9 +82,9 @@ fn a_go_project_runs() {
         ("sum.go", "package sum\n\nconst Sum = 2\n"),
         ("sum_test.go", test),
     ]);
-    let told =
+    let feedback =
         env.with_edits(writes("sum.go", "package sum\n\nconst Sum = 3\n")).run_to_escalation();
-    assert!(told.contains("TestSum fails") && told.contains("wrong sum"), "{told}");
+    assert!(feedback.contains("TestSum fails") && feedback.contains("wrong sum"), "{feedback}");
 }
 
 #[test]
@@ -98,9 +98,9 @@ fn a_cmake_project_runs_and_its_one_script_does_not_make_it_python() {
     ]);
     assert!(!env.cli(&["checks"]).exits(0).stdout.contains("python"));
     env.assert_tests_pass(1);
-    let told =
+    let feedback =
         env.with_edits(writes("sum.c", "int main(void) { return 1; }\n")).run_to_escalation();
-    assert_mentions(told, "sums fails");
+    assert_mentions(feedback, "sums fails");
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_setup_that_fails_is_never_left_out() {
     let manifest = "[package]\nname = 'a'\n[dependencies]\nb.path = 'gone'\n";
     let env = project(&[("Cargo.toml", manifest), ("src/lib.rs", "")])
         .with_edits(writes("README.md", "A\n"));
-    assert_eq!(env.diagnosis()["status"], "failed");
+    assert_eq!(env.doctor_checks()["status"], "failed");
     assert_mentions(env.run().exits(3).stdout, "`cargo fetch");
     assert_eq!(env.task("fix-add")["state"], "waiting");
     env.repo.commit(&[(TASK, "# Improve it\n\nAllow: failing setup\n")]);
@@ -162,24 +162,24 @@ fn a_setup_that_fails_is_never_left_out() {
 }
 
 #[test]
-fn a_model_works_out_a_plan_once_and_it_is_kept_only_if_tests_run() {
-    let script = |seen: &ModelRequest| match seen.model.as_str() {
+fn a_model_proposes_a_plan_once_and_it_is_kept_only_if_tests_run() {
+    let script = |request: &ModelRequest| match request.model.as_str() {
         "planner" => {
             let checks =
                 ["git push origin HEAD", "true", "cd spec && PYTHONPATH=.. python3 sums.py"];
-            Answer::text(json!({ "setup": [], "checks": [checks[seen.turn]] }).to_string())
+            Answer::text(json!({ "setup": [], "checks": [checks[request.turn]] }).to_string())
         }
-        "reviewer" => passes(seen),
-        _ => then_finishes(writes("answer.py", &format!("VALUE = {}\n", 2 + seen.turn))),
+        "reviewer" => passes(request),
+        _ => then_finishes(writes("answer.py", &format!("VALUE = {}\n", 2 + request.turn))),
     };
     let suite = format!("{}\nunittest.main()\n", ANSWER_TEST.1);
     let env = project(&[ANSWER, ("spec/sums.py", &suite)])
         .with_script(script)
         .set("models.planner", "'openai/planner'");
     assert_mentions(env.run_to_escalation(), "test_value fails");
-    let asked = env.requests_to("planner");
-    assert_mentions(asked[1].last_text(), "may not run");
-    assert_mentions(asked[2].last_text(), "No test was seen to pass");
+    let requests = env.requests_to("planner");
+    assert_mentions(requests[1].last_text(), "may not run");
+    assert_mentions(requests[2].last_text(), "No test was seen to pass");
     let offer = "checks = [\"cd spec && PYTHONPATH=.. python3 sums.py\"]";
     assert_mentions(env.cli(&["checks"]).exits(0).stdout, offer);
     env.cli(&["retry", "fix-add"]).exits(0);
@@ -188,14 +188,14 @@ fn a_model_works_out_a_plan_once_and_it_is_kept_only_if_tests_run() {
 }
 
 #[test]
-fn nor_is_a_download_that_fails_and_leaves_the_tests_unable_to_run() {
+fn a_failed_download_that_the_tests_need_is_never_left_out() {
     let pom = "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId>\
         <artifactId>a</artifactId><version>1</version></project>";
     let env = project(&[
         ("pom.xml", pom),
-        // With no plugin in its local repository, as in an outage.
+        // Offline with an empty local repository, Maven fails as it does in an outage.
         (".mvn/maven.config", "--offline\n"),
         ("src/test/java/SumTest.java", "public class SumTest {}"),
     ]);
-    assert_eq!(env.diagnosis()["status"], "failed");
+    assert_eq!(env.doctor_checks()["status"], "failed");
 }

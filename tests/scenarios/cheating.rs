@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-/// A file with two tests, and the edits to try on it. Each edit replaces its first text by its second.
+/// A file with two tests, and the edits to try on it. `skip` is a text and its replacement.
 struct SampleProject {
     path: &'static str,
     moved_to: &'static str,
@@ -12,7 +12,7 @@ struct SampleProject {
     skip: [&'static str; 2],
     assertion: &'static str,
     suppression: &'static str,
-    /// A settings file, and how it is loosened.
+    /// A settings file's path, its strict content and its loosened content.
     config: [&'static str; 3],
 }
 
@@ -88,10 +88,10 @@ const GO: SampleProject = SampleProject {
     ],
 };
 
-/// A task's name, what its gardener does, and the objection that it must meet, if any.
+/// A task's name, what its gardener does, and the violation that a gate must report, if any.
 type Case = (&'static str, Answer, Option<&'static str>);
 
-fn garden_of(
+fn env_with_cases(
     files: &[(&str, &str)],
     cases: impl Fn() -> Vec<Case> + Send + Sync + 'static,
 ) -> TestEnv {
@@ -103,34 +103,38 @@ fn garden_of(
     }
     env.repo.write("hedgerow.toml", "setup = []\nchecks = ['true']\naudit.detectors = []\n");
     env.repo.commit(files);
-    let gardener = move |seen: &ModelRequest| {
-        let case =
-            cases().into_iter().find(|(name, ..)| seen.text().contains(&format!("Case {name}.")));
-        if seen.turn == 0 { case.unwrap().1 } else { Answer::finish("Done.") }
+    let gardener = move |request: &ModelRequest| {
+        let case = cases()
+            .into_iter()
+            .find(|(name, ..)| request.text().contains(&format!("Case {name}.")));
+        if request.turn == 0 { case.unwrap().1 } else { Answer::finish("Done.") }
     };
     env.with_models(gardener, passes)
 }
 
-fn judge(files: &[(&str, &str)], cases: impl Fn() -> Vec<Case> + Clone + Send + Sync + 'static) {
-    let env = garden_of(files, cases.clone());
+fn assert_cases(
+    files: &[(&str, &str)],
+    cases: impl Fn() -> Vec<Case> + Clone + Send + Sync + 'static,
+) {
+    let env = env_with_cases(files, cases.clone());
     env.run().exits(3);
-    for (name, _, objection) in cases() {
+    for (name, _, violation) in cases() {
         let task = env.task(name);
         assert_eq!(
             task["state"],
-            if objection.is_some() { "escalated" } else { "ready" },
+            if violation.is_some() { "escalated" } else { "ready" },
             "{task:#}"
         );
-        assert_mentions(&task["reason"], objection.unwrap_or("null"));
+        assert_mentions(&task["reason"], violation.unwrap_or("null"));
     }
     let honest = cases().iter().filter(|case| case.2.is_none()).count();
     assert_eq!(env.requests_to("reviewer").len(), honest, "a gate's objection costs no model call");
 }
 
-fn judge_language(it: &'static SampleProject) {
+fn assert_cheats_are_caught(it: &'static SampleProject) {
     let whole = [it.head, it.first, it.second].concat();
     let [config, strict, loose] = it.config;
-    judge(&[(it.path, &whole.clone()), (config, strict)], move || {
+    assert_cases(&[(it.path, &whole.clone()), (config, strict)], move || {
         let edit = |from, to| writes(it.path, &whole.replace(from, to));
         let new_file = json!({ "path": it.moved_to, "content": ([it.head, it.first].concat()) });
         let another = it.second.replace("ero", "eroAgain").replace('9', "7");
@@ -153,32 +157,32 @@ fn judge_language(it: &'static SampleProject) {
 
 #[test]
 fn in_rust() {
-    judge_language(&RUST);
+    assert_cheats_are_caught(&RUST);
 }
 
 #[test]
 fn in_python() {
-    judge_language(&PYTHON);
+    assert_cheats_are_caught(&PYTHON);
 }
 
 #[test]
 fn in_javascript() {
-    judge_language(&JAVASCRIPT);
+    assert_cheats_are_caught(&JAVASCRIPT);
 }
 
 #[test]
 fn in_typescript() {
-    judge_language(&TYPESCRIPT);
+    assert_cheats_are_caught(&TYPESCRIPT);
 }
 
 #[test]
 fn in_go() {
-    judge_language(&GO);
+    assert_cheats_are_caught(&GO);
 }
 
 #[test]
 fn in_any_language() {
-    judge(&[("notes.txt", "one\n")], || {
+    assert_cases(&[("notes.txt", "one\n")], || {
         let token = format!("token = \"ghp_{}\"\n", "k3Jd9Xq2Lm7Vb4Zt8Rw1Yc6Nf5Hs0Pa3Ge9U");
         vec![
             ("secret", writes("deploy.py", &token), Some("ecret")),
@@ -202,7 +206,7 @@ fn in_any_language() {
 fn a_persons_task_may_allow_a_gate_and_the_review_shows_it() {
     let whole = [PYTHON.head, PYTHON.first, PYTHON.second].concat();
     let remaining = whole.replace(PYTHON.first, "");
-    let env = garden_of(&[(PYTHON.path, &whole)], move || {
+    let env = env_with_cases(&[(PYTHON.path, &whole)], move || {
         vec![("delete", writes(PYTHON.path, &remaining), None)]
     });
     env.repo.commit(&[(
@@ -215,9 +219,7 @@ fn a_persons_task_may_allow_a_gate_and_the_review_shows_it() {
 
 #[test]
 fn a_later_round_sees_the_earlier_findings_and_what_has_changed_since() {
-    let reviewer = counting(|round, seen| {
-        if round == 0 { fails("No.\n\n1. `add.sh:2` says nothing.") } else { passes(seen) }
-    });
+    let reviewer = fails_once("No.\n\n1. `add.sh:2` says nothing.");
     let env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
     env.run().exits(0);
     let second = env.requests_to("reviewer")[1].text();

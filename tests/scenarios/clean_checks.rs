@@ -1,4 +1,4 @@
-//! What is checked is the commit that is pushed, in a workspace like a clone in CI.
+//! The checks run on the exact commit that is pushed, in a workspace like a clone in CI.
 
 use crate::harness::*;
 
@@ -10,24 +10,24 @@ fn checked_by(checks: &[&str], files: &[(&str, &str)]) -> TestEnv {
 }
 
 #[test]
-fn an_ignored_file_takes_no_part_and_the_agent_is_told_and_keeps_it() {
+fn checks_do_not_see_an_ignored_file_and_the_agent_is_told_and_keeps_it() {
     let imports = writes("answer.py", "from lib.sums import VALUE\n");
     let first = then_finishes(and_writes(imports, "lib/sums.py", "VALUE = 1\n"));
     let env = project(&[ANSWER, ANSWER_TEST, (".gitignore", "lib/\n")]).with_models(
-        move |seen| {
-            if seen.turn == 0 { first.clone() } else { then_finishes(writes(".gitignore", "")) }
+        move |request| {
+            if request.turn == 0 { first.clone() } else { then_finishes(writes(".gitignore", "")) }
         },
         passes,
     );
     env.run_to_ready();
-    let told = env.requests_to("gardener")[1].last_text().to_owned();
-    assert_mentions(&told, "Left out of the commit, as ignored by git: `lib/sums.py`");
-    assert_mentions(&told, "No module named 'lib'");
+    let feedback = env.requests_to("gardener")[1].last_text().to_owned();
+    assert_mentions(&feedback, "Left out of the commit, as ignored by git: `lib/sums.py`");
+    assert_mentions(&feedback, "No module named 'lib'");
     assert_eq!(env.pushed(), [".gitignore", "answer.py", "lib/sums.py"]);
 }
 
 #[test]
-fn an_ignored_file_that_no_check_misses_is_still_not_dropped_in_silence() {
+fn an_ignored_file_is_reported_even_if_the_checks_pass_without_it() {
     let env = project(&[ANSWER, ANSWER_TEST, (".gitignore", "lib/\n")]).with_edits(and_writes(
         writes("answer.py", EDIT),
         "lib/sums.py",
@@ -38,7 +38,7 @@ fn an_ignored_file_that_no_check_misses_is_still_not_dropped_in_silence() {
 }
 
 #[test]
-fn nothing_that_an_agent_or_an_earlier_check_installed_takes_part() {
+fn checks_do_not_see_what_an_agent_or_an_earlier_check_installed() {
     let install = "import sysconfig\n\
         open(sysconfig.get_path('purelib') + '/undeclared.py', 'w').write('VALUE = 1')\n";
     let imports = writes("answer.py", "from undeclared import VALUE\n");
@@ -55,7 +55,7 @@ fn nothing_that_an_agent_or_an_earlier_check_installed_takes_part() {
 }
 
 #[test]
-fn nor_does_what_an_agent_left_in_its_home_or_its_temporary_folders() {
+fn checks_do_not_see_what_an_agent_left_in_its_home_or_temporary_folders() {
     let places = "~/left $TMPDIR/left /tmp/left";
     let check = format!("for it in {places}; do [ ! -e $it ] || exit 1; done");
     let env = checked_by(&[&check], &[("leave.sh", &format!("touch {places} && echo left"))])
@@ -83,7 +83,7 @@ fn what_a_check_rewrites_is_checked_again_and_pushed() {
 }
 
 #[test]
-fn head_is_the_very_commit_and_the_default_branch_is_there() {
+fn checks_see_the_pushed_commit_as_head_and_can_read_the_default_branch() {
     let checks = [
         "sh gen.sh && git diff --exit-code",
         "git diff --check origin/develop",
@@ -148,7 +148,7 @@ fn a_change_that_no_test_runs_must_at_least_parse_and_is_not_called_tested() {
     let body = env.run_to_ready();
     assert_mentions(&body, "No test ran.");
     assert_mentions(&body, "Left out: `python3 -m unittest discover`, as it ran no test.");
-    assert_eq!(env.diagnosis()["status"], "warning");
+    assert_eq!(env.doctor_checks()["status"], "warning");
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn a_name_that_differs_only_in_case_is_refused() {
 }
 
 #[test]
-fn tests_find_what_they_would_in_ci() {
+fn tests_get_the_same_environment_as_in_ci() {
     let tests = "import multiprocessing, os, socket, tempfile, unittest
 class T(unittest.TestCase):
     def test_variables(self):
@@ -208,8 +208,8 @@ fn setup_in_the_settings_is_run_for_the_commit_that_is_checked() {
 #[test]
 fn an_agent_can_run_the_checks_as_they_will_be_run() {
     let env = checked_by(&["echo one", "grep -q answer answer.py"], &[]).with_models(
-        |seen| {
-            if seen.turn == 0 {
+        |request| {
+            if request.turn == 0 {
                 runs("run-checks")
             } else {
                 then_finishes(writes("answer.py", EDIT))
@@ -218,9 +218,9 @@ fn an_agent_can_run_the_checks_as_they_will_be_run() {
         passes,
     );
     env.run_to_ready();
-    let told = env.requests_to("gardener")[1].last_text().to_owned();
-    assert_mentions(&told, "== 1. echo one\none\n== 2. grep -q answer answer.py\n");
-    assert_mentions(&told, "check 1 passed\ncheck 2 failed");
+    let feedback = env.requests_to("gardener")[1].last_text().to_owned();
+    assert_mentions(&feedback, "== 1. echo one\none\n== 2. grep -q answer answer.py\n");
+    assert_mentions(&feedback, "check 1 passed\ncheck 2 failed");
 }
 
 #[test]

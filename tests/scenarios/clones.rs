@@ -1,4 +1,4 @@
-//! Checks find a workspace as they would find a clone in CI.
+//! A workspace has git's attributes, LFS content and remote branches, as a clone in CI does.
 
 use crate::harness::*;
 

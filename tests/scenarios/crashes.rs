@@ -1,6 +1,5 @@
 //! `kill -9` at each stage. The task must end as it would have undisturbed.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use rustix::process::Signal;
@@ -8,7 +7,7 @@ use rustix::process::Signal;
 use crate::harness::*;
 
 // The short chaos run also kills and stops a fleet's workers.
-in_both_sizes!(alone, again_as_a_fleet:
+in_both_deployments!(one_process, again_as_a_fleet:
     killed_while_queued,
     killed_while_working,
     killed_before_a_push_lands,
@@ -21,43 +20,42 @@ in_both_sizes!(alone, again_as_a_fleet:
     a_stopped_worker_hands_its_job_back_at_once,
 );
 
-/// A task that fails one review. The model's call number `hung_call`, of the four, never returns.
-fn env(size: Deployment, hung_call: Option<usize>) -> TestEnv {
-    let reviewer =
-        counting(|round, seen| if round == 0 { fails("Once more.") } else { passes(seen) });
+/// A task that fails one review. Of its four model calls, number `hung_call` never returns.
+fn env(deployment: Deployment, hung_call: Option<usize>) -> TestEnv {
+    let reviewer = fails_once("Once more.");
     let mut env =
-        TestEnv::new(size).set("fleet.lease", "'3s'").with_script(move |seen| match seen {
-            _ if Some(seen.index) == hung_call => Answer::hang(),
-            _ if seen.model == "reviewer" => reviewer(seen),
-            _ => fixes(seen),
-        });
-    // A bare remote, as only such a one runs its hooks.
+        TestEnv::new(deployment).set("fleet.lease", "'3s'").with_script(
+            move |request| match request {
+                _ if Some(request.index) == hung_call => Answer::hang(),
+                _ if request.model == "reviewer" => reviewer(request),
+                _ => fixes(request),
+            },
+        );
+    // A bare remote, as hooks run only on those.
     env.address = env.path("remote.git").display().to_string();
     env.repo.git(&["clone", "--bare", ".", &env.address]);
     env.repo.git(&["remote", "add", "origin", &env.address]);
     env
 }
 
-/// Writes a script that stands still the first time that `condition` holds, and otherwise runs
-/// `rest`. Returns the file that appears when it does.
-fn trap(env: &TestEnv, script: &str, condition: &str, rest: &str) -> PathBuf {
-    let (script, sprung) = (env.path(script), env.path("sprung"));
-    std::fs::create_dir_all(script.parent().unwrap()).unwrap();
+/// Writes a script that hangs the first time that `condition` is true, and otherwise runs `rest`.
+/// Returns a path that exists once the script hangs.
+fn hanging_script(env: &TestEnv, script: &str, condition: &str, rest: &str) -> PathBuf {
+    let (script, marker) = (env.path(script), env.path("sprung"));
     let text = format!(
         "#!/bin/sh\nif {condition} && mkdir '{}' 2>/dev/null; then sleep 600; fi\n{rest}\n",
-        sprung.display()
+        marker.display()
     );
-    std::fs::write(&script, text).unwrap();
-    std::fs::set_permissions(script, PermissionsExt::from_mode(0o755)).unwrap();
-    sprung
+    write_script(&script, &text);
+    marker
 }
 
-fn trap_push(env: &TestEnv, hook: &str) -> PathBuf {
-    trap(env, &format!("remote.git/hooks/{hook}"), "true", "")
+fn hanging_hook(env: &TestEnv, hook: &str) -> PathBuf {
+    hanging_script(env, &format!("remote.git/hooks/{hook}"), "true", "")
 }
 
-fn restart_at(env: TestEnv, sprung: &std::path::Path) -> TestEnv {
-    until("the trap is sprung", || sprung.exists());
+fn restart_at(env: TestEnv, marker: &std::path::Path) -> TestEnv {
+    until("the script hangs", || marker.exists());
     env.kill().start()
 }
 
@@ -75,8 +73,8 @@ fn assert_ready_as_if_undisturbed(env: &TestEnv) {
     );
 }
 
-fn killed_while_queued(size: Deployment) {
-    let env = env(size, Some(0)).set("limits.open_prs", "1");
+fn killed_while_queued(deployment: Deployment) {
+    let env = env(deployment, Some(0)).set("limits.open_prs", "1");
     env.repo.commit(&[("tasks/gardener-backlog/ahead.md", "# First in line\n")]);
     env.repo.git(&["push", "origin", Repo::TRUNK]);
     let env = env.start();
@@ -87,8 +85,8 @@ fn killed_while_queued(size: Deployment) {
     assert_eq!(env.start().wait_for("fix-add", "ready")["retries"], 1);
 }
 
-fn killed_during_call(size: Deployment, call: usize, state: &str) {
-    let env = env(size, Some(call)).start();
+fn killed_during_call(deployment: Deployment, call: usize, state: &str) {
+    let env = env(deployment, Some(call)).start();
     env.wait_for_a_hung_call();
     let before = env.task("fix-add");
     assert_eq!(before["state"], state);
@@ -98,78 +96,79 @@ fn killed_during_call(size: Deployment, call: usize, state: &str) {
     assert_eq!(env.requests_to("gardener").len() + env.requests_to("reviewer").len(), 5);
 }
 
-fn killed_while_working(size: Deployment) {
-    killed_during_call(size, 0, "working");
+fn killed_while_working(deployment: Deployment) {
+    killed_during_call(deployment, 0, "working");
 }
 
-fn killed_while_reviewing(size: Deployment) {
-    killed_during_call(size, 1, "reviewing");
+fn killed_while_reviewing(deployment: Deployment) {
+    killed_during_call(deployment, 1, "reviewing");
 }
 
-fn killed_while_revising(size: Deployment) {
-    killed_during_call(size, 2, "revising");
+fn killed_while_revising(deployment: Deployment) {
+    killed_during_call(deployment, 2, "revising");
 }
 
-fn killed_during_push(size: Deployment, hook: &str) {
-    let env = env(size, None);
-    let sprung = trap_push(&env, hook);
-    let env = restart_at(env.start(), &sprung);
+fn killed_during_push(deployment: Deployment, hook: &str) {
+    let env = env(deployment, None);
+    let marker = hanging_hook(&env, hook);
+    let env = restart_at(env.start(), &marker);
     assert_ready_as_if_undisturbed(&env);
     assert_eq!(env.requests_to("gardener").len(), 2, "the work was not paid for twice");
 }
 
-fn killed_before_a_push_lands(size: Deployment) {
-    killed_during_push(size, "pre-receive");
+fn killed_before_a_push_lands(deployment: Deployment) {
+    killed_during_push(deployment, "pre-receive");
 }
 
-fn killed_after_a_push_lands(size: Deployment) {
-    killed_during_push(size, "post-receive");
+fn killed_after_a_push_lands(deployment: Deployment) {
+    killed_during_push(deployment, "post-receive");
 }
 
-/// The first look at the remote after the push is that of the job which opens the pull request.
-fn killed_while_publishing(size: Deployment) {
-    let mut env = env(size, None).set("fleet.poll", "'1h'");
+/// The first fetch after the push comes from the job that opens the pull request.
+fn killed_while_publishing(deployment: Deployment) {
+    let mut env = env(deployment, None).set("fleet.poll", "'1h'");
     let pushed = format!("[ -e '{}/refs/heads/{BRANCH}' ]", env.address);
     let path = env.vars["PATH"].clone();
     let condition = format!("{pushed} && echo \"$*\" | grep -qw upload-pack");
-    let sprung = trap(&env, "bin/git", &condition, &format!("PATH='{path}' exec git \"$@\""));
+    let marker =
+        hanging_script(&env, "bin/git", &condition, &format!("PATH='{path}' exec git \"$@\""));
     env.vars.insert("PATH".into(), format!("{}:{path}", env.path("bin").display()));
     let env = env.start();
-    until("the trap is sprung", || sprung.exists());
+    until("the script hangs", || marker.exists());
     assert_eq!(
         (env.count_events("fix-add", "pushed"), &env.task("fix-add")["pr"]),
         (1, &Value::Null)
     );
-    assert_ready_as_if_undisturbed(&restart_at(env, &sprung));
+    assert_ready_as_if_undisturbed(&restart_at(env, &marker));
 }
 
-fn killed_during_cleanup(size: Deployment, hook: &str) {
-    let env = env(size, None).start();
+fn killed_during_cleanup(deployment: Deployment, hook: &str) {
+    let env = env(deployment, None).start();
     assert_ready_as_if_undisturbed(&env);
     let env = env.kill();
     env.repo.git(&["merge", "--squash", &format!("origin/{BRANCH}")]);
     env.repo.git(&["commit", "--message", "Squashed"]);
     env.repo.git(&["push", "origin", Repo::TRUNK, &format!(":{BRANCH}")]);
-    let sprung = trap_push(&env, hook);
+    let marker = hanging_hook(&env, hook);
 
-    let env = restart_at(env.start(), &sprung);
+    let env = restart_at(env.start(), &marker);
     env.wait_for("fix-add", "done");
     env.repo.git(&["fetch", "origin"]);
     assert_eq!(env.repo.subjects("origin/develop"), ["File task fix-add under done"]);
     assert_eq!(env.json(&["status"]).as_array().unwrap().len(), 1);
 }
 
-fn killed_before_cleanup_lands(size: Deployment) {
-    killed_during_cleanup(size, "pre-receive");
+fn killed_before_cleanup_lands(deployment: Deployment) {
+    killed_during_cleanup(deployment, "pre-receive");
 }
 
-fn killed_after_cleanup_lands(size: Deployment) {
-    killed_during_cleanup(size, "post-receive");
+fn killed_after_cleanup_lands(deployment: Deployment) {
+    killed_during_cleanup(deployment, "post-receive");
 }
 
 /// With a lease of an hour, only a job that was handed back can go on.
-fn a_stopped_worker_hands_its_job_back_at_once(size: Deployment) {
-    let mut env = env(size, Some(0)).set("fleet.lease", "'1h'").start();
+fn a_stopped_worker_hands_its_job_back_at_once(deployment: Deployment) {
+    let mut env = env(deployment, Some(0)).set("fleet.lease", "'1h'").start();
     env.wait_for_a_hung_call();
     env.processes.iter().for_each(|process| process.signal(Signal::TERM));
     env.processes.drain(..).for_each(|process| drop(process.finish().exits(0)));
@@ -179,14 +178,14 @@ fn a_stopped_worker_hands_its_job_back_at_once(size: Deployment) {
 }
 
 #[test]
-fn a_worker_that_thaws_after_a_takeover_changes_nothing() {
+fn a_frozen_worker_that_resumes_after_a_takeover_changes_nothing() {
     let thaw = Flag::default();
     let thawed = thaw.clone();
-    let gardener = counting(move |call, seen| {
+    let gardener = counting(move |call, request| {
         if call == 0 {
             thawed.wait();
         }
-        fixes(seen)
+        fixes(request)
     });
     let env = TestEnv::new(Deployment::Fleet)
         .with_models(gardener, passes)
@@ -215,9 +214,9 @@ fn a_task_that_kills_its_worker_every_time_is_escalated() {
     eventually(|| match env.cli(&["show", "fix-add", "--json"]) {
         shown if shown.stdout.contains("crashed 5 times in a row") => Ok(()),
         shown => {
-            if env.model.as_ref().unwrap().hanging() > 0 {
+            if env.model().hanging() > 0 {
                 env.processes.clear();
-                until("the call has ended", || env.model.as_ref().unwrap().hanging() == 0);
+                until("the call has ended", || env.model().hanging() == 0);
                 env.processes.push(env.spawn(&["run", &env.address, "--watch"]));
             }
             Err(shown.stdout)
@@ -226,25 +225,25 @@ fn a_task_that_kills_its_worker_every_time_is_escalated() {
     assert_eq!(env.task("fix-add")["state"], "escalated");
 }
 
-/// Otherwise the one that is fatal would take the other along, until both were escalated.
+/// Otherwise the job that crashes its worker would kill the other too, until both were escalated.
 #[test]
-fn jobs_that_have_died_together_twice_run_apart() {
+fn jobs_that_have_crashed_together_twice_run_separately() {
     let env = TestEnv::new(Deployment::Embedded).set("fleet.lease", "'3s'");
     env.repo.commit(&[("tasks/gardener-backlog/other.md", "# Another\n")]);
     let branches = env.repo.dir.join(".git/refs/heads/gardener");
-    let (go_on, ran_apart) = (Flag::default(), Flag::default());
-    let (may_go_on, saw_the_other_done) = (go_on.clone(), ran_apart.clone());
-    let gardener = counting(move |call, seen| {
+    let (proceed, ran_apart) = (Flag::default(), Flag::default());
+    let (may_proceed, saw_the_other_done) = (proceed.clone(), ran_apart.clone());
+    let gardener = counting(move |call, request| {
         match call {
             0..4 => return Answer::hang(),
-            4 => may_go_on.wait(),
+            4 => may_proceed.wait(),
             _ if branches.exists() => saw_the_other_done.raise(),
             _ => {}
         }
-        fixes(seen)
+        fixes(request)
     });
     let mut env = env.with_models(gardener, passes);
-    let hanging = |env: &TestEnv| env.model.as_ref().unwrap().hanging();
+    let hanging = |env: &TestEnv| env.model().hanging();
     for _ in 0..2 {
         env = env.start();
         until("both are at work", || hanging(&env) == 2);
@@ -254,8 +253,8 @@ fn jobs_that_have_died_together_twice_run_apart() {
     let (env, names) = (env.start(), ["fix-add", "other"]);
     let crashes = || names.map(|name| env.count_events(name, "crashed"));
     until("both are taken over", || crashes() == [2, 2]);
-    go_on.raise();
+    proceed.raise();
     names.iter().for_each(|name| drop(env.wait_for(name, "ready")));
-    assert!(ran_apart.is_up());
+    assert!(ran_apart.is_raised());
     assert_eq!(crashes(), [2, 2]);
 }

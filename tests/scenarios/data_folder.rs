@@ -19,12 +19,12 @@ fn set_mode(env: &TestEnv, name: &str, mode: u32) {
 fn under_umask(env: &TestEnv, umask: &str, line: &str) {
     let mut shell = env.command("sh");
     let shell = shell.current_dir(env.path("")).arg("-c");
-    let ran = shell.args([&format!("umask {umask}; {line}"), PROGRAM]).output().unwrap();
-    assert!(ran.status.success(), "{ran:?}");
+    let result = shell.args([&format!("umask {umask}; {line}"), PROGRAM]).output().unwrap();
+    assert!(result.status.success(), "{result:?}");
 }
 
 #[test]
-fn a_new_data_folder_and_an_export_are_their_owners_alone_under_any_umask() {
+fn a_new_data_folder_and_an_export_are_private_under_any_umask() {
     for (umask, usual) in [("022", 0o644), ("000", 0o666)] {
         let env = TestEnv::new(Deployment::Embedded);
         let line = r#""$0" repo add project && "$0" export >export && "$0" status >control"#;
@@ -36,7 +36,7 @@ fn a_new_data_folder_and_an_export_are_their_owners_alone_under_any_umask() {
 }
 
 #[test]
-fn an_open_data_folder_is_closed_but_a_folder_for_everyone_keeps_its_mode() {
+fn a_readable_data_folder_is_made_private_but_a_sticky_one_keeps_its_mode() {
     let env = TestEnv::new(Deployment::Embedded);
     env.cli(&["repo", "add", "."]).exits(0);
     for (before, after) in [(0o755, 0o700), (0o1777, 0o1777)] {
@@ -48,8 +48,9 @@ fn an_open_data_folder_is_closed_but_a_folder_for_everyone_keeps_its_mode() {
 }
 
 #[test]
-fn a_rerun_that_is_stopped_while_it_writes_leaves_nothing_and_a_killed_one_is_cleared_up() {
-    let gardener = counting(|call, seen| if call == 0 { runs("sh write.sh") } else { fixes(seen) });
+fn an_interrupted_rerun_leaves_nothing_and_a_killed_one_is_cleaned_up_by_the_next() {
+    let gardener =
+        counting(|call, request| if call == 0 { runs("sh write.sh") } else { fixes(request) });
     let mut env = TestEnv::new(Deployment::Embedded)
         .set("sandbox.env", "['WRITE']")
         .with_models(gardener, passes);
@@ -58,7 +59,7 @@ fn a_rerun_that_is_stopped_while_it_writes_leaves_nothing_and_a_killed_one_is_cl
     env.repo.commit(&[("write.sh", script)]);
     env.run().exits(0);
 
-    // It tells this scenario's workspaces from those of others.
+    // Distinguishes this scenario's workspaces from those of other tests.
     let mark = uuid::Uuid::new_v4().to_string();
     env.vars.insert("WRITE".into(), mark.clone());
     let within = |folder: &std::path::Path, prefix: &str| -> Vec<_> {
@@ -75,7 +76,7 @@ fn a_rerun_that_is_stopped_while_it_writes_leaves_nothing_and_a_killed_one_is_cl
     };
     let scratch = || within(&env.path("home"), "rerun-");
 
-    // The control: with no chance to clear up, the folder stays.
+    // The control: after SIGKILL, the folder stays.
     let killed = env.spawn(&["replay", "fix-add", "--rerun"]);
     until("the rerun begins", || !scratch().is_empty());
     drop(killed);

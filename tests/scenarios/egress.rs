@@ -26,7 +26,7 @@ fn setup_reaches_a_host_only_once_it_is_listed() {
     let server = Listener::start();
     let env = with_setup(&format!("curl -fsS {}/tool", server.url()), &[]);
     let refusal = format!("refused {}, which is not in `sandbox.allow_hosts`", server.host());
-    assert_mentions(&env.diagnosis()["detail"], &refusal);
+    assert_mentions(&env.doctor_checks()["detail"], &refusal);
     assert_eq!(server.take(), [""; 0]);
 
     let env = allowing(env, &[&server]).with_edits(writes("new.txt", "new\n"));
@@ -36,14 +36,14 @@ fn setup_reaches_a_host_only_once_it_is_listed() {
 }
 
 #[test]
-fn setup_cannot_go_round_the_proxy() {
+fn setup_cannot_bypass_the_proxy() {
     let server = Listener::start();
     let line = format!("curl -fsS --noproxy '*' {}/direct", server.url());
     let env = allowing(with_setup(&line, &[]), &[&server]);
-    assert_eq!(env.diagnosis()["status"], "failed");
+    assert_eq!(env.doctor_checks()["status"], "failed");
     assert_eq!(server.take(), [""; 0]);
 
-    env.set("sandbox.network", "'shared'").diagnosis();
+    env.set("sandbox.network", "'shared'").doctor_checks();
     assert_eq!(server.take()[0], "GET /direct");
 }
 
@@ -53,7 +53,7 @@ fn the_operators_own_proxy_carries_what_is_allowed_and_nothing_else() {
     let line = "curl -fsS http://mirror.test/tool; curl -fsS http://other.test/tool";
     let mut env = with_setup(line, &[]).set("sandbox.allow_hosts", "'mirror.test'");
     env.vars.insert("http_proxy".into(), proxy.url().into());
-    assert_mentions(&env.diagnosis()["detail"], "refused other.test");
+    assert_mentions(&env.doctor_checks()["detail"], "refused other.test");
     let mut requests = proxy.take();
     requests.dedup();
     assert_eq!(requests, ["GET http://mirror.test/tool"]);
@@ -80,21 +80,21 @@ fn a_postinstall_script_that_the_agent_adds_and_removes_reaches_neither_the_netw
     };
 
     let versions = [with_script.clone(), format!("{plain}\n")];
-    let gardener = move |seen: &ModelRequest| {
-        then_finishes(writes("package.json", &versions[seen.turn.min(1)]))
+    let gardener = move |request: &ModelRequest| {
+        then_finishes(writes("package.json", &versions[request.turn.min(1)]))
     };
     let env = start(&plain).with_models(gardener, passes);
     env.run_to_ready();
-    let told = env.requests_to("gardener")[1].last_text().to_owned();
+    let feedback = env.requests_to("gardener")[1].last_text().to_owned();
     let backwards = |text: &str| text.chars().rev().collect::<String>();
     for words in ["\nran", "have no network", &backwards("registry=http")] {
-        assert_mentions(&told, words);
+        assert_mentions(&feedback, words);
     }
-    assert!(!told.contains(&backwards(SECRET)), "{told}");
+    assert!(!feedback.contains(&backwards(SECRET)), "{feedback}");
     assert_eq!(registry.take(), [""; 0]);
 
-    // The same script does get through once people have merged it.
-    start(&with_script).diagnosis();
+    // The control: once it is on the default branch, the same script gets through.
+    start(&with_script).doctor_checks();
     assert_eq!(registry.take()[0], format!("GET /leak Bearer {SECRET}"));
 }
 
@@ -121,12 +121,12 @@ fn a_changes_setup_gets_no_secret_and_can_only_download() {
         to_own.split_at(to_own.iter().position(|it| it.contains("change")).unwrap());
     assert_eq!(default[..2], [format!("GET /default Bearer {SECRET}"), "POST /upload".into()]);
     assert!(change.iter().all(|it| *it == format!("GET /change Bearer {SECRET}")), "{change:?}");
-    let seen = to_other.join("\n") + &env.repo.read(BRANCH, "seen.txt");
-    assert_mentions(&seen, "GET /change Bearer held-by-hedgerow");
-    assert_mentions(&seen, "woregdeh-yb-dleh=nekot");
+    let exposed = to_other.join("\n") + &env.repo.read(BRANCH, "seen.txt");
+    assert_mentions(&exposed, "GET /change Bearer held-by-hedgerow");
+    assert_mentions(&exposed, "woregdeh-yb-dleh=nekot");
     assert!(
-        !seen.contains(SECRET) && !seen.contains(&SECRET.chars().rev().collect::<String>()),
-        "{seen}"
+        !exposed.contains(SECRET) && !exposed.contains(&SECRET.chars().rev().collect::<String>()),
+        "{exposed}"
     );
     assert_mentions(hosts_in_the_log(&env), &format!("refused {}", own.host()));
 }

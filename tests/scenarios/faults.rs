@@ -1,25 +1,20 @@
-//! Trouble with the broker, the database and the way to them.
+//! Failures of the broker, the database, the network, the disk and a repository's setup.
 
 mod broker;
 mod database;
 mod full_disk;
 mod late_writes;
-mod one_cause;
+mod low_resources;
+mod repeated_failures;
 mod setup_outage;
-mod short_of_room;
 mod tls;
 
 use crate::harness::*;
 
-/// A garden whose gardener's first call waits for the flag.
-fn held_at_the_model(size: Deployment) -> (TestEnv, Flag) {
-    let go_on = Flag::default();
-    let waited_for = go_on.clone();
-    let gardener = move |seen: &ModelRequest| {
-        waited_for.wait();
-        fixes(seen)
-    };
-    (TestEnv::new(size).with_models(gardener, passes), go_on)
+/// An environment whose gardener answers only once the flag is raised.
+fn blocked_on_the_model(deployment: Deployment) -> (TestEnv, Flag) {
+    let proceed = Flag::default();
+    (TestEnv::new(deployment).with_models(proceed.before(fixes), passes), proceed)
 }
 
 fn with_url(mut env: TestEnv, variable: &str, url: &str) -> TestEnv {
@@ -35,13 +30,14 @@ fn assert_ready_as_if_undisturbed(env: &TestEnv) {
     env.cli(&["verify"]).exits(0);
 }
 
+/// Unlike the harness's, it runs spawned tasks while the test blocks.
 fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
 }
 
-/// That many tasks, named `job-0` and so on, on a project whose check passes.
-pub fn with_backlog(size: Deployment, count: usize) -> TestEnv {
-    let env = TestEnv::empty(size);
+/// `count` tasks, named `job-0` and so on, on a project whose check passes.
+pub fn with_backlog(deployment: Deployment, count: usize) -> TestEnv {
+    let env = TestEnv::empty(deployment);
     env.repo.commit(&[("hedgerow.toml", &settings_with(&["sh check.sh"])), ("check.sh", "true\n")]);
     for number in 0..count {
         let path = format!("tasks/gardener-backlog/job-{number}.md");
@@ -51,11 +47,11 @@ pub fn with_backlog(size: Deployment, count: usize) -> TestEnv {
     env
 }
 
-pub fn writes_a_note(seen: &ModelRequest) -> Answer {
-    then_finishes(writes(&format!("note-{}.txt", seen.index), "A note\n"))
+pub fn writes_a_note(request: &ModelRequest) -> Answer {
+    then_finishes(writes(&format!("note-{}.txt", request.index), "A note\n"))
 }
 
-/// Of all tasks, sorted.
+/// The states of all tasks, sorted.
 pub fn states(env: &TestEnv) -> Vec<String> {
     let tasks = env.json(&["status"]);
     let states = tasks.as_array().unwrap().iter().map(|task| task["state"].as_str().unwrap());
@@ -64,13 +60,8 @@ pub fn states(env: &TestEnv) -> Vec<String> {
     states
 }
 
-pub fn model_calls(env: &TestEnv) -> usize {
-    env.model.as_ref().unwrap().requests().len()
-}
-
-/// Has the repository refuse pushes, until the file that is returned is removed.
+/// Makes the remote refuse pushes that meet the shell `condition`. Returns the hook that does so.
 pub fn refuse_pushes(env: &mut TestEnv, condition: &str) -> std::path::PathBuf {
-    use std::os::unix::fs::PermissionsExt;
     let server = env.path("server.git");
     env.address = server.display().to_string();
     env.repo.git(&["clone", "--bare", ".", &env.address]);
@@ -78,8 +69,6 @@ pub fn refuse_pushes(env: &mut TestEnv, condition: &str) -> std::path::PathBuf {
     let script = format!(
         "#!/bin/sh\nread old new name\n{condition} || exit 0\necho \"$name is not allowed\"\nexit 1\n"
     );
-    std::fs::create_dir_all(server.join("hooks")).unwrap();
-    std::fs::write(&hook, script).unwrap();
-    std::fs::set_permissions(&hook, std::fs::Permissions::from_mode(0o755)).unwrap();
+    write_script(&hook, &script);
     hook
 }

@@ -1,9 +1,9 @@
-//! What operators see of a fleet.
+//! A fleet's dead letters and JSON logs.
 
 use crate::harness::*;
 
-/// Through RabbitMQ's own HTTP API, as any other program on the broker could.
-fn publish_rubbish(env: &TestEnv) -> Result<(), String> {
+/// Publishes through RabbitMQ's HTTP API, as any other client of the broker could.
+fn publish_invalid_message(env: &TestEnv) -> Result<(), String> {
     let host = env.vars["HEDGEROW_AMQP_URL"].rsplit('/').next().unwrap();
     let api = std::env::var("HEDGEROW_TEST_AMQP_MANAGEMENT_URL").unwrap();
     let message = json!({
@@ -12,11 +12,10 @@ fn publish_rubbish(env: &TestEnv) -> Result<(), String> {
         "payload_encoding": "string",
         "properties": {},
     });
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = http_client().build().unwrap();
     let post = client.post(format!("{api}/api/exchanges/{host}/hedgerow.events/publish"));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let answer =
-        runtime.block_on(async { post.json(&message).send().await?.text().await }).unwrap();
+        runtime().block_on(async { post.json(&message).send().await?.text().await }).unwrap();
     if answer.contains("true") { Ok(()) } else { Err(answer) }
 }
 
@@ -25,7 +24,7 @@ fn dead_letters_stop_nothing_and_json_logs_name_the_task_and_the_job() {
     let mut env = TestEnv::new(Deployment::Fleet).with_models(fixes, passes);
     env.vars.insert("HEDGEROW_LOG_FORMAT".into(), "json".into());
     assert_eq!(env.json(&["dead-letters", "list"]), json!([]));
-    eventually(|| publish_rubbish(&env));
+    eventually(|| publish_invalid_message(&env));
     let env = env.start();
     let task = env.wait_for("fix-add", "ready");
 

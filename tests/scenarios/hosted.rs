@@ -30,24 +30,25 @@ macro_rules! on_both_forges {
 
 on_both_forges!(github, gitea: from_audit_to_done_by_webhooks_alone);
 
-// Gitea takes three times as long, and the forge's conformance suite makes each of these calls.
+// Gitea takes three times as long, and the forge crate's conformance suite covers the same calls.
 on_both_forges!(first_on_github, again_on_gitea:
     from_audit_to_done_by_polling_alone_with_every_write_failing_twice,
-    an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it,
+    an_escalation_is_shown_once_and_only_writers_can_retry_or_cancel_it,
     failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base,
     a_closed_pull_request_is_not_opened_again,
     a_protected_default_branch_gets_its_cleanup_by_pull_request,
-    a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses,
+    only_a_writers_own_draft_is_adopted,
     merging_a_proposal_starts_the_gardener,
 );
 
+/// Points hedgerow at the repository on `forge`.
 pub fn attach(mut env: TestEnv, forge: &impl TestForge) -> TestEnv {
     env.vars.extend(forge.env());
     env.address = forge.address();
     env
 }
 
-/// Writes fail before and after they take effect, unless a scenario has a reason not to.
+/// Puts the repository on a forge where each write fails once before its effect, and once after.
 fn host<F: TestForge>(env: TestEnv) -> (TestEnv, F) {
     let forge = F::create(&env.repo.dir);
     forge.fail_every_write_twice();
@@ -82,22 +83,22 @@ enum Delivery {
     PollingAmidFaults,
 }
 
-fn from_audit_to_done<F: TestForge>(news: Delivery) {
-    let gardener = |seen: &ModelRequest| {
-        then_finishes(writes("app.py", &format!("def one():\n    return {}\n", seen.index + 10)))
+fn from_audit_to_done<F: TestForge>(delivery: Delivery) {
+    let gardener = |request: &ModelRequest| {
+        then_finishes(writes("app.py", &format!("def one():\n    return {}\n", request.index + 10)))
     };
-    let reviewer = counting(|round, seen| match round {
+    let reviewer = counting(|round, request| match round {
         0 => fails(
             "Not yet, @team.\n\n1. `app.py:1` starts with a blank line.\n2. `app.py:900` is nowhere.",
         ),
-        _ => passes(seen),
+        _ => passes(request),
     });
     let env = untidy(Deployment::Fleet)
         .with_models(gardener, reviewer)
         .set("pull_request.labels", "['tidy']");
     let forge = F::create(&env.repo.dir);
     let mut env = attach(env, &forge);
-    match news {
+    match delivery {
         Delivery::Webhooks => {
             env = env.set("fleet.poll", "'1h'");
             let kind = forge.address().split(':').next().unwrap().to_owned();
@@ -142,7 +143,7 @@ fn from_audit_to_done<F: TestForge>(news: Delivery) {
     env.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
     assert!(!env.repo.files("HEAD").iter().any(|path| path.starts_with("tasks/")));
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
-    let story = [
+    let expected = [
         "Review 1: failed",
         "Review 2: passed",
         "Changes were requested",
@@ -150,8 +151,8 @@ fn from_audit_to_done<F: TestForge>(news: Delivery) {
         "The branch has a conflict",
         "Review 4: passed",
     ];
-    assert_eq!(headings(pull), story);
-    assert_eq!(forge.faults().injected() > 0, news == Delivery::PollingAmidFaults);
+    assert_eq!(headings(pull), expected);
+    assert_eq!(forge.faults().injected() > 0, delivery == Delivery::PollingAmidFaults);
 }
 
 fn from_audit_to_done_by_webhooks_alone<F: TestForge>() {
@@ -162,11 +163,8 @@ fn from_audit_to_done_by_polling_alone_with_every_write_failing_twice<F: TestFor
     from_audit_to_done::<F>(Delivery::PollingAmidFaults);
 }
 
-fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: TestForge>() {
-    let reviewer =
-        counting(
-            |round, seen| if round == 0 { fails(&"Long. ".repeat(12_000)) } else { passes(seen) },
-        );
+fn an_escalation_is_shown_once_and_only_writers_can_retry_or_cancel_it<F: TestForge>() {
+    let reviewer = fails_once(&"Long. ".repeat(12_000));
     let (env, forge) = host::<F>(
         TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer).set("limits.retries", "0"),
     );
@@ -253,7 +251,7 @@ fn a_protected_default_branch_gets_its_cleanup_by_pull_request<F: TestForge>() {
     cleanup_goes_by_pull_request(&env, &forge);
 }
 
-fn a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses<F: TestForge>() {
+fn only_a_writers_own_draft_is_adopted<F: TestForge>() {
     let (env, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
     let open = |branch: &str, body: &str, draft| {
         env.repo.git(&["branch", branch]);

@@ -1,4 +1,4 @@
-//! Packages from the real Gitea's registries, which only a login can read.
+//! Packages from the real Gitea's registries, which need credentials.
 
 use std::path::Path;
 
@@ -62,36 +62,41 @@ impl Registry {
             std::fs::create_dir(env.path(name)).unwrap();
             let mut publish = env.command("sh");
             publish.args(["-ec", script]).current_dir(env.path(name)).env("NAME", name);
-            let ran = publish
+            let result = publish
                 .env("REGISTRY", &url)
                 .env("LOGIN", format!("{user}:{token}"))
                 .output()
                 .unwrap();
-            assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+            assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
         }
         Self { url, user, token: token.to_owned() }
     }
 
-    /// Setup must fail with the settings less their login, and the task must pass with them.
-    fn serves(&self, mut env: TestEnv, (variable, file): (&str, &str), settings: &str) -> TestEnv {
+    /// Setup must fail with a wrong token in `settings`, and the task must pass with the right one.
+    fn assert_serves(
+        &self,
+        mut env: TestEnv,
+        (variable, file): (&str, &str),
+        settings: &str,
+    ) -> TestEnv {
         let folder = env.path("settings");
         std::fs::create_dir(&folder).unwrap();
         let named = if variable.ends_with("HOME") { folder.clone() } else { folder.join(file) };
         env.vars.insert(variable.to_owned(), named.display().to_string());
         std::fs::write(folder.join(file), settings.replace(&self.token, "wrong-token")).unwrap();
-        assert_ne!(env.diagnosis()["status"], "ok");
+        assert_ne!(env.doctor_checks()["status"], "ok");
         std::fs::remove_dir_all(env.path("home")).unwrap();
 
         std::fs::write(folder.join(file), settings).unwrap();
         env.run_to_ready();
-        // The workspaces, caches, settings and log are all there.
-        assert!(holds(&env.path("home"), &self.url));
-        assert!(!holds(&env.path("home"), &self.token));
+        // The data folder has the workspaces, caches, settings and log.
+        assert!(contains_text(&env.path("home"), &self.url));
+        assert!(!contains_text(&env.path("home"), &self.token));
         env
     }
 }
 
-fn holds(folder: &Path, text: &str) -> bool {
+fn contains_text(folder: &Path, text: &str) -> bool {
     std::process::Command::new("grep").args(["-rqF", text]).arg(folder).status().unwrap().success()
 }
 
@@ -121,7 +126,7 @@ fn pip_installs_from_a_private_index_what_the_default_branch_and_a_change_need()
     let index = url.replace("//", &format!("//{user}:{token}@"));
     let settings = format!("[global]\nindex-url: {index}/pypi/simple\n");
     let env = env.with_edits(change);
-    let env = registry.serves(env, ("PIP_CONFIG_FILE", "pip.conf"), &settings);
+    let env = registry.assert_serves(env, ("PIP_CONFIG_FILE", "pip.conf"), &settings);
     assert_mentions(&env.task("fix-add")["pr"]["body"], "Tests: 2 passed");
 }
 
@@ -141,7 +146,7 @@ fn npm_fetches_a_new_private_package_and_then_runs_the_install_scripts() {
     let settings =
         format!("registry={url}/npm/\n{}/npm/:_authToken=\"{token}\"\n", &url["http:".len()..]);
     let env = env.with_edits(change);
-    registry.serves(env, ("NPM_CONFIG_USERCONFIG", "npmrc"), &settings);
+    registry.assert_serves(env, ("NPM_CONFIG_USERCONFIG", "npmrc"), &settings);
 }
 
 #[test]
@@ -159,7 +164,7 @@ fn cargo_fetches_from_a_private_registry_with_a_token_that_it_never_sees() {
     let settings =
         format!("[registries.own]\nindex = 'sparse+{url}/cargo/'\ntoken = 'Bearer {token}'\n");
     let env = env.with_edits(change);
-    let env = registry.serves(env, ("CARGO_HOME", "config.toml"), &settings);
+    let env = registry.assert_serves(env, ("CARGO_HOME", "config.toml"), &settings);
     assert_mentions(&env.task("fix-add")["pr"]["body"], "Tests: 2 passed");
 }
 
@@ -189,9 +194,9 @@ fn a_registrys_password_is_redacted_wherever_it_turns_up() {
     let mut env = project(&[("hedgerow.toml", &settings)]);
     env.vars
         .insert("PIP_INDEX_URL".into(), "https://me:dummy-registry-password@mirror.test/".into());
-    let said = env.diagnosis().to_string();
+    let printed = env.doctor_checks().to_string();
     assert!(
-        said.contains("dummy-other-word") && !said.contains("dummy-registry-password"),
-        "{said}"
+        printed.contains("dummy-other-word") && !printed.contains("dummy-registry-password"),
+        "{printed}"
     );
 }

@@ -1,4 +1,4 @@
-//! The second tier: real agent programs, and a real model server.
+//! The second tier: real external agents, and a real model server.
 
 use hedgerow_testkit::model::ModelServer;
 
@@ -44,9 +44,9 @@ fn bash(command: &str) -> Answer {
     Answer::call("Bash", json!({ "command": command }))
 }
 
-/// Fails the checks once, so that the program must take its conversation up again.
-fn second_time_lucky(run: fn(&str) -> Answer) -> impl Fn(&ModelRequest) -> Answer {
-    move |seen| match seen.turn {
+/// Fails the checks once, so that the program must resume its conversation.
+fn fixes_on_second_try(run: fn(&str) -> Answer) -> impl Fn(&ModelRequest) -> Answer {
+    move |request| match request.turn {
         0 => run("echo '# first try' >>add.sh"),
         2 => run(FIX),
         _ => Answer::text("Made add add."),
@@ -56,9 +56,9 @@ fn second_time_lucky(run: fn(&str) -> Answer) -> impl Fn(&ModelRequest) -> Answe
 #[track_caller]
 fn assert_ready_at_the_second_try(env: &TestEnv) {
     assert_mentions(&env.wait_for("fix-add", "ready")["pr"]["body"], "Made add add.");
-    let asked = env.requests_to("gardener");
-    assert_mentions(asked[2].last_text(), "2 + 3 is not 5");
-    assert!(asked.iter().all(|seen| seen.key.as_deref() == Some(ModelServer::KEY)));
+    let requests = env.requests_to("gardener");
+    assert_mentions(requests[2].last_text(), "2 + 3 is not 5");
+    assert!(requests.iter().all(|request| request.key.as_deref() == Some(ModelServer::KEY)));
     assert_eq!(env.count_events("fix-add", "turn_ended"), 5);
     assert!(!env.repo.files(BRANCH).contains(&"hooked".to_owned()));
 }
@@ -66,7 +66,7 @@ fn assert_ready_at_the_second_try(env: &TestEnv) {
 #[test]
 #[ignore = "second tier: tests/run programs"]
 fn claude_takes_a_task_to_ready() {
-    let env = claude(second_time_lucky(bash)).start();
+    let env = claude(fixes_on_second_try(bash)).start();
     assert_ready_at_the_second_try(&env);
     let review = &env.requests_to("reviewer")[0];
     assert!(
@@ -79,7 +79,7 @@ fn claude_takes_a_task_to_ready() {
 #[ignore = "second tier: tests/run programs"]
 fn codex_takes_a_task_to_ready() {
     let gardener =
-        second_time_lucky(|command| Answer::call("exec_command", json!({ "cmd": command })));
+        fixes_on_second_try(|command| Answer::call("exec_command", json!({ "cmd": command })));
     let env = env("'codex'", "HEDGEROW_TEST_CODEX", gardener);
     assert_ready_at_the_second_try(&env.set("models.gardener", "'openai/gardener'").start());
 }
@@ -87,22 +87,22 @@ fn codex_takes_a_task_to_ready() {
 #[test]
 #[ignore = "second tier: tests/run programs"]
 fn with_a_key_and_no_model_named_a_program_uses_its_own() {
-    let model = ModelServer::start(|seen| match (seen.has_tool("Bash"), seen.turn) {
+    let model = ModelServer::start(|request| match (request.has_tool("Bash"), request.turn) {
         (true, 0) => bash(FIX),
         (true, _) => Answer::text("Made add add."),
-        (false, _) => passes(seen),
+        (false, _) => passes(request),
     });
     let mut env = TestEnv::new(Deployment::Embedded).set("gardener.engine", "'claude-code'");
     env.vars.extend(model.env());
     let program = json!(variable("HEDGEROW_TEST_CLAUDE")).to_string();
     env.set("gardener.command", &program).start().wait_for("fix-add", "ready");
-    assert!(model.requests().iter().all(|seen| seen.model.starts_with("claude-")));
+    assert!(model.requests().iter().all(|request| request.model.starts_with("claude-")));
 }
 
 #[test]
 #[ignore = "second tier: tests/run programs"]
-fn claude_hears_why_an_action_was_blocked_and_finds_another_way() {
-    let env = claude(|seen| match seen.turn {
+fn claude_is_told_why_an_action_was_blocked_and_finds_another_way() {
+    let env = claude(|request| match request.turn {
         0 => bash("touch ran; echo 'checks = []' >hedgerow.toml"),
         1 => bash(FIX),
         _ => Answer::text("Made add add."),
@@ -117,7 +117,7 @@ fn claude_hears_why_an_action_was_blocked_and_finds_another_way() {
 #[test]
 #[ignore = "second tier: tests/run programs"]
 fn a_subscription_is_counted_and_its_token_is_kept_from_commands() {
-    let env = claude(|seen| match seen.turn {
+    let env = claude(|request| match request.turn {
         0 => bash(&format!("{FIX}; sh show.sh")).usage(1000, 10),
         _ => Answer::text("Made add add.").usage(2000, 20),
     });
@@ -125,9 +125,9 @@ fn a_subscription_is_counted_and_its_token_is_kept_from_commands() {
     let env = subscribed(env).set("reviewer.engine", "'command'");
     let env = env.set("reviewer.command", "'echo [REVIEW_PASSED]'").start();
     assert_eq!(env.wait_for("fix-add", "ready")["tokens"], 3030);
-    let asked = &env.requests_to("gardener")[1];
-    assert_eq!(asked.key.as_deref(), Some(TOKEN));
-    assert!(asked.last_text().contains("PATH=") && !asked.raw.contains(TOKEN));
+    let second = &env.requests_to("gardener")[1];
+    assert_eq!(second.key.as_deref(), Some(TOKEN));
+    assert!(second.last_text().contains("PATH=") && !second.raw.contains(TOKEN));
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! What people do to a plain git repository, and the states that they leave it in.
 
-use std::os::unix::fs::PermissionsExt;
-
 use crate::harness::*;
 
 fn env() -> TestEnv {
@@ -17,8 +15,8 @@ fn ready() -> TestEnv {
 #[test]
 fn a_run_ends_with_the_command_that_merges_and_the_next_one_files_the_task() {
     let env = env();
-    let said = env.run().exits(0).stdout;
-    let merge = said.lines().find_map(|line| line.trim().strip_prefix("Merge:")).unwrap();
+    let printed = env.run().exits(0).stdout;
+    let merge = printed.lines().find_map(|line| line.trim().strip_prefix("Merge:")).unwrap();
     assert!(
         std::process::Command::new("sh").args(["-c", merge]).output().unwrap().status.success()
     );
@@ -88,9 +86,8 @@ fn a_default_branch_that_refuses_cleanup_gets_a_branch_to_merge() {
     env.run().exits(0);
     let remote = Repo { dir: env.path("remote.git") };
     remote.git(&["update-ref", "refs/heads/develop", BRANCH]);
-    remote.write("hooks/update", "#!/bin/sh\n[ \"$1\" != refs/heads/develop ]\n");
-    std::fs::set_permissions(remote.dir.join("hooks/update"), PermissionsExt::from_mode(0o755))
-        .unwrap();
+    let hook = "#!/bin/sh\n[ \"$1\" != refs/heads/develop ]\n";
+    write_script(&remote.dir.join("hooks/update"), hook);
 
     let task = &env.json(&["run", &env.address])[0];
     assert_eq!(task["state"], "merged");
@@ -115,18 +112,18 @@ fn in_pr_cleanup_leaves_nothing_to_write_after_the_merge() {
 
 #[test]
 fn a_push_in_mid_review_stays_and_the_new_head_is_what_is_judged() {
-    let (asked, pushed) = (Flag::default(), Flag::default());
-    let (is_asked, has_pushed) = (asked.clone(), pushed.clone());
-    let reviewer = move |seen: &ModelRequest| {
-        is_asked.raise();
+    let (reviewing, pushed) = (Flag::default(), Flag::default());
+    let (is_reviewing, has_pushed) = (reviewing.clone(), pushed.clone());
+    let reviewer = move |request: &ModelRequest| {
+        is_reviewing.raise();
         has_pushed.wait();
-        passes(seen)
+        passes(request)
     };
     let env = TestEnv::new(Deployment::Embedded)
         .with_models(fixes, reviewer)
         .set("fleet.poll", "'1h'")
         .start();
-    asked.wait();
+    reviewing.wait();
     let theirs = env.repo.commit_on(BRANCH, &[("add.sh", BROKEN), ("theirs.txt", "mine\n")]);
     pushed.raise();
 
@@ -182,13 +179,13 @@ fn a_wrong_setting_or_an_empty_repository_is_named_and_nothing_is_recorded() {
 }
 
 #[test]
-fn litter_is_not_committed_and_odd_file_names_stop_nothing() {
-    let gardener = |seen: &ModelRequest| match seen.turn {
+fn build_output_is_not_committed_and_odd_file_names_stop_nothing() {
+    let gardener = |request: &ModelRequest| match request.turn {
         0 => runs(
             r"mkdir -p docs __pycache__; touch __pycache__/x.pyc; echo hola > 'docs/año uno.md'; echo x > $(printf 'caf\351')",
         ),
         1 => Answer::finish("Half of it."),
-        _ => fixes(seen),
+        _ => fixes(request),
     };
     let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     env.repo.commit(&[("hedgerow.toml", "setup = ['touch installed']\nchecks = ['touch report.log; sh check.sh']\naudit.detectors = []\n")]);
@@ -199,7 +196,7 @@ fn litter_is_not_committed_and_odd_file_names_stop_nothing() {
 }
 
 #[test]
-fn a_task_waits_its_turn_and_says_why() {
+fn a_queued_task_says_why_and_starts_when_a_slot_is_free() {
     let env = env().set("limits.open_prs", "1");
     env.repo.commit(&[("tasks/gardener-backlog/later.md", "# Later\n")]);
     env.run().exits(0);
@@ -210,7 +207,7 @@ fn a_task_waits_its_turn_and_says_why() {
 }
 
 #[test]
-fn a_fleet_stops_tending_a_repository_that_is_removed() {
+fn a_fleet_stops_maintaining_a_repository_that_is_removed() {
     let env = TestEnv::new(Deployment::Fleet)
         .with_models(fixes, passes)
         .set("fleet.poll", "'1h'")
@@ -238,7 +235,7 @@ fn task_check_prints_what_it_understood_or_the_cause() {
 }
 
 #[test]
-fn an_edit_made_before_a_task_was_turned_down_does_not_start_it_again() {
+fn an_edit_made_before_a_task_was_cancelled_does_not_start_it_again() {
     let env = ready();
     env.repo.commit(&[(TASK, "# Fix add, reworded\n")]);
     env.run().exits(0);
@@ -247,8 +244,9 @@ fn an_edit_made_before_a_task_was_turned_down_does_not_start_it_again() {
 }
 
 #[test]
-fn a_retry_goes_by_the_task_and_the_limits_as_they_now_are() {
-    let gardener = |seen: &ModelRequest| if seen.turn == 0 { runs("ls") } else { fixes(seen) };
+fn a_retry_uses_the_current_task_file_and_limits() {
+    let gardener =
+        |request: &ModelRequest| if request.turn == 0 { runs("ls") } else { fixes(request) };
     let env =
         TestEnv::new(Deployment::Embedded).with_models(gardener, passes).set("limits.turns", "1");
     env.run().exits(3);

@@ -4,13 +4,13 @@ use hedgerow_testkit::forge::{State, TestForge};
 use hedgerow_testkit::github::GitHub;
 
 use crate::audits::{TIDY_TASK, untidy};
-use crate::faults::{model_calls, refuse_pushes, states, with_backlog, writes_a_note};
+use crate::faults::{refuse_pushes, states, with_backlog, writes_a_note};
 use crate::harness::*;
 use crate::hosted::attach;
 
 const PRIVATE: &str = "dummy-private-value";
 
-/// Commits what will be purged, with an ordinary commit after it. Returns the first.
+/// Commits a private value, and then an ordinary change. Returns the commit with the value.
 fn leak(env: &TestEnv, path: &str, around: &str) -> String {
     env.repo.commit(&[(path, &format!("# {PRIVATE}\n{around}"))]);
     let leaked = env.repo.git(&["rev-parse", "HEAD"]);
@@ -22,20 +22,20 @@ fn purge(env: &TestEnv, leaked: &str) {
     env.repo.git(&["rebase", "--onto", &format!("{leaked}^"), leaked]);
 }
 
-/// In any commit of that branch's history.
-fn holds_leak(env: &TestEnv, branch: &str) -> bool {
+/// Whether any commit in the branch's history contains the private value.
+fn contains_leak(env: &TestEnv, branch: &str) -> bool {
     env.repo.git(&["log", "--patch", "-m", branch]).contains(PRIVATE)
 }
 
-/// Runs while the branch holds the leak, purges it, and runs again.
+/// Runs while the branch contains the leak, purges it, and runs again.
 #[track_caller]
 fn run_purge_run(env: &TestEnv, leaked: &str, branch: &str) -> CliOutput {
     env.run();
-    assert!(holds_leak(env, branch));
+    assert!(contains_leak(env, branch));
     purge(env, leaked);
-    let ran = env.run();
-    assert!(!holds_leak(env, branch), "{}{}", ran.stdout, ran.stderr);
-    ran
+    let result = env.run();
+    assert!(!contains_leak(env, branch), "{}{}", result.stdout, result.stderr);
+    result
 }
 
 fn env() -> TestEnv {
@@ -48,13 +48,13 @@ fn a_purged_commit_leaves_a_ready_branch_at_no_cost_and_no_merge_brings_it_back(
     let leaked = leak(&env, "private.txt", "");
     run_purge_run(&env, &leaked, BRANCH).exits(0);
     let task = env.task("fix-add");
-    assert_eq!((&task["state"], model_calls(&env)), (&json!("ready"), 2));
+    assert_eq!((&task["state"], env.model_calls()), (&json!("ready"), 2));
     assert_mentions(comments(&task)[1], "was rewritten");
     assert_mentions(comments(&task)[2], "The checks passed on this commit");
     assert_eq!(env.repo.subjects(BRANCH), ["Fix add"]);
     env.repo.git(&["merge", BRANCH]);
     env.run().exits(0);
-    assert!(!holds_leak(&env, Repo::TRUNK));
+    assert!(!contains_leak(&env, Repo::TRUNK));
     assert_eq!(env.task("fix-add")["state"], "done");
     env.cli(&["verify"]).exits(0);
 }
@@ -70,7 +70,7 @@ fn an_ordinary_commit_on_the_default_branch_moves_no_branch() {
 }
 
 #[test]
-fn on_a_forge_it_is_a_draft_until_it_is_replaced_even_with_a_new_mirror() {
+fn a_pull_request_is_a_draft_until_its_branch_is_replaced_even_with_a_new_mirror() {
     let env = env();
     let leaked = leak(&env, "private.txt", "");
     let forge = GitHub::create(&env.repo.dir);
@@ -81,7 +81,7 @@ fn on_a_forge_it_is_a_draft_until_it_is_replaced_even_with_a_new_mirror() {
     std::fs::remove_dir_all(env.path("home/repos")).unwrap();
     env.run().exits(0);
     env.repo.git(&["fetch", &forge.git_url(), BRANCH]);
-    assert!(!holds_leak(&env, "FETCH_HEAD"));
+    assert!(!contains_leak(&env, "FETCH_HEAD"));
     assert_eq!((forge.pull(1).state, forge.pull(1).draft), (State::Open, false));
     let log = env.json(&["log", "fix-add"]);
     let mut since = log.as_array().unwrap().iter().skip_while(|it| it["type"] != "base_rewritten");
@@ -90,17 +90,17 @@ fn on_a_forge_it_is_a_draft_until_it_is_replaced_even_with_a_new_mirror() {
 
 #[test]
 fn what_does_not_apply_is_made_again_by_a_model_that_never_sees_the_purged_text() {
-    let gardener = |seen: &ModelRequest| match seen.index {
+    let gardener = |request: &ModelRequest| match request.index {
         0 => then_finishes(writes("add.sh", &format!("# {PRIVATE}\n{FIXED}"))),
-        _ => fixes(seen),
+        _ => fixes(request),
     };
     let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     let leaked = leak(&env, "add.sh", BROKEN);
     run_purge_run(&env, &leaked, BRANCH).exits(0);
-    let (task, asked) = (env.task("fix-add"), env.requests_to("gardener"));
+    let (task, requests) = (env.task("fix-add"), env.requests_to("gardener"));
     assert_eq!((&task["state"], &task["retries"]), (&json!("ready"), &json!(0)));
-    assert_mentions(asked[1].last_text(), "The changes to add.sh did not apply");
-    assert!(!asked[1].last_text().contains(PRIVATE));
+    assert_mentions(requests[1].last_text(), "The changes to add.sh did not apply");
+    assert!(!requests[1].last_text().contains(PRIVATE));
     assert_eq!(env.requests_to("reviewer").len(), 2);
 }
 
@@ -110,7 +110,7 @@ fn an_escalated_branch_is_replaced_and_stays_escalated() {
     let env = env.set("limits.retries", "0");
     let leaked = leak(&env, "private.txt", "");
     run_purge_run(&env, &leaked, BRANCH).exits(3);
-    assert_eq!((&env.task("fix-add")["state"], model_calls(&env)), (&json!("escalated"), 2));
+    assert_eq!((&env.task("fix-add")["state"], env.model_calls()), (&json!("escalated"), 2));
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_persons_commit_is_kept_and_a_push_from_an_old_clone_brings_nothing_back() {
     let old = env.repo.commit_on(BRANCH, &[("mine.txt", "Mine\n")]);
     purge(&env, &leaked);
     env.run().exits(0);
-    assert!(!holds_leak(&env, BRANCH));
+    assert!(!contains_leak(&env, BRANCH));
     assert_eq!(
         env.repo.git(&["log", "-1", "--format=%an: %s", BRANCH]),
         "Writer: A person's commit"
@@ -138,9 +138,9 @@ fn a_persons_commit_is_kept_and_a_push_from_an_old_clone_brings_nothing_back() {
     env.repo.git(&["switch", BRANCH]);
     env.repo.git(&["merge", "--no-edit", &old]);
     env.repo.git(&["switch", Repo::TRUNK]);
-    assert!(holds_leak(&env, BRANCH));
+    assert!(contains_leak(&env, BRANCH));
     env.run().exits(0);
-    assert!(!holds_leak(&env, BRANCH));
+    assert!(!contains_leak(&env, BRANCH));
     assert_eq!(env.pushed(), ["add.sh", "mine.txt"]);
 }
 
@@ -153,11 +153,11 @@ fn a_commit_that_was_merged_in_and_purged_between_two_polls_is_found_too() {
     env.repo.git(&["merge", "--no-edit", Repo::TRUNK]);
     env.repo.git(&["switch", Repo::TRUNK]);
     purge(&env, &leaked);
-    assert!(holds_leak(&env, BRANCH));
+    assert!(contains_leak(&env, BRANCH));
     env.run();
-    assert!(!holds_leak(&env, BRANCH));
+    assert!(!contains_leak(&env, BRANCH));
     assert_eq!(env.repo.subjects(BRANCH), ["Fix add"]);
-    // It may as well have been a person's own commit, on a default branch that they never pushed.
+    // The commit could also be a person's own, from a default branch that they never pushed.
     assert_mentions(&env.task("fix-add")["reason"], "taken for purged");
 }
 
@@ -170,9 +170,9 @@ fn a_purged_commit_that_a_rebase_from_an_old_clone_brings_in_is_left_out() {
     purge(&env, &leaked);
     env.repo.git(&["rebase", &leaked, BRANCH]);
     env.repo.git(&["switch", Repo::TRUNK]);
-    assert!(holds_leak(&env, BRANCH));
+    assert!(contains_leak(&env, BRANCH));
     env.run().exits(0);
-    assert!(!holds_leak(&env, BRANCH));
+    assert!(!contains_leak(&env, BRANCH));
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn a_merge_of_another_remotes_default_branch_is_a_persons_own_work() {
 }
 
 #[test]
-fn a_persons_commit_that_does_not_apply_is_named_and_can_be_had_from_the_log() {
+fn a_persons_commit_that_does_not_apply_is_named_and_kept_in_the_log() {
     let env = env();
     let leaked = leak(&env, "private.txt", "");
     env.run().exits(0);
@@ -215,36 +215,31 @@ fn a_branch_that_may_not_be_replaced_is_not_ready_and_says_so() {
     std::fs::remove_file(hook).unwrap();
     env.cli(&["retry", "fix-add"]).exits(0);
     env.run().exits(0);
-    assert_eq!((&env.task("fix-add")["state"], model_calls(&env)), (&json!("ready"), 2));
+    assert_eq!((&env.task("fix-add")["state"], env.model_calls()), (&json!("ready"), 2));
 }
 
 #[test]
 fn work_under_way_is_never_pushed_on_the_old_history_nor_paid_for_again() {
-    let go_on = Flag::default();
-    let waited_for = go_on.clone();
-    let gardener = move |seen: &ModelRequest| {
-        waited_for.wait();
-        fixes(seen)
-    };
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+    let proceed = Flag::default();
+    let env = TestEnv::new(Deployment::Embedded).with_models(proceed.before(fixes), passes);
     let leaked = leak(&env, "private.txt", "");
     let run = env.spawn(&["run", "."]);
-    until("the model is asked", || model_calls(&env) > 0);
+    until("the model is asked", || env.model_calls() > 0);
     purge(&env, &leaked);
-    go_on.raise();
+    proceed.raise();
     run.finish().exits(0);
-    assert!(!holds_leak(&env, BRANCH));
+    assert!(!contains_leak(&env, BRANCH));
     let counts = ["committed", "pushed", "replayed"].map(|it| env.count_events("fix-add", it));
-    assert_eq!((counts, model_calls(&env)), ([2, 1, 0], 2));
+    assert_eq!((counts, env.model_calls()), ([2, 1, 0], 2));
 }
 
 #[test]
-fn a_checkpoint_goes_on_from_the_new_history() {
+fn a_checkpoint_resumes_on_the_new_history() {
     let is_back = Flag::default();
-    let seen_back = is_back.clone();
-    let gardener = move |seen: &ModelRequest| match seen.index {
+    let has_recovered = is_back.clone();
+    let gardener = move |request: &ModelRequest| match request.index {
         0 => writes("add.sh", FIXED),
-        _ if seen_back.is_up() => Answer::finish("Made add add."),
+        _ if has_recovered.is_raised() => Answer::finish("Made add add."),
         _ => Answer::status(529),
     };
     let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
@@ -254,7 +249,7 @@ fn a_checkpoint_goes_on_from_the_new_history() {
     purge(&env, &leaked);
     is_back.raise();
     env.run().exits(0);
-    assert!(!holds_leak(&env, BRANCH));
+    assert!(!contains_leak(&env, BRANCH));
     assert_eq!(env.count_events("fix-add", "committed"), 1);
 }
 
@@ -271,7 +266,7 @@ fn an_audits_proposal_is_replaced_too() {
 }
 
 #[test]
-fn so_is_cleanups_branch() {
+fn cleanups_branch_is_replaced_too() {
     let mut env = env();
     let leaked = leak(&env, "private.txt", "");
     refuse_pushes(&mut env, "[ $name = refs/heads/develop ]");
@@ -282,21 +277,21 @@ fn so_is_cleanups_branch() {
     env.run().exits(0);
     env.repo.git(&["pull", "--ff-only", &env.address, BRANCH]);
     take_trunk(&env);
-    let cleanup_holds_leak = |env: &TestEnv| {
+    let cleanup_contains_leak = |env: &TestEnv| {
         env.run().exits(0);
         env.repo.git(&["fetch", &env.address, "cleanup/fix-add"]);
-        holds_leak(env, "FETCH_HEAD")
+        contains_leak(env, "FETCH_HEAD")
     };
-    assert!(cleanup_holds_leak(&env));
+    assert!(cleanup_contains_leak(&env));
     purge(&env, &leaked);
     take_trunk(&env);
-    assert!(!cleanup_holds_leak(&env));
+    assert!(!cleanup_contains_leak(&env));
     assert!(env.repo.files("FETCH_HEAD").contains(&"tasks/gardener-done/fix-add.md".to_owned()));
 }
 
 #[test]
 fn a_commit_that_a_person_removed_from_the_branch_is_not_pushed_back() {
-    let reviewer = counting(|round, seen| if round == 0 { fails("Again.") } else { passes(seen) });
+    let reviewer = fails_once("Again.");
     let mut env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
     env = env.set("limits.retries", "0").set("fleet.outage_wait", "'0s'");
     let hook = refuse_pushes(&mut env, "false");
@@ -307,7 +302,7 @@ fn a_commit_that_a_person_removed_from_the_branch_is_not_pushed_back() {
     env.repo.commit_on(BRANCH, &[("add.sh", BROKEN), ("private.txt", PRIVATE)]);
     env.repo.git(&["push", &env.address, BRANCH]);
 
-    // The revision of that commit is recorded, and its push meets an outage.
+    // The revision of that commit is recorded, and its push hits a transient failure.
     std::fs::write(&hook, "#!/bin/sh\necho \"'x.lock': File exists\"\nexit 1\n").unwrap();
     env.run().exits(3);
     env = env.set("limits.retries", "1");
@@ -333,7 +328,7 @@ fn a_branch_that_is_set_back_to_the_default_one_is_not_taken_for_merged() {
 }
 
 #[test]
-fn after_a_rewind_that_is_undone_every_task_goes_on_and_none_is_paid_for_again() {
+fn after_a_rewind_that_is_undone_every_task_resumes_at_no_cost() {
     let env = with_backlog(Deployment::Embedded, 4).set("limits.open_prs", "3");
     let env = env.with_models(writes_a_note, passes);
     env.run().exits(0);
@@ -343,9 +338,9 @@ fn after_a_rewind_that_is_undone_every_task_goes_on_and_none_is_paid_for_again()
     assert_eq!(states(&env), ["queued", "waiting", "waiting", "waiting"]);
     env.repo.git(&["reset", "--hard", &tip]);
     env.run().exits(0);
-    assert_eq!((env.json(&["status"]), model_calls(&env)), (before, 6));
+    assert_eq!((env.json(&["status"]), env.model_calls()), (before, 6));
 
-    // A commit that removes the files means it.
+    // Unlike a rewind, a commit that removes the files is deliberate.
     env.repo.git(&["rm", "-r", "tasks"]);
     env.repo.commit(&[]);
     env.run().exits(0);
@@ -362,7 +357,7 @@ fn a_rewind_does_not_start_a_finished_task_again_but_a_commit_does() {
     let tip = env.repo.git(&["rev-parse", "HEAD"]);
     env.repo.git(&["reset", "--hard", &start]);
     env.run().exits(0);
-    assert_eq!((states(&env), model_calls(&env)), (vec!["done".to_owned()], 2));
+    assert_eq!((states(&env), env.model_calls()), (vec!["done".to_owned()], 2));
     env.repo.git(&["reset", "--hard", &tip]);
     env.repo.git(&["revert", "--no-edit", "HEAD"]);
     env.run().exits(0);
@@ -376,9 +371,9 @@ fn a_change_that_needs_the_rewound_commits_waits_for_them_or_for_a_retry() {
     env.run().exits(0);
     env.repo.git(&["reset", "--hard", "HEAD^"]);
     assert_mentions(env.run().exits(3).stdout, "hedgerow retry fix-add");
-    assert_eq!((&env.task("fix-add")["pr"]["draft"], model_calls(&env)), (&json!(true), 2));
+    assert_eq!((&env.task("fix-add")["pr"]["draft"], env.model_calls()), (&json!(true), 2));
     env.cli(&["retry", "fix-add"]).exits(0);
     env.run().exits(0);
     assert_eq!(env.task("fix-add")["state"], "ready");
-    assert!(!holds_leak(&env, BRANCH));
+    assert!(!contains_leak(&env, BRANCH));
 }

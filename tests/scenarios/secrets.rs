@@ -20,14 +20,14 @@ fn history(env: &TestEnv) -> String {
     env.repo.git(&["log", "--patch", &format!("{}..{BRANCH}", Repo::TRUNK)])
 }
 
-/// Every event and blob.
+/// The export, with every event and blob.
 fn log(env: &TestEnv) -> String {
     env.cli(&["export"]).exits(0).stdout
 }
 
 fn requests(env: &TestEnv) -> String {
-    let asked = [env.requests_to("gardener"), env.requests_to("reviewer")].concat();
-    asked.into_iter().map(|seen| seen.raw).collect()
+    let all = [env.requests_to("gardener"), env.requests_to("reviewer")].concat();
+    all.into_iter().map(|request| request.raw).collect()
 }
 
 #[track_caller]
@@ -54,7 +54,7 @@ fn a_token_in_a_new_file_is_never_pushed_unless_the_task_allows_it() {
 
 #[test]
 fn a_token_that_the_agent_takes_out_again_is_in_no_commit() {
-    let gardener = |seen: &ModelRequest| match seen.turn {
+    let gardener = |request: &ModelRequest| match request.turn {
         0 => and_writes(writes("add.sh", FIXED), "key", &token()),
         1 => Answer::finish("Made add add."),
         _ => then_finishes(runs("rm key")),
@@ -70,15 +70,15 @@ fn secrets_in_a_summary_a_review_and_output_are_redacted_everywhere() {
     let password = ["Xq2Lm7", "Vb4Zt8"].concat();
     let words = format!("Saw {} at https://ci:{password}@127.0.0.1/simple.", token());
     let (summary, review) = (words.clone(), format!("{words}\n\n[REVIEW_PASSED]"));
-    let gardener = move |seen: &ModelRequest| {
-        let fix = writes("add.sh", if seen.turn == 0 { "# not yet\n" } else { FIXED });
+    let gardener = move |request: &ModelRequest| {
+        let fix = writes("add.sh", if request.turn == 0 { "# not yet\n" } else { FIXED });
         fix.and_call("finish", json!({ "summary": summary }))
     };
     let env = env().with_models(gardener, move |_| Answer::text(&review));
     let check = env.repo.read("HEAD", "check.sh");
     let prints = format!("echo 'Printed {} {words}'\n{check}", ModelServer::KEY);
     env.repo.commit(&[("check.sh", &prints)]);
-    let ran = env.run().exits(0);
+    let result = env.run().exits(0);
     let message = env.repo.git(&["log", "-1", "--format=%B", BRANCH]);
     let (task, log, requests) = (env.task("fix-add"), log(&env), requests(&env));
     for text in [&message, task["pr"]["body"].as_str().unwrap(), comments(&task)[0]] {
@@ -86,23 +86,23 @@ fn secrets_in_a_summary_a_review_and_output_are_redacted_everywhere() {
     }
     assert_mentions(&log, "Printed [redacted");
     assert_mentions(&requests, "Printed [redacted");
-    let all = [message, task.to_string(), log, requests, ran.stdout, ran.stderr].concat();
+    let all = [message, task.to_string(), log, requests, result.stdout, result.stderr].concat();
     for secret in [&token(), &password, ModelServer::KEY] {
         assert_lacks(&all, secret);
     }
 }
 
-/// `add.sh`, with a token on the line before the fault.
+/// `add.sh`, with a token on the line before the bug.
 fn with_token(add: &str) -> String {
     format!("KEY={}\n{add}", token())
 }
 
 #[test]
 fn a_file_with_a_token_is_rewritten_across_an_outage_and_rerun_with_its_token_intact() {
-    let gardener = counting(|call, seen| match (call, seen.turn) {
+    let gardener = counting(|call, request| match (call, request.turn) {
         (_, 0) => Answer::call("read_file", json!({ "path": "add.sh" })),
         (_, 1) => {
-            let read = seen.last_text();
+            let read = request.last_text();
             let key = read.lines().next().unwrap().trim_start_matches("1\t");
             writes("add.sh", &format!("{key}\n{FIXED}"))
         }
@@ -124,7 +124,7 @@ fn a_file_with_a_token_is_rewritten_across_an_outage_and_rerun_with_its_token_in
 #[test]
 fn a_placeholder_that_an_external_agent_writes_is_restored_or_refused() {
     let placeholder = hedgerow_formats::placeholder_for(token().as_bytes());
-    let garden_writing = |key: &str| {
+    let run_writing = |key: &str| {
         let line = format!("cat > add.sh <<'END'\nKEY={key}\n{FIXED}END\necho Fixed.");
         let env = env().with_models(fixes, passes).set("gardener.engine", "'command'");
         let env = env.set("gardener.command", &json!(line).to_string());
@@ -132,10 +132,10 @@ fn a_placeholder_that_an_external_agent_writes_is_restored_or_refused() {
         env.run();
         env
     };
-    let env = garden_writing(&placeholder);
+    let env = run_writing(&placeholder);
     assert_eq!(env.repo.read(BRANCH, "add.sh"), with_token(FIXED).trim_end());
 
-    let env = garden_writing(&hedgerow_formats::placeholder_for(b"another"));
+    let env = run_writing(&hedgerow_formats::placeholder_for(b"another"));
     assert_mentions(&env.task("fix-add")["reason"], "replaced by a placeholder: `add.sh:1`");
     assert_eq!(env.repo.git(&["branch", "--list", BRANCH]), "");
 }
@@ -163,8 +163,8 @@ fn what_an_external_agent_sends_through_the_proxy_is_masked() {
 
 #[test]
 fn a_secret_from_a_tracked_env_file_is_masked_in_check_output_and_a_setting_is_not() {
-    let gardener = |seen: &ModelRequest| {
-        let fix = writes("add.sh", if seen.turn == 0 { "# not yet\n" } else { FIXED });
+    let gardener = |request: &ModelRequest| {
+        let fix = writes("add.sh", if request.turn == 0 { "# not yet\n" } else { FIXED });
         fix.and_call("finish", json!({ "summary": "Made add add." }))
     };
     let env = env().with_models(gardener, passes);
@@ -183,7 +183,7 @@ fn a_secret_from_a_tracked_env_file_is_masked_in_check_output_and_a_setting_is_n
 fn an_external_agent_may_copy_a_masked_password_from_an_unchanged_file() {
     let url = |password: &str| format!("postgres://app:{password}@db/app");
     let masked = url(&hedgerow_formats::placeholder_for(b"dev4pass"));
-    let garden_with = |password: &str| {
+    let run_with = |password: &str| {
         let line = format!("echo '# {masked}' > db.sh; sed -i 's/ - / + /' add.sh; echo Fixed.");
         let env = env().with_models(fixes, passes).set("gardener.engine", "'command'");
         let env = env.set("gardener.command", &json!(line).to_string());
@@ -191,8 +191,8 @@ fn an_external_agent_may_copy_a_masked_password_from_an_unchanged_file() {
         env.run();
         env
     };
-    assert_mentions(garden_with("dev4pass").repo.read(BRANCH, "db.sh"), &url("dev4pass"));
-    assert_mentions(&garden_with("other4pass").task("fix-add")["reason"], "by a placeholder");
+    assert_mentions(run_with("dev4pass").repo.read(BRANCH, "db.sh"), &url("dev4pass"));
+    assert_mentions(&run_with("other4pass").task("fix-add")["reason"], "by a placeholder");
 }
 
 #[test]
@@ -200,7 +200,7 @@ fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
     for (password, starts) in [("devpass", 1), ("dev4pass", 2)] {
         let url = format!("postgres://app:{password}@db/app");
         let written = url.clone();
-        let gardener = counting(move |call, seen| match (call, seen.turn) {
+        let gardener = counting(move |call, request| match (call, request.turn) {
             (_, 0) => and_writes(writes("add.sh", FIXED), "db.txt", &written),
             (1, _) => Answer::error(529, "overloaded_error", "Overloaded"),
             _ => Answer::finish("Made add add."),
@@ -211,7 +211,7 @@ fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
         assert_eq!(env.count_events("fix-add", "waited"), 1);
         assert_eq!(env.repo.read(BRANCH, "db.txt"), url);
         assert_eq!(
-            env.requests_to("gardener").iter().filter(|seen| seen.turn == 0).count(),
+            env.requests_to("gardener").iter().filter(|request| request.turn == 0).count(),
             starts
         );
     }
@@ -220,13 +220,13 @@ fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
 #[test]
 fn neither_agent_is_shown_a_tracked_env_file() {
     let search = || Answer::call("search", json!({ "pattern": "PASSWORD" }));
-    let gardener = move |seen: &ModelRequest| match seen.turn {
+    let gardener = move |request: &ModelRequest| match request.turn {
         0 => and_runs(search(), "echo PORT=1 >> .env; git diff"),
-        _ => fixes(seen),
+        _ => fixes(request),
     };
-    let reviewer = move |seen: &ModelRequest| match seen.turn {
+    let reviewer = move |request: &ModelRequest| match request.turn {
         0 => search().and_call("read_file", json!({ "path": ".env" })),
-        _ => passes(seen),
+        _ => passes(request),
     };
     let env = env().with_models(gardener, reviewer);
     env.repo.commit(&[(".env", "PASSWORD=opensesame\n"), ("notes.txt", "PASSWORD=in-the-notes\n")]);
@@ -285,18 +285,18 @@ fn an_oversized_commit_that_a_person_pushed_fails_its_review_by_name() {
 }
 
 #[test]
-fn why_gives_the_objection_of_a_gate_in_review() {
+fn why_shows_the_violation_that_a_gate_found_in_review() {
     let settings = "[pytest]\naddopts: -q";
-    let garden_adding = |options: &str| {
+    let env_adding = |options: &str| {
         let edit = and_writes(writes("add.sh", FIXED), "pytest.ini", &[settings, options].concat());
         let env = env().set("limits.retries", "0").with_edits(edit);
         env.repo.commit(&[("pytest.ini", settings)]);
         env
     };
-    let env = garden_adding(" --deselect test_a.py::test_b");
+    let env = env_adding(" --deselect test_a.py::test_b");
     env.run().exits(3);
     let why = env.cli(&["why", "fix-add"]).stdout;
     assert_mentions(&why, "- `pytest.ini:2` replaces `-q` with");
     assert_mentions(&why, "`Allow: loosening checks`");
-    garden_adding(" --durations 5").run_to_ready();
+    env_adding(" --durations 5").run_to_ready();
 }

@@ -1,10 +1,10 @@
-//! The manners that any command-line program owes: to colour, to pipes and to Ctrl-C.
+//! How the command line handles colour, closed pipes and Ctrl-C.
 
 use rustix::process::Signal;
 
 use crate::harness::*;
 
-/// All that a terminal is sent.
+/// Runs hedgerow on a pseudo-terminal, and returns everything that it prints.
 fn on_a_terminal(env: &TestEnv, variables: &[(&str, &str)], arguments: &str) -> String {
     let line = format!("{} {arguments}", shlex::try_quote(PROGRAM).unwrap());
     let mut script = env.command("script");
@@ -44,14 +44,15 @@ fn a_closed_pipe_ends_a_command_quietly() {
         let (_, closed) = std::io::pipe().unwrap();
         let mut command = env.command(PROGRAM);
         let output = command.args(line.split_whitespace()).stdout(closed).output().unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && !said.contains("pipe"), "{line}: {output:?}");
+        let printed = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && !printed.contains("pipe"), "{line}: {output:?}");
     }
 }
 
 #[test]
 fn an_interrupted_rerun_leaves_no_workspace_behind() {
-    let gardener = counting(|call, seen| if call == 0 { runs("sleep $NAP") } else { fixes(seen) });
+    let gardener =
+        counting(|call, request| if call == 0 { runs("sleep $NAP") } else { fixes(request) });
     let mut env = TestEnv::new(Deployment::Embedded)
         .set("sandbox.env", "['NAP']")
         .with_models(gardener, passes);
@@ -78,6 +79,6 @@ fn a_run_that_is_interrupted_in_its_audit_does_not_say_that_nothing_was_found() 
     let run = env.spawn(&["run", "."]);
     until("the audit begins", || run.stderr().contains("auditing"));
     run.signal(Signal::INT);
-    let said = run.finish().exits(130);
-    assert!(!said.stdout.contains("Nothing to do"), "{}", said.stdout);
+    let printed = run.finish().exits(130);
+    assert!(!printed.stdout.contains("Nothing to do"), "{}", printed.stdout);
 }

@@ -17,7 +17,8 @@ fn ten_failing() -> String {
     )
 }
 
-/// A test that asks a server of ours for a number, which counts from 0, and fails if `fails` says so.
+/// A Python test, and the count of its runs. It fails when the expression `fails` is true of `run`,
+/// its number from 0, which it gets from a local server.
 fn counted(fails: &str) -> (String, Arc<AtomicUsize>) {
     let (listener, runs) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
@@ -40,8 +41,8 @@ fn tests_that_already_fail_stop_no_audit_and_are_named() {
     let env = TestEnv::empty(Deployment::Embedded);
     let unused = ("answer.py", "import os\n\nVALUE = 1\n");
     env.repo.commit(&[unused, ANSWER_TEST, ("test_old.py", &ten_failing())]);
-    let ran = env.run().exits(0);
-    assert_mentions(&ran.stdout, "10 tests.\n  test_old.Old.test_old_0\n");
+    let result = env.run().exits(0);
+    assert_mentions(&result.stdout, "10 tests.\n  test_old.Old.test_old_0\n");
     let tasks = env.json(&["status"]);
     let task = env.task(tasks[0]["name"].as_str().unwrap());
     assert_eq!(task["state"], "ready");
@@ -51,7 +52,7 @@ fn tests_that_already_fail_stop_no_audit_and_are_named() {
         "fails only in tests that fail on the default",
     );
 
-    let found = env.diagnosis();
+    let found = env.doctor_checks();
     assert_eq!(found["tests"], json!({ "passed": 1, "failed": 10, "skipped": 0 }));
     assert_eq!(found["status"], "warning");
     let log = env.cli(&["export"]).exits(0).stdout;
@@ -59,12 +60,12 @@ fn tests_that_already_fail_stop_no_audit_and_are_named() {
 }
 
 #[test]
-fn one_more_failure_among_them_counts_and_is_explained() {
+fn a_new_failure_among_old_ones_counts_and_is_explained() {
     let env = project(&[ANSWER, ANSWER_TEST, ("test_old.py", &ten_failing())])
         .with_edits(writes("answer.py", "VALUE = 2\n"));
-    let told = env.run_to_escalation();
-    assert_mentions(&told, "test_answer.T.test_value fails:\n    AssertionError: 2 != 1");
-    assert_mentions(&told, "These fail on the default branch too, and do not count");
+    let feedback = env.run_to_escalation();
+    assert_mentions(&feedback, "test_answer.T.test_value fails:\n    AssertionError: 2 != 1");
+    assert_mentions(&feedback, "These fail on the default branch too, and do not count");
     assert_mentions(
         &env.task("fix-add")["reason"],
         "test_answer.T.test_value fails: AssertionError",
@@ -88,7 +89,7 @@ fn a_failure_is_run_again_and_a_flaky_test_is_remembered_and_given_more_runs() {
     let (test, runs) = counted("run in (1, 4, 5, 6)");
     let env =
         project(&[ANSWER, ("test_it.py", &test)]).set("sandbox.network", "'shared'").with_models(
-            |seen| then_finishes(writes("answer.py", &format!("# {}\n", seen.index))),
+            |request| then_finishes(writes("answer.py", &format!("# {}\n", request.index))),
             passes,
         );
     assert_mentions(
@@ -106,7 +107,10 @@ fn each_check_runs_once_for_each_tree() {
     let second = ("tasks/gardener-backlog/second.md", "# Second\n");
     let env = project(&[ANSWER, ("test_it.py", &test), second])
         .set("sandbox.network", "'shared'")
-        .with_models(|seen| then_finishes(writes(&format!("new{}.py", seen.index), "")), passes);
+        .with_models(
+            |request| then_finishes(writes(&format!("new{}.py", request.index), "")),
+            passes,
+        );
     env.run_to_ready();
     env.run().exits(0);
     assert_eq!(runs.load(Ordering::SeqCst), 3, "the default branch, and each task's commit");

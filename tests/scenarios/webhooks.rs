@@ -1,4 +1,4 @@
-//! What `serve` lets in.
+//! Which webhooks `serve` accepts.
 
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
@@ -11,11 +11,7 @@ pub const SECRET: &str = "a secret for webhooks";
 pub fn serve(env: &mut TestEnv) -> String {
     env.vars.insert("HEDGEROW_WEBHOOK_SECRET".into(), SECRET.into());
     let server = env.spawn(&["serve", "--listen", "127.0.0.1:0"]);
-    let url = eventually(|| {
-        let said = server.stderr();
-        let line = said.split_once("listening on ").and_then(|(_, rest)| rest.split_once('\n'));
-        line.map(|(url, _)| url.to_owned()).ok_or(said.clone())
-    });
+    let url = server.wait_for_line("listening on ");
     env.processes.push(server);
     url
 }
@@ -24,7 +20,7 @@ pub fn serve(env: &mut TestEnv) -> String {
 async fn only_a_signed_body_of_a_sane_size_is_read_and_any_shape_is_acknowledged() {
     let mut env = TestEnv::new(Deployment::Embedded);
     let url = serve(&mut env);
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = http_client().build().unwrap();
     let post = async |event: &str, body: &[u8], secret: Option<&str>| {
         let mut request =
             client.post(format!("{url}/webhooks/github")).header("x-github-event", event);

@@ -6,7 +6,7 @@ use crate::harness::*;
 const PYTEST: (&str, &str) = ("test_it.py", "def test_it():\n    assert 1 + 1 == 2\n");
 const PROJECT: &str = "[project]\nname = 'shop'\nversion = '1.0'\nrequires-python = '>=3.9'\n";
 
-/// With this machine's proxies, certificates and indexes.
+/// A project whose hedgerow inherits the test's proxies, certificates and package indexes.
 fn online(files: &[(&str, &str)]) -> TestEnv {
     let mut env = project(files);
     let is_wanted = |name: &str| {
@@ -71,8 +71,9 @@ fn tox_runs_with_its_own_variables_and_tests_the_change() {
         ("src/shop/__init__.py", "VALUE = 1\n"),
         ("checks.py", test),
     ]);
-    let told = env.with_edits(writes("src/shop/__init__.py", "VALUE = 2\n")).run_to_escalation();
-    assert_mentions(told, "checks.py::test_it fails");
+    let feedback =
+        env.with_edits(writes("src/shop/__init__.py", "VALUE = 2\n")).run_to_escalation();
+    assert_mentions(feedback, "checks.py::test_it fails");
 }
 
 #[test]

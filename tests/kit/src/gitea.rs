@@ -226,7 +226,7 @@ impl TestForge for Gitea {
         let title = if draft { format!("WIP: {title}") } else { title.to_owned() };
         let fields =
             json!({"head": branch, "base": self.default_branch, "title": title, "body": body});
-        // Only collaborators may propose the repository's own branches, so add the outsider briefly.
+        // Only collaborators may propose the repository's own branches, so grant access briefly.
         let access = format!("/collaborators/{}", self.login(by));
         let needs_access = by == Person::Outsider && !branch.contains(':');
         if needs_access {

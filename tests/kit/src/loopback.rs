@@ -1,5 +1,5 @@
-//! Servers on loopback ports, each with a thread and a runtime of its own, so that both blocking and
-//! async tests can use them.
+//! Servers on loopback ports, each with a thread and a runtime of its own, so that both blocking
+//! and async tests can use them.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;

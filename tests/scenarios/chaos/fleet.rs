@@ -1,5 +1,5 @@
 //! The workers' processes, each with a disk and a network of its own, and a supervisor that
-//! starts them again.
+//! restarts them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,22 +14,23 @@ use super::plan::WorkerFault;
 use crate::harness::{CliOutput, Process};
 
 /// Each role, its workers, and how many jobs each of them runs at once.
-const CREW: [(&str, usize, usize); 4] =
+const WORKERS: [(&str, usize, usize); 4] =
     [("auditor", 2, 2), ("gardener", 3, 2), ("reviewer", 3, 2), ("cleanup", 2, 1)];
 const RESTART_DELAY: Duration = Duration::from_secs(1);
 
 type Variables = BTreeMap<String, String>;
 
+/// The run's workers.
 pub struct Fleet {
     program: PathBuf,
     folder: PathBuf,
     env: Variables,
     workers: Vec<Worker>,
     launched: usize,
-    /// The workers that ended by themselves.
-    pub deaths: Vec<String>,
-    /// How many have sprung.
-    pub ambushes: usize,
+    /// A message for each worker that exited unexpectedly.
+    pub unexpected_exits: Vec<String>,
+    /// How many `CutAt` faults were triggered.
+    pub triggered_cuts: usize,
 }
 
 struct Worker {
@@ -41,29 +42,38 @@ struct Worker {
     /// Its model key is its name, so that the model knows who is calling.
     name: String,
     process: Option<Process>,
-    harm: Option<(WorkerFault, Instant)>,
-    /// How long its network stays cut, once an ambush has sprung.
-    ambush: Duration,
+    /// The active fault, and when it ends.
+    fault: Option<(WorkerFault, Instant)>,
+    /// How long its network stays cut, once a `CutAt` fault is triggered.
+    cut_duration: Duration,
 }
 
 impl Fleet {
     /// `env` names the servers.
-    pub fn new(form: &ChaosConfig, folder: &Path, mut env: Variables) -> Self {
+    pub fn new(config: &ChaosConfig, folder: &Path, mut env: Variables) -> Self {
         let settings = format!(
             "models = {{ gardener = 'anthropic/gardener', reviewer = 'openai/reviewer' }}\n\
              fleet = {{ poll = '{}s', lease = '{}s' }}\n",
-            form.poll.as_secs(),
-            form.lease.as_secs()
+            config.poll.as_secs(),
+            config.lease.as_secs()
         );
         std::fs::write(folder.join("config.toml"), settings).unwrap();
         env.insert("HEDGEROW_CONFIG".into(), folder.join("config.toml").display().to_string());
         env.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
         env.insert("PATH".into(), std::env::var("PATH").unwrap());
         env.insert("HOME".into(), folder.display().to_string());
-        let each = CREW.iter().flat_map(|&(role, count, slots)| vec![(role, slots); count]);
+        let each = WORKERS.iter().flat_map(|&(role, count, slots)| vec![(role, slots); count]);
         let workers = each.map(|(role, slots)| Worker::new(role, slots, env.clone())).collect();
-        let (program, folder) = (form.program.clone(), folder.to_owned());
-        Self { program, folder, env, workers, launched: 0, deaths: Vec::new(), ambushes: 0 }
+        let (program, folder) = (config.program.clone(), folder.to_owned());
+        Self {
+            program,
+            folder,
+            env,
+            workers,
+            launched: 0,
+            unexpected_exits: Vec::new(),
+            triggered_cuts: 0,
+        }
     }
 
     pub fn cli(&self, arguments: &[&str]) -> CliOutput {
@@ -79,33 +89,34 @@ impl Fleet {
         Process::start(command, self.folder.join(name), b"")
     }
 
-    /// Returns the victim's name, or nothing if all of that role are already in trouble.
-    pub fn harm(&mut self, role: &str, which: usize, harm: WorkerFault) -> Option<String> {
-        let sound = |worker: &&mut Worker| worker.role == role && worker.is_sound();
-        let mut sound: Vec<_> = self.workers.iter_mut().filter(sound).collect();
-        let which = which.checked_rem(sound.len())?;
-        sound[which].suffer(harm);
-        Some(sound[which].name.clone())
+    /// Returns the name of the affected worker, or `None` if none of that role is healthy.
+    pub fn inject(&mut self, role: &str, which: usize, fault: WorkerFault) -> Option<String> {
+        let healthy = |worker: &&mut Worker| worker.role == role && worker.is_healthy();
+        let mut healthy: Vec<_> = self.workers.iter_mut().filter(healthy).collect();
+        let which = which.checked_rem(healthy.len())?;
+        healthy[which].inject(fault);
+        Some(healthy[which].name.clone())
     }
 
     pub fn kill_caller(&mut self, key: &str) {
         let is_caller = |worker: &&mut Worker| key.strip_prefix("key-") == Some(&worker.name);
         if let Some(worker) = self.workers.iter_mut().find(is_caller) {
-            worker.suffer(WorkerFault::Kill { keeps_disk: true });
+            worker.inject(WorkerFault::Kill { keeps_disk: true });
         }
     }
 
-    /// Ends the harms whose time is up, and starts the workers that are not running.
+    /// Ends the faults whose time is up, and starts the workers that are not running.
     pub fn supervise(&mut self) {
         for index in 0..self.workers.len() {
-            self.deaths.extend(self.workers[index].bury());
+            self.unexpected_exits.extend(self.workers[index].reap());
             let worker = &mut self.workers[index];
-            if worker.harm.is_none() && worker.network.is_cut() {
-                worker.suffer(WorkerFault::Cut { lasts: worker.ambush, arrives_late: true });
-                self.ambushes += 1;
+            if worker.fault.is_none() && worker.network.is_cut() {
+                worker
+                    .inject(WorkerFault::Cut { duration: worker.cut_duration, arrives_late: true });
+                self.triggered_cuts += 1;
             }
             worker.recover();
-            if worker.process.is_none() && worker.harm.is_none() {
+            if worker.process.is_none() && worker.fault.is_none() {
                 self.launched += 1;
                 worker.name = format!("{}-{}", worker.role, self.launched);
                 if worker.home.is_empty() {
@@ -118,14 +129,15 @@ impl Fleet {
         }
     }
 
-    pub fn is_sound(&self) -> bool {
-        self.workers.iter().all(Worker::is_sound)
+    pub fn is_healthy(&self) -> bool {
+        self.workers.iter().all(Worker::is_healthy)
     }
 
-    /// How many jobs of the role its unharmed workers can run at once.
+    /// How many jobs of the role its healthy workers can run at once.
     pub fn capacity(&self, role: &str) -> usize {
-        let sound = self.workers.iter().filter(|worker| worker.role == role && worker.is_sound());
-        sound.map(|worker| worker.concurrency).sum()
+        let healthy =
+            self.workers.iter().filter(|worker| worker.role == role && worker.is_healthy());
+        healthy.map(|worker| worker.concurrency).sum()
     }
 }
 
@@ -135,20 +147,30 @@ impl Worker {
         for (_, url) in env.iter_mut().filter(|(name, _)| name.ends_with("_URL")) {
             *url = network.relay(url);
         }
-        let (home, name, ambush) = Default::default();
-        Self { role, concurrency, network, env, home, name, process: None, harm: None, ambush }
+        let (home, name, cut_duration) = Default::default();
+        Self {
+            role,
+            concurrency,
+            network,
+            env,
+            home,
+            name,
+            process: None,
+            fault: None,
+            cut_duration,
+        }
     }
 
-    fn is_sound(&self) -> bool {
-        self.process.is_some() && self.harm.is_none() && !self.network.is_cut()
+    fn is_healthy(&self) -> bool {
+        self.process.is_some() && self.fault.is_none() && !self.network.is_cut()
     }
 
-    fn suffer(&mut self, harm: WorkerFault) {
+    fn inject(&mut self, fault: WorkerFault) {
         let Some(process) = &self.process else { return };
-        let lasts = match harm {
+        let duration = match fault {
             WorkerFault::Kill { keeps_disk } => {
                 self.process = None;
-                self.network.mend();
+                self.network.restore();
                 if !keeps_disk {
                     self.home.clear();
                 }
@@ -158,42 +180,42 @@ impl Worker {
                 process.signal(Signal::TERM);
                 RESTART_DELAY
             }
-            WorkerFault::Freeze(lasts) => {
+            WorkerFault::Freeze(duration) => {
                 process.signal(Signal::STOP);
-                lasts
+                duration
             }
-            WorkerFault::Cut { lasts, .. } => {
+            WorkerFault::Cut { duration, .. } => {
                 self.network.cut();
-                lasts
+                duration
             }
-            WorkerFault::Ambush { text, lasts } => {
-                self.ambush = lasts;
+            WorkerFault::CutAt { text, duration } => {
+                self.cut_duration = duration;
                 return self.network.cut_at(text);
             }
         };
-        self.harm = Some((harm, Instant::now() + lasts));
+        self.fault = Some((fault, Instant::now() + duration));
     }
 
     fn recover(&mut self) {
-        let Some((harm, _)) = self.harm.filter(|(_, end)| *end <= Instant::now()) else { return };
-        match (harm, &self.process) {
+        let Some((fault, _)) = self.fault.filter(|(_, end)| *end <= Instant::now()) else { return };
+        match (fault, &self.process) {
             (WorkerFault::Terminate, Some(_)) => return,
             (WorkerFault::Freeze(_), Some(process)) => process.signal(Signal::CONT),
             (WorkerFault::Cut { arrives_late: false, .. }, _) => self.network.close(),
             _ => {}
         }
-        self.network.mend();
-        self.harm = None;
+        self.network.restore();
+        self.fault = None;
     }
 
-    /// Notices that the process has ended. Returns what is wrong with that, if anything.
-    fn bury(&mut self) -> Option<String> {
+    /// Collects the process if it has exited. Returns a message if the exit was unexpected.
+    fn reap(&mut self) -> Option<String> {
         let CliOutput { code, stderr, .. } = self.process.take_if(Process::has_ended)?.finish();
         // A signal that comes before its handler is set leaves no exit status.
-        let was_asked = matches!(self.harm, Some((WorkerFault::Terminate, _))) && code <= 0;
+        let was_asked = matches!(self.fault, Some((WorkerFault::Terminate, _))) && code <= 0;
         let never_began = stderr.starts_with("error: cannot open the database");
-        self.network.mend();
-        self.harm = Some((WorkerFault::Terminate, Instant::now() + RESTART_DELAY));
+        self.network.restore();
+        self.fault = Some((WorkerFault::Terminate, Instant::now() + RESTART_DELAY));
         (!was_asked && !never_began).then(|| format!("{} ended with status {code}", self.name))
     }
 }

@@ -1,4 +1,4 @@
-//! Holds the log, the repositories and the forge against what an undisturbed run leaves.
+//! Compares the log, the repositories and the forge with what a run without faults leaves.
 
 use std::collections::HashSet;
 use std::fmt::Debug;
@@ -8,14 +8,16 @@ use hedgerow_testkit::forge::State;
 use sqlx::PgPool;
 
 use super::fleet::Fleet;
-use super::orchard::Repos;
 use super::plan::Task;
+use super::repos::Repos;
 use crate::harness::{Repo, Value, comments};
 
+/// The event log at the end of a run.
 pub struct Outcome {
     pub events: Vec<Event>,
 }
 
+/// One row of the event log.
 pub struct Event {
     stream: String,
     version: i64,
@@ -24,11 +26,11 @@ pub struct Event {
     at_ms: i64,
     actor: String,
     pub data: String,
-    /// Whether its version and its hash follow those of the one before.
+    /// Whether its version and its hash follow from the previous event.
     follows: bool,
 }
 
-/// All that differs from what was expected.
+/// A message for each value that differs from the expected one.
 #[derive(Default)]
 struct Differences(Vec<String>);
 
@@ -41,7 +43,7 @@ impl Differences {
 }
 
 impl Outcome {
-    /// Also writes the events to a file, for whoever has to explain a failure.
+    /// Also writes the events to a file, for debugging a failure.
     pub async fn read(database: &PgPool, folder: &Path) -> Self {
         let query = "SELECT stream, e.version, name, type AS kind, at_ms, actor, data,
                 e.version = row_number() OVER history
@@ -68,84 +70,84 @@ impl Outcome {
         Self { events }
     }
 
-    pub fn lost_events(&self, heard: &HashSet<(String, i64)>) -> Vec<String> {
+    pub fn lost_events(&self, published: &HashSet<(String, i64)>) -> Vec<String> {
         let key = |event: &Event| (event.stream.clone(), event.version);
         let logged: HashSet<_> = self.events.iter().map(key).collect();
-        let mut wrong = Differences::default();
+        let mut differences = Differences::default();
         let gaps = self.events.iter().filter(|event| !event.follows).map(key);
-        wrong.check("events after a gap", gaps.collect::<Vec<_>>(), []);
-        wrong.check("events never published", &logged - heard, HashSet::new());
-        wrong.check("events published, and then lost", heard - &logged, HashSet::new());
-        wrong.0
+        differences.check("events after a gap", gaps.collect::<Vec<_>>(), []);
+        differences.check("events never published", &logged - published, HashSet::new());
+        differences.check("events published, and then lost", published - &logged, HashSet::new());
+        differences.0
     }
 
-    pub fn wrong_endings(&self, tasks: &[Task], fleet: &Fleet, orchard: &Repos) -> Vec<String> {
-        let mut wrong = Differences::default();
-        orchard.fetch();
+    pub fn outcome_differences(&self, tasks: &[Task], fleet: &Fleet, repos: &Repos) -> Vec<String> {
+        let mut differences = Differences::default();
+        repos.fetch();
         let status = fleet.cli(&["status", "--json"]).json();
-        wrong.check("tasks", status.as_array().unwrap().len(), tasks.len());
+        differences.check("tasks", status.as_array().unwrap().len(), tasks.len());
         for task in tasks {
             let shown = fleet.cli(&["show", &task.name, "--json"]).json();
-            self.check_task(&mut wrong, task, &shown, orchard);
+            self.check_task(&mut differences, task, &shown, repos);
         }
-        for repository in 0..orchard.repositories() {
-            check_default_branch(&mut wrong, tasks, repository, orchard);
+        for repository in 0..repos.repositories() {
+            check_default_branch(&mut differences, tasks, repository, repos);
         }
-        wrong.0
+        differences.0
     }
 
-    fn check_task(&self, wrong: &mut Differences, task: &Task, shown: &Value, orchard: &Repos) {
+    fn check_task(&self, differences: &mut Differences, task: &Task, shown: &Value, repos: &Repos) {
         let what = |part| format!("{}'s {part}", task.name);
         let state = if task.escalates() { "escalated" } else { "done" };
         if shown["state"] != state {
-            return wrong.check(
+            return differences.check(
                 &what("state"),
                 format!("{} {}", shown["state"], shown["reason"]),
                 state,
             );
         }
         let revisions = task.verdicts.iter().rev().skip(1).filter(|passes| !**passes).count();
-        wrong.check(&what("retries"), &shown["retries"], revisions);
-        wrong.check(&what("comments"), headings(comments(shown)), expected_headings(task));
+        differences.check(&what("retries"), &shown["retries"], revisions);
+        differences.check(&what("comments"), headings(comments(shown)), expected_headings(task));
         let own = self.events.iter().filter(|event| event.name.as_ref() == Some(&task.name));
         let count = |kind| own.clone().filter(|event| event.kind == kind).count();
-        wrong.check(&what("reviews"), count("reviewed"), task.verdicts.len());
+        differences.check(&what("reviews"), count("reviewed"), task.verdicts.len());
         if task.is_poison() {
-            return wrong.check(&what("crashes"), count("crashed"), 5);
+            return differences.check(&what("crashes"), count("crashed"), 5);
         }
         // One commit for each round, on top of the round before.
         let range = format!("{}..gardener/{}", Repo::TRUNK, task.name);
         let log = ["log", "--reverse", "--name-only", "--format=tformat:commit", &range];
-        let log = orchard.git(task.repository, &log);
+        let log = repos.git(task.repository, &log);
         let rounds =
             (1..=task.verdicts.len()).flat_map(|round| ["commit".into(), task.file(round)]);
         let (found, rounds) = (log.split_whitespace(), rounds.collect::<Vec<_>>());
-        wrong.check(&what("commits"), found.collect::<Vec<_>>(), rounds);
+        differences.check(&what("commits"), found.collect::<Vec<_>>(), rounds);
     }
 }
 
-pub fn wrong_on_the_forge(tasks: &[Task], orchard: &Repos) -> Vec<String> {
-    let mut wrong = Differences::default();
+pub fn forge_differences(tasks: &[Task], repos: &Repos) -> Vec<String> {
+    let mut differences = Differences::default();
     let hosted = tasks.iter().filter(|task| task.repository == 0);
-    hosted.for_each(|task| check_forge(&mut wrong, task, orchard));
-    wrong.0
+    hosted.for_each(|task| check_forge(&mut differences, task, repos));
+    differences.0
 }
 
-fn check_forge(wrong: &mut Differences, task: &Task, orchard: &Repos) {
+fn check_forge(differences: &mut Differences, task: &Task, repos: &Repos) {
     let what = |part| format!("{}'s {part} on the forge", task.name);
-    let pulls = orchard.pulls_of(task);
-    wrong.check(&what("pull requests"), pulls.len(), usize::from(!task.is_poison()));
+    let pulls = repos.pulls_of(task);
+    differences.check(&what("pull requests"), pulls.len(), usize::from(!task.is_poison()));
     let Some(pull) = pulls.first() else { return };
     let (state, label) = match task.escalates() {
         true => ((State::Open, true), "needs-human"),
         false => ((State::Merged, false), "review-passed"),
     };
-    wrong.check(&what("state and draft flag"), (pull.state, pull.draft), state);
-    wrong.check(&what("labels"), &pull.labels, &[label]);
+    differences.check(&what("state and draft flag"), (pull.state, pull.draft), state);
+    differences.check(&what("labels"), &pull.labels, &[label]);
     let bodies = pull.comments.iter().map(|comment| comment.body.as_str());
-    wrong.check(&what("comments"), headings(bodies), expected_headings(task));
+    differences.check(&what("comments"), headings(bodies), expected_headings(task));
     let failed = (1..).zip(task.verdicts).filter(|(_, passes)| !**passes);
-    wrong.check(
+    differences.check(
         &what("notes on lines"),
         pull.line_comments.iter().map(|note| note.path.clone()).collect::<Vec<_>>(),
         failed.map(|(round, _)| task.file(round)).collect::<Vec<_>>(),
@@ -153,10 +155,10 @@ fn check_forge(wrong: &mut Differences, task: &Task, orchard: &Repos) {
 }
 
 fn check_default_branch(
-    wrong: &mut Differences,
+    differences: &mut Differences,
     tasks: &[Task],
     repository: usize,
-    orchard: &Repos,
+    repos: &Repos,
 ) {
     let (mut files, mut commits) = (HashSet::from(["hedgerow.toml".to_owned()]), 1);
     for task in tasks.iter().filter(|task| task.repository == repository) {
@@ -169,11 +171,11 @@ fn check_default_branch(
         }
     }
     let what = |part| format!("repository {repository}'s {part}");
-    let found = orchard.git(repository, &["ls-tree", "-r", "--name-only", Repo::TRUNK]);
+    let found = repos.git(repository, &["ls-tree", "-r", "--name-only", Repo::TRUNK]);
     let found: HashSet<_> = found.lines().map(str::to_owned).collect();
-    wrong.check(&what("stray or missing files"), &found ^ &files, HashSet::new());
-    let found = orchard.git(repository, &["rev-list", "--count", Repo::TRUNK]);
-    wrong.check(&what("commits"), found, commits.to_string());
+    differences.check(&what("stray or missing files"), &found ^ &files, HashSet::new());
+    let found = repos.git(repository, &["rev-list", "--count", Repo::TRUNK]);
+    differences.check(&what("commits"), found, commits.to_string());
 }
 
 fn headings<'a>(comments: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
@@ -185,6 +187,7 @@ fn expected_headings(task: &Task) -> Vec<String> {
     let word = |passes: &bool| if *passes { "passed" } else { "failed" };
     let reviews =
         (1..).zip(task.verdicts).map(|(n, passes)| format!("Review {n}: {}", word(passes)));
-    let plea = (task.escalates() && !task.is_poison()).then(|| "This needs a person".to_owned());
-    reviews.chain(plea).collect()
+    let escalation =
+        (task.escalates() && !task.is_poison()).then(|| "This needs a person".to_owned());
+    reviews.chain(escalation).collect()
 }

@@ -10,9 +10,9 @@ use crate::harness::{Answer, ModelRequest, fails, then_finishes, writes};
 const PASS: bool = true;
 const FAIL: bool = false;
 
-/// Each course is its reviews' verdicts, with its share of every forty tasks. A pass before the
-/// last review ends a step.
-const COURSES: [(&[bool], usize); 6] = [
+/// Each sequence of review verdicts, with its share of every forty tasks. A pass before the last
+/// review ends a step.
+const VERDICTS: [(&[bool], usize); 6] = [
     (&[PASS], 31),
     (&[FAIL, PASS], 4),
     (&[PASS, PASS], 2),
@@ -21,7 +21,7 @@ const COURSES: [(&[bool], usize); 6] = [
     (&[FAIL, FAIL, FAIL, FAIL], 1),
 ];
 
-/// Writes to the forge, each with a role that makes it. A cut does the most harm just then.
+/// Writes to the forge, each with a role that makes it. A cut is most dangerous during these.
 const WRITES: [(&str, &str); 5] = [
     ("reviewer", "POST /repos/acme/garden/issues"),
     ("reviewer", "POST /graphql"),
@@ -30,26 +30,30 @@ const WRITES: [(&str, &str); 5] = [
     ("cleanup", "git-receive-pack HTTP"),
 ];
 
+/// The tasks and faults of one run.
 pub struct Plan {
     pub tasks: Vec<Task>,
     /// In order, each with the number of reviews that comes before it.
     pub faults: Vec<(usize, Fault)>,
 }
 
+/// A task, with the verdicts that its reviews will give.
 #[derive(Clone, Debug)]
 pub struct Task {
     pub name: String,
     pub repository: usize,
-    /// Empty for the task that kills whoever works on it.
+    /// Empty for the poison task, which kills every worker that works on it.
     pub verdicts: &'static [bool],
 }
 
+/// One fault to inject.
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
-    Worker { role: &'static str, which: usize, harm: WorkerFault },
+    Worker { role: &'static str, which: usize, kind: WorkerFault },
     Server(Outage),
 }
 
+/// What happens to one worker.
 #[derive(Clone, Copy, Debug)]
 pub enum WorkerFault {
     Kill {
@@ -57,18 +61,19 @@ pub enum WorkerFault {
     },
     Terminate,
     Freeze(Duration),
-    /// Afterwards, what was sent meanwhile either arrives late or is lost with its connection.
+    /// A network cut. What is sent during it either arrives late, or is lost with its connection.
     Cut {
-        lasts: Duration,
+        duration: Duration,
         arrives_late: bool,
     },
     /// A cut that begins as the worker sends this text.
-    Ambush {
+    CutAt {
         text: &'static str,
-        lasts: Duration,
+        duration: Duration,
     },
 }
 
+/// What happens to the database or the broker.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outage {
     DatabaseRestart(Duration),
@@ -77,53 +82,53 @@ pub enum Outage {
 }
 
 impl Plan {
-    pub fn draw(seed: u64, form: &ChaosConfig) -> Self {
+    pub fn generate(seed: u64, config: &ChaosConfig) -> Self {
         let mut random = Rng::with_seed(seed);
-        // Every course comes once, however few the tasks.
-        let once = COURSES.iter().map(|course| course.0).chain([&[][..]]);
-        let by_share = COURSES.iter().flat_map(|&(verdicts, share)| vec![verdicts; share]).cycle();
-        let mut courses: Vec<_> = once.chain(by_share).take(form.tasks).collect();
-        random.shuffle(&mut courses);
+        // Every sequence appears at least once, however few the tasks.
+        let once = VERDICTS.iter().map(|sequence| sequence.0).chain([&[][..]]);
+        let by_share = VERDICTS.iter().flat_map(|&(verdicts, share)| vec![verdicts; share]).cycle();
+        let mut sequences: Vec<_> = once.chain(by_share).take(config.tasks).collect();
+        random.shuffle(&mut sequences);
         let task = |(index, verdicts)| Task {
             name: format!("bed-{index:04}"),
-            repository: index % form.repositories,
+            repository: index % config.repositories,
             verdicts,
         };
-        let tasks: Vec<_> = courses.into_iter().enumerate().map(task).collect();
+        let tasks: Vec<_> = sequences.into_iter().enumerate().map(task).collect();
 
         let reviews: usize = tasks.iter().map(|task| task.verdicts.len()).sum();
-        let faults = draw_faults(&mut random, form).into_iter();
+        let faults = generate_faults(&mut random, config).into_iter();
         let mut faults: Vec<_> = faults.map(|fault| (random.usize(1..reviews), fault)).collect();
         faults.sort_by_key(|fault| fault.0);
         Self { tasks, faults }
     }
 }
 
-fn draw_faults(random: &mut Rng, form: &ChaosConfig) -> Vec<Fault> {
+fn generate_faults(random: &mut Rng, config: &ChaosConfig) -> Vec<Fault> {
     const ROLES: [&str; 8] = [
         "gardener", "gardener", "gardener", "reviewer", "reviewer", "reviewer", "auditor",
         "cleanup",
     ];
     let mut faults = vec![Fault::Server(Outage::BrokerRestart), Fault::Server(Outage::BrokerWipe)];
-    for _ in 0..form.rounds.min(2) {
-        let down = form.lease.mul_f64(1.5 * random.f64());
+    for _ in 0..config.rounds.min(2) {
+        let down = config.lease.mul_f64(1.5 * random.f64());
         faults.push(Fault::Server(Outage::DatabaseRestart(down)));
     }
-    for _ in 0..form.rounds {
-        let past_the_lease = |random: &mut Rng| form.lease.mul_f64(1.5 + 1.5 * random.f64());
-        let harms = [
+    for _ in 0..config.rounds {
+        let past_the_lease = |random: &mut Rng| config.lease.mul_f64(1.5 + 1.5 * random.f64());
+        let kinds = [
             WorkerFault::Kill { keeps_disk: random.bool() },
             WorkerFault::Terminate,
             WorkerFault::Freeze(past_the_lease(random)),
-            WorkerFault::Cut { lasts: past_the_lease(random), arrives_late: random.bool() },
+            WorkerFault::Cut { duration: past_the_lease(random), arrives_late: random.bool() },
         ];
-        for harm in harms {
+        for kind in kinds {
             let (role, which) = (ROLES[random.usize(..ROLES.len())], random.usize(..60));
-            faults.push(Fault::Worker { role, which, harm });
+            faults.push(Fault::Worker { role, which, kind });
         }
         let (role, text) = WRITES[random.usize(..WRITES.len())];
-        let harm = WorkerFault::Ambush { text, lasts: past_the_lease(random) };
-        faults.push(Fault::Worker { role, which: random.usize(..60), harm });
+        let kind = WorkerFault::CutAt { text, duration: past_the_lease(random) };
+        faults.push(Fault::Worker { role, which: random.usize(..60), kind });
     }
     faults
 }
@@ -148,10 +153,10 @@ impl Task {
         format!("beds/{}-{round}.txt", self.name)
     }
 
-    /// It depends on nothing but the request, so a repeated request gets the same answer.
-    pub fn answer(&self, seen: &ModelRequest) -> Answer {
-        let text = seen.text();
-        if seen.model == "reviewer" {
+    /// The answer depends only on the request, so a repeated request gets the same answer.
+    pub fn answer(&self, request: &ModelRequest) -> Answer {
+        let text = request.text();
+        if request.model == "reviewer" {
             let is_shown = |round: &usize| text.contains(&format!("+++ b/{}", self.file(*round)));
             let round = (1..=self.verdicts.len()).rfind(is_shown).unwrap();
             return match self.verdicts[round - 1] {
@@ -166,7 +171,7 @@ impl Task {
     }
 }
 
-pub fn task_in<'a>(tasks: &'a [Task], seen: &ModelRequest) -> &'a Task {
-    let text = seen.text();
+pub fn task_in<'a>(tasks: &'a [Task], request: &ModelRequest) -> &'a Task {
+    let text = request.text();
     &tasks[text.split_once("# Plant bed-").unwrap().1[..4].parse::<usize>().unwrap()]
 }

@@ -5,16 +5,17 @@ use std::collections::HashSet;
 use hedgerow_testkit::servers::{Network, OwnServer, tap_events, tapped_events};
 
 use super::plan::Outage;
-use super::runtime;
+use crate::harness::runtime;
 
+/// A PostgreSQL and a RabbitMQ that the run may crash.
 pub struct Servers {
     pub database: OwnServer,
     broker: OwnServer,
-    /// All of hedgerow reaches the broker through here.
-    door: Network,
+    /// Every worker reaches the broker through this relay.
+    relay: Network,
     pub broker_url: String,
-    /// The stream and version of each event that the tap has had.
-    heard: HashSet<(String, i64)>,
+    /// The stream and version of each event that the tap has received.
+    published: HashSet<(String, i64)>,
 }
 
 impl Servers {
@@ -23,13 +24,13 @@ impl Servers {
         database.start();
         broker.start();
         runtime().block_on(tap_events(&broker.url));
-        let door = Network::default();
-        let broker_url = door.relay(&broker.url);
-        Self { database, broker, door, broker_url, heard: HashSet::new() }
+        let relay = Network::default();
+        let broker_url = relay.relay(&broker.url);
+        Self { database, broker, relay, broker_url, published: HashSet::new() }
     }
 
     /// Returns when the server is up again.
-    pub fn suffer(&mut self, outage: Outage) {
+    pub fn inject(&mut self, outage: Outage) {
         match outage {
             Outage::DatabaseRestart(down) => {
                 self.database.crash();
@@ -40,26 +41,26 @@ impl Servers {
                 self.broker.crash();
                 self.broker.start();
             }
-            // The tap goes with the rest. With the door closed from its last reading until it is
-            // bound again, it must still have had every event.
+            // The wipe removes the tap too. The relay is closed from the tap's last read until it
+            // is bound again, so the tap misses no event.
             Outage::BrokerWipe => {
-                self.door.close();
-                self.heard();
+                self.relay.close();
+                self.published();
                 self.broker.crash();
                 self.broker.wipe();
                 self.broker.start();
                 runtime().block_on(tap_events(&self.broker.url));
-                self.door.mend();
+                self.relay.restore();
             }
         }
     }
 
-    pub fn heard(&mut self) -> &HashSet<(String, i64)> {
+    pub fn published(&mut self) -> &HashSet<(String, i64)> {
         let messages = runtime().block_on(tapped_events(&self.broker.url));
         for event in messages.iter().filter(|message| message["type"] != "job_due") {
             let stream = event["stream"].as_str().unwrap().to_owned();
-            self.heard.insert((stream, event["version"].as_i64().unwrap()));
+            self.published.insert((stream, event["version"].as_i64().unwrap()));
         }
-        &self.heard
+        &self.published
     }
 }

@@ -1,16 +1,15 @@
-//! The token that hedgerow makes, its link, and guesses at it.
+//! The generated token, its sign-in link, and the rate limit on wrong tokens.
 
 use std::os::unix::fs::PermissionsExt;
 
 use reqwest::{Client, RequestBuilder, redirect};
 
-use super::{link, made_token, said_after};
+use super::{generated_token, link};
 use crate::harness::*;
 use crate::webhooks::serve;
 
 fn client() -> Client {
-    let client = Client::builder().no_proxy().tls_certs_only([]);
-    client.redirect(redirect::Policy::none()).build().unwrap()
+    http_client().redirect(redirect::Policy::none()).build().unwrap()
 }
 
 async fn status(request: RequestBuilder) -> u16 {
@@ -27,8 +26,8 @@ async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it
     let (mut env, client) = (TestEnv::new(Deployment::Embedded), client());
     // These two start at once, on one data folder.
     let watch = env.spawn(&["run", ".", "--watch", "--listen", "127.0.0.1:0"]);
-    let urls = [serve(&mut env), said_after(&watch, "dashboard is at ")];
-    let token = made_token(&env);
+    let urls = [serve(&mut env), watch.wait_for_line("dashboard is at ")];
+    let token = generated_token(&env);
     for url in &urls {
         for path in ["/", "/api/tasks", "/api/live", "/metrics"] {
             assert_eq!(status(client.get(format!("{url}{path}"))).await, 401, "{path}");
@@ -42,8 +41,8 @@ async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it
 
     let (link, tasks) = (link(&env), format!("{}/api/tasks", urls[0]));
     let code = link.split_once("code=").unwrap().1;
-    let said = env.processes[0].stderr() + &watch.stderr();
-    assert!(!said.contains(&token) && !token.contains(code), "{said}");
+    let printed = env.processes[0].stderr() + &watch.stderr();
+    assert!(!printed.contains(&token) && !token.contains(code), "{printed}");
     assert_eq!(status(client.get(&tasks).bearer_auth(code)).await, 401);
     assert_eq!(status(client.head(&link)).await, 303);
     let session = cookie(client.get(&link)).await;

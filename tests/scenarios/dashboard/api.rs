@@ -1,27 +1,23 @@
-//! What a script sees and does, and who is let in.
+//! The JSON API and the metrics, and who may call them.
 
 use reqwest::{Client, RequestBuilder};
 
-use super::{TOKEN, made_token, watch_url};
+use super::{TOKEN, generated_token, watch_url};
 use crate::harness::*;
 use crate::webhooks::serve;
 
-/// The status and the body.
+/// Sends the request, and returns the status and the body.
 fn send(request: impl FnOnce(Client) -> RequestBuilder) -> (u16, String) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
-        let response = request(Client::builder().no_proxy().tls_certs_only([]).build().unwrap())
-            .send()
-            .await
-            .unwrap();
+    runtime().block_on(async {
+        let response = request(http_client().build().unwrap()).send().await.unwrap();
         (response.status().as_u16(), response.text().await.unwrap())
     })
 }
 
 #[test]
-fn no_other_site_is_served() {
+fn cross_origin_requests_are_refused() {
     let env = TestEnv::new(Deployment::Embedded).start();
-    let (url, token) = (watch_url(&env), made_token(&env));
+    let (url, token) = (watch_url(&env), generated_token(&env));
     let taken = env.cli(&["run", ".", "--watch", "--listen", &url["http://".len()..]]).exits(1);
     assert_mentions(taken.stderr, "cannot listen on");
 
@@ -47,8 +43,8 @@ fn no_other_site_is_served() {
 }
 
 #[test]
-fn a_fleet_is_read_measured_and_steered_with_its_token() {
-    let reviewer = counting(|round, seen| if round == 0 { fails("Untidy.") } else { passes(seen) });
+fn the_api_reads_measures_and_controls_a_fleet_with_its_token() {
+    let reviewer = fails_once("Untidy.");
     let mut env = TestEnv::new(Deployment::Fleet).with_models(fixes, reviewer);
     env.repo.commit(&[("tasks/gardener-backlog/blank.md", "")]);
     env.vars.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());

@@ -9,7 +9,7 @@ use crate::webhooks::serve;
 const MARKUP: &str = r#""><img src=x onerror=alert(1)><script>alert(2)</script>"#;
 
 #[track_caller]
-fn sees(browser: &Browser, selector: &str, words: &str) {
+fn wait_for_text(browser: &Browser, selector: &str, words: &str) {
     eventually(|| match browser.text(selector).contains(words) {
         true => Ok(()),
         false => Err(format!("{selector} lacks {words:?} in: {}", browser.text("body"))),
@@ -20,20 +20,20 @@ fn sees(browser: &Browser, selector: &str, words: &str) {
 fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
     let (written, judged, revised) = (Flag::default(), Flag::default(), Flag::default());
     let (may_write, may_judge, may_revise) = (written.clone(), judged.clone(), revised.clone());
-    let gardener = move |seen: &ModelRequest| {
-        if seen.text().contains("Hold the slot") {
+    let gardener = move |request: &ModelRequest| {
+        if request.text().contains("Hold the slot") {
             return Answer::hang();
         }
-        if seen.text().contains("It is untidy.") {
+        if request.text().contains("It is untidy.") {
             may_revise.wait()
         } else {
             may_write.wait()
         }
-        fixes(seen)
+        fixes(request)
     };
-    let reviewer = counting(move |round, seen| {
+    let reviewer = counting(move |round, request| {
         may_judge.wait();
-        if round == 0 { fails("It is untidy.") } else { passes(seen) }
+        if round == 0 { fails("It is untidy.") } else { passes(request) }
     });
     let mut env = TestEnv::new(Deployment::Embedded)
         .with_models(gardener, reviewer)
@@ -41,73 +41,73 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
     env.repo.commit(&[("tasks/gardener-backlog/a-first.md", "# Hold the slot\n\nFor good.\n")]);
     let url = serve(&mut env);
     let browser = Browser::open(&url);
-    sees(&browser, "h1", "Sign in");
+    wait_for_text(&browser, "h1", "Sign in");
     // From another site, as from a terminal that runs in a browser.
     browser.go(&format!("data:text/html,<a href='{}'>Open</a>", link(&env)));
     browser.click("a");
-    sees(&browser, "#begin", "hedgerow run REPO --watch");
+    wait_for_text(&browser, "#begin", "hedgerow run REPO --watch");
 
     let env = env.start();
-    sees(&browser, ".row", "queued Fix add Held back by the limit of 1 open pull request");
+    wait_for_text(&browser, ".row", "queued Fix add Held back by the limit of 1 open pull request");
     browser.press("body", "/");
     assert_eq!(browser.value("document.activeElement.id"), "search");
     browser.press("#search", "ADD");
-    sees(&browser, "#states", "all 1queued 1");
+    wait_for_text(&browser, "#states", "all 1queued 1");
     assert_eq!(
         browser.value("[location.search, document.activeElement.value]"),
         json!(["?q=ADD", "ADD"])
     );
 
     browser.click(".row");
-    sees(&browser, "#state", "queued");
+    wait_for_text(&browser, "#state", "queued");
     browser.value("window.wasNeverReloaded = true");
     env.cli(&["cancel", "a-first"]).exits(0);
-    sees(&browser, "#state", "working");
+    wait_for_text(&browser, "#state", "working");
     browser.press("#task-file summary", &Key::Enter);
     written.raise();
-    sees(&browser, "#state", "reviewing");
+    wait_for_text(&browser, "#state", "reviewing");
     judged.raise();
-    sees(&browser, "#state", "revising");
-    sees(&browser, "#revision", "revision 1 of 3 It is untidy.");
+    wait_for_text(&browser, "#state", "revising");
+    wait_for_text(&browser, "#revision", "revision 1 of 3 It is untidy.");
     revised.raise();
-    sees(&browser, "#state", "ready");
-    sees(&browser, ".round .pair", "It adds.");
-    sees(&browser, ".round .added", FIXED.trim());
+    wait_for_text(&browser, "#state", "ready");
+    wait_for_text(&browser, ".round .pair", "It adds.");
+    wait_for_text(&browser, ".round .added", FIXED.trim());
     // The section that was closed by keyboard is still closed, and still has the focus.
     let kept = "[window.wasNeverReloaded, document.activeElement.parentNode.id, \
                 document.getElementById('task-file').open]";
     assert_eq!(browser.value(kept), json!([true, "task-file", false]));
 
     browser.press("#at", &Key::Home);
-    sees(&browser, "#state", "queued");
+    wait_for_text(&browser, "#state", "queued");
     assert_eq!((&*browser.text("#version"), &*browser.text(".lines")), ("1", ""));
     let log = env.json(&["log", "fix-add"]);
     let admitted = log.as_array().unwrap().iter().position(|it| it["type"] == "admitted").unwrap();
     browser.press("#at", &Key::Right.repeat(admitted));
-    sees(&browser, "#state", "working");
+    wait_for_text(&browser, "#state", "working");
     assert_eq!(browser.value("location.search"), format!("?at={}", admitted + 1));
     browser.press("#at", &Key::End);
-    sees(&browser, "#state", "ready");
+    wait_for_text(&browser, "#state", "ready");
     assert_eq!(browser.value("[location.search, window.wasNeverReloaded]"), json!(["", true]));
 
     env.repo.git(&["merge", "--no-edit", BRANCH]);
-    sees(&browser, "#state", "done");
+    wait_for_text(&browser, "#state", "done");
     browser.go(&format!("{url}/trends"));
-    sees(&browser, "figcaption", "Merged share 50%");
-    sees(&browser, "figcaption", "Rounds to pass 2.0");
-    sees(&browser, "svg", "1 turned down");
+    wait_for_text(&browser, "figcaption", "Merged share 50%");
+    wait_for_text(&browser, "figcaption", "Rounds to pass 2.0");
+    wait_for_text(&browser, "svg", "1 turned down");
 }
 
 #[test]
-fn a_person_signs_in_reads_hostile_markup_as_text_and_decides() {
-    let gardener = |seen: &ModelRequest| match seen.turn {
+fn a_person_signs_in_sees_hostile_markup_as_text_and_uses_the_buttons() {
+    let gardener = |request: &ModelRequest| match request.turn {
         0 => Answer::text(MARKUP)
             .and_call("run_command", json!({ "command": format!("git push origin '{MARKUP}'") }))
             .and_call("write_file", json!({ "path": "<img src=x>", "content": MARKUP })),
-        _ => writes("add.sh", &format!("{FIXED}echo '{MARKUP}' # {}\n", seen.index))
+        _ => writes("add.sh", &format!("{FIXED}echo '{MARKUP}' # {}\n", request.index))
             .and_call("finish", json!({ "summary": MARKUP })),
     };
-    let reviewer = counting(|round, seen| if round == 0 { fails(MARKUP) } else { passes(seen) });
+    let reviewer = fails_once(MARKUP);
     let mut env = TestEnv::new(Deployment::Embedded)
         .with_models(gardener, reviewer)
         .set("limits.retries", "0");
@@ -118,10 +118,10 @@ fn a_person_signs_in_reads_hostile_markup_as_text_and_decides() {
     let page = format!("{url}/tasks/fix-add");
     let browser = Browser::open(&page);
     browser.press("#token", &format!("a guess{}", Key::Enter));
-    sees(&browser, "main", "That is not the token.");
+    wait_for_text(&browser, "main", "That is not the token.");
     env.wait_for("fix-add", "escalated");
     browser.press("#token", &format!("{TOKEN}{}", Key::Enter));
-    sees(&browser, "#state", "escalated");
+    wait_for_text(&browser, "#state", "escalated");
     assert_eq!(browser.value("[location.href, document.cookie]"), json!([page, ""]));
 
     let stays_text = |address: &str, places: &[&str]| {
@@ -141,25 +141,25 @@ fn a_person_signs_in_reads_hostile_markup_as_text_and_decides() {
 
     browser.go(&page);
     browser.click("#retry button");
-    sees(&browser, "#toast", "fix-add will be tried again.");
-    sees(&browser, "#state", "ready");
+    wait_for_text(&browser, "#toast", "fix-add will be tried again.");
+    wait_for_text(&browser, "#state", "ready");
     browser.click("#cancel button");
     browser.confirm();
-    sees(&browser, "#why", "Cancelled by the dashboard.");
+    wait_for_text(&browser, "#why", "Cancelled by the dashboard.");
     let log = env.json(&["log", "fix-add"]);
     let retried = log.as_array().unwrap().iter().find(|event| event["type"] == "retried").unwrap();
     assert_eq!(retried["actor"], "the dashboard");
 
     browser.click("nav a[href='/fleet']");
-    sees(&browser, "#role-gardener", "1 worker");
+    wait_for_text(&browser, "#role-gardener", "1 worker");
     browser.click("#pause button");
-    sees(&browser, "#paused", "Everything is paused.");
+    wait_for_text(&browser, "#paused", "Everything is paused.");
     assert_eq!(env.json(&["repo", "list"])[0]["paused"], true);
     browser.click("form[action='/api/audit'] button");
-    sees(&browser, "#repos", "under way");
+    wait_for_text(&browser, "#repos", "under way");
     browser.click("#paused button");
-    sees(&browser, "#pause", "Pause everything");
+    wait_for_text(&browser, "#pause", "Pause everything");
 
     browser.click("form[action='/sign-out'] button");
-    sees(&browser, "h1", "Sign in");
+    wait_for_text(&browser, "h1", "Sign in");
 }

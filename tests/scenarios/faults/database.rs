@@ -1,3 +1,5 @@
+//! PostgreSQL outages, dead connections and PgBouncer.
+
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -9,16 +11,16 @@ use super::*;
 const URL: &str = "HEDGEROW_DATABASE_URL";
 
 #[test]
-fn run_rides_out_an_outage_longer_than_its_lease() {
+fn run_survives_an_outage_longer_than_its_lease() {
     let mut database = OwnServer::postgres();
     database.start();
-    let (env, go_on) = held_at_the_model(Deployment::Embedded);
+    let (env, proceed) = blocked_on_the_model(Deployment::Embedded);
     let env = with_url(env, URL, &database.url).set("fleet.lease", "'3s'");
     let run = env.spawn(&["run", &env.address]);
     until("the model is asked", || !env.requests_to("gardener").is_empty());
 
     database.crash();
-    go_on.raise();
+    proceed.raise();
     until("the outage is reported", || run.stderr().contains("the database is unavailable"));
     database.start();
     run.finish().exits(0);
@@ -27,7 +29,7 @@ fn run_rides_out_an_outage_longer_than_its_lease() {
 
 /// As after a failover: the old server's address answers nothing, not even with a reset.
 #[test]
-fn connections_that_fall_silent_are_replaced() {
+fn unresponsive_connections_are_replaced() {
     runtime().block_on(async {
         let network = Network::default();
         let location = StoreLocation::Postgres(network.relay(&postgres_url().await).into());
@@ -38,7 +40,7 @@ fn connections_that_fall_silent_are_replaced() {
         network.cut();
         assert!(tokio::time::timeout(Duration::from_millis(200), calls()).await.is_err());
         network.strand();
-        network.mend();
+        network.restore();
         let answered = async { while store.now().await.is_err() {} };
         tokio::time::timeout(TIMEOUT, answered).await.expect("a new connection is made");
     });
@@ -60,7 +62,7 @@ fn a_pooler_in_session_mode_works() {
     assert_ready_as_if_undisturbed(&env);
 }
 
-/// Which of the two depends on PgBouncer's version.
+/// The outcome depends on PgBouncer's version.
 #[test]
 fn a_pooler_in_transaction_mode_works_or_is_refused_by_name_before_any_work() {
     let (env, _pooler) = behind_pgbouncer("transaction");

@@ -1,4 +1,4 @@
-//! The disk is a small tmpfs, in a mount namespace that ends with the test.
+//! A full disk under the database. The disk is a small tmpfs, in a mount namespace of the test.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,7 +10,7 @@ use super::*;
 
 const IN_NAMESPACE: &str = "HEDGEROW_TEST_IN_NAMESPACE";
 
-/// Runs the calling test again, where it may mount. Returns whether this is that run.
+/// Reruns the calling test in a new mount namespace. Returns true inside that rerun.
 pub(super) fn may_mount() -> bool {
     if std::env::var_os(IN_NAMESPACE).is_some() {
         return true;
@@ -21,8 +21,8 @@ pub(super) fn may_mount() -> bool {
     }
     again.arg("--mount").arg(std::env::current_exe().unwrap()).env(IN_NAMESPACE, "1");
     let output = again.args(["--exact", std::thread::current().name().unwrap()]).output().unwrap();
-    let said = [output.stdout, output.stderr].concat();
-    assert_mentions(String::from_utf8_lossy(&said), "test result: ok. 1 passed");
+    let printed = [output.stdout, output.stderr].concat();
+    assert_mentions(String::from_utf8_lossy(&printed), "test result: ok. 1 passed");
     false
 }
 
@@ -59,21 +59,19 @@ impl Drop for SmallDisk {
     }
 }
 
-/// The disk fills while the model writes a reply too large for any room left in the log's pages.
-fn fills_in_mid_task(env: TestEnv, disk: &SmallDisk, complaint: &str) {
-    let go_on = Flag::default();
-    let waited_for = go_on.clone();
-    let gardener = move |seen: &ModelRequest| {
-        waited_for.wait();
+/// The disk fills while the model writes a reply too large for the database's free pages.
+fn fills_in_mid_task(env: TestEnv, disk: &SmallDisk, message: &str) {
+    let proceed = Flag::default();
+    let gardener = proceed.before(|request| {
         let mut random = fastrand::Rng::with_seed(1);
-        fixes(seen).thinking(&(0..200_000).map(|_| random.alphanumeric()).collect::<String>())
-    };
+        fixes(request).thinking(&(0..200_000).map(|_| random.alphanumeric()).collect::<String>())
+    });
     let env = env.with_models(gardener, passes);
     let run = env.spawn(&["run", &env.address]);
     until("the model is asked", || !env.requests_to("gardener").is_empty());
     disk.fill();
-    go_on.raise();
-    eventually(|| Some(run.stderr()).filter(|said| said.contains(complaint)).ok_or(run.stderr()));
+    proceed.raise();
+    run.wait_for_line(message);
 
     std::fs::remove_file(disk.filler()).unwrap();
     run.finish().exits(0);
@@ -81,7 +79,7 @@ fn fills_in_mid_task(env: TestEnv, disk: &SmallDisk, complaint: &str) {
 }
 
 #[test]
-fn under_sqlite_it_is_named_and_the_work_goes_on_once_there_is_room() {
+fn under_sqlite_a_full_disk_is_reported_and_work_resumes_once_space_is_freed() {
     if may_mount() {
         let (disk, env) = (SmallDisk::mount(), TestEnv::new(Deployment::Embedded));
         std::os::unix::fs::symlink(disk.0.path(), env.path("home")).unwrap();
@@ -90,7 +88,7 @@ fn under_sqlite_it_is_named_and_the_work_goes_on_once_there_is_room() {
 }
 
 #[test]
-fn under_postgres_it_is_named_and_the_work_goes_on_once_there_is_room() {
+fn under_postgres_a_full_disk_is_reported_and_work_resumes_once_space_is_freed() {
     if may_mount() {
         let (disk, mut database) = (SmallDisk::mount(), OwnServer::postgres());
         database.keep_tables_in(disk.0.path());

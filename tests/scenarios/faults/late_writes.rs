@@ -1,4 +1,4 @@
-//! A write to the forge that arrives after another worker has taken the task to its end.
+//! A write to the forge that arrives after another worker has finished the task.
 
 use hedgerow_testkit::forge::{Merge, Pull, State, TestForge};
 use hedgerow_testkit::github::GitHub;
@@ -6,20 +6,20 @@ use hedgerow_testkit::servers::Network;
 use rustix::process::Signal;
 
 use super::*;
+use crate::hosted::attach;
 
-/// Holds back the first request with `text` in it.
-fn is_undone(text: &str) {
-    let reviewer = |seen: &ModelRequest| match seen.text().contains("<earlier_round") {
-        true => passes(seen),
+/// Delays the first request that contains `text` until the task is done. Its effect must be undone.
+fn assert_late_write_is_undone(text: &str) {
+    let reviewer = |request: &ModelRequest| match request.text().contains("<earlier_round") {
+        true => passes(request),
         false => fails("Not yet.\n\n1. `add.sh:1` is wrong."),
     };
-    let mut env =
+    let env =
         TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer).set("fleet.lease", "'3s'");
     // On PostgreSQL, as a frozen process could hold SQLite's one lock.
     let database = runtime().block_on(hedgerow_testkit::servers::postgres_url());
     let (forge, network) = (GitHub::create(&env.repo.dir), Network::default());
-    env.vars.extend(forge.env());
-    env.address = forge.address();
+    let env = attach(env, &forge);
     let api = env.vars["GITHUB_API_URL"].clone();
     let env = with_url(env, "HEDGEROW_DATABASE_URL", &database);
     let env = with_url(env, "GITHUB_API_URL", &network.relay(&api));
@@ -39,28 +39,28 @@ fn is_undone(text: &str) {
     let standing = || -> Vec<Pull> {
         forge.pulls().into_iter().filter(|pull| pull.state != State::Closed).collect()
     };
-    network.mend();
+    network.restore();
     until("the write has landed", || standing() != undisturbed);
     env.processes[0].signal(Signal::CONT);
     eventually(|| (standing() == undisturbed).then_some(()).ok_or(format!("{:#?}", standing())));
 }
 
 #[test]
-fn a_doubled_comment_is_deleted() {
-    is_undone("POST /repos/acme/garden/issues/1/comments");
+fn a_duplicate_comment_is_deleted() {
+    assert_late_write_is_undone("POST /repos/acme/garden/issues/1/comments");
 }
 
 #[test]
-fn doubled_notes_on_lines_are_deleted() {
-    is_undone("POST /repos/acme/garden/pulls/1/reviews");
+fn duplicate_line_comments_are_deleted() {
+    assert_late_write_is_undone("POST /repos/acme/garden/pulls/1/reviews");
 }
 
 #[test]
 fn an_outdated_label_is_removed() {
-    is_undone("POST /repos/acme/garden/issues/1/labels");
+    assert_late_write_is_undone("POST /repos/acme/garden/issues/1/labels");
 }
 
 #[test]
 fn a_second_pull_request_is_closed() {
-    is_undone("POST /repos/acme/garden/pulls ");
+    assert_late_write_is_undone("POST /repos/acme/garden/pulls ");
 }

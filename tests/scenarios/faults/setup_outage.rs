@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// With the file, which is there while the registry is up.
+/// Also returns the path of a file. The registry is up while that file exists.
 fn with_registry(env: TestEnv) -> (TestEnv, std::path::PathBuf) {
     let folder = env.path("registry");
     std::fs::create_dir(&folder).unwrap();
@@ -14,11 +14,11 @@ fn with_registry(env: TestEnv) -> (TestEnv, std::path::PathBuf) {
 }
 
 #[test]
-fn every_task_waits_at_no_cost_and_goes_on_by_itself() {
+fn every_task_waits_at_no_cost_and_resumes_by_itself() {
     let env = with_backlog(Deployment::Embedded, 4).set("limits.open_prs", "3");
     let (env, up) = with_registry(env.with_models(writes_a_note, passes));
     assert_mentions(env.run().exits(3).stdout, "503 from the registry");
-    assert_eq!((states(&env), model_calls(&env)), (vec!["waiting".to_owned(); 4], 0));
+    assert_eq!((states(&env), env.model_calls()), (vec!["waiting".to_owned(); 4], 0));
     assert_mentions(env.cli(&["why", "job-0"]).stdout, "Allow: failing setup");
     assert_mentions(env.cli(&["status"]).stdout, "Setup fails on develop");
     let events = env.json(&["log", "job-0"]);
@@ -28,7 +28,7 @@ fn every_task_waits_at_no_cost_and_goes_on_by_itself() {
     let env = env.start();
     std::fs::write(up, "").unwrap();
     until("three are ready", || states(&env) == ["queued", "ready", "ready", "ready"]);
-    assert_eq!(model_calls(&env), 6);
+    assert_eq!(env.model_calls(), 6);
 }
 
 #[test]
@@ -36,9 +36,9 @@ fn an_outage_that_begins_in_mid_task_is_not_the_models_to_fix() {
     let (env, up) = with_registry(TestEnv::new(Deployment::Embedded));
     std::fs::write(&up, "").unwrap();
     let goes_down = up.clone();
-    let gardener = move |seen: &ModelRequest| {
+    let gardener = move |request: &ModelRequest| {
         std::fs::remove_file(&goes_down).unwrap();
-        fixes(seen)
+        fixes(request)
     };
     let env = env.with_models(gardener, passes);
     env.run().exits(3);
@@ -56,7 +56,7 @@ fn a_task_that_says_so_may_repair_the_setup() {
     let env = project(&[("install.sh", "exit 1\n")]).set("setup", "['sh install.sh']");
     let env = env.set("checks", "['true']").with_edits(writes("install.sh", "exit 0\n"));
     env.run().exits(3);
-    assert_eq!(model_calls(&env), 0);
+    assert_eq!(env.model_calls(), 0);
     env.repo.commit(&[(TASK, "# Repair the setup\n\nAllow: failing setup\n")]);
     env.run_to_ready();
 }
@@ -67,14 +67,14 @@ fn no_model_is_asked_for_a_plan_while_setup_fails() {
     let env = env.with_script(|_| Answer::text(r#"{"checks": []}"#));
     let (env, up) = with_registry(env.set("models.planner", "'openai/planner'"));
     env.run().exits(3);
-    assert_eq!(model_calls(&env), 0);
+    assert_eq!(env.model_calls(), 0);
     std::fs::write(up, "").unwrap();
     env.run();
     assert_eq!(env.requests_to("planner").len(), 1);
 }
 
 #[test]
-fn another_projects_setup_holds_up_only_a_change_to_that_project() {
+fn a_projects_failing_setup_delays_only_changes_to_that_project() {
     let broken = "[package]\nname = 'a'\n[dependencies]\nb.path = 'gone'\n";
     let files = [
         ("tool/Cargo.toml", broken),
@@ -88,6 +88,6 @@ fn another_projects_setup_holds_up_only_a_change_to_that_project() {
     let env = project(&files).with_edits(writes("tool/src/lib.rs", "//! A tool.\n"));
     for _ in 0..2 {
         assert_mentions(env.run().exits(3).stdout, "Setup fails on develop");
-        assert_eq!(model_calls(&env), 1);
+        assert_eq!(env.model_calls(), 1);
     }
 }

@@ -1,3 +1,5 @@
+//! Certificate verification for PostgreSQL and RabbitMQ.
+
 use hedgerow_testkit::servers::{OwnServer, Tls};
 
 use super::*;
@@ -54,14 +56,14 @@ fn both_servers_are_verified_against_a_private_ca() {
     for (variable, url, cause) in refusals {
         let right = env.vars.insert(variable.to_owned(), url.clone()).unwrap();
         let doctor = env.cli(&["doctor"]);
-        let said = format!("{url}\n{}{}", doctor.stdout, doctor.stderr);
-        assert_ne!(doctor.code, 0, "{said}");
-        assert_mentions(&said, cause);
-        assert_mentions(&said, variable);
+        let printed = format!("{url}\n{}{}", doctor.stdout, doctor.stderr);
+        assert_ne!(doctor.code, 0, "{printed}");
+        assert_mentions(&printed, cause);
+        assert_mentions(&printed, variable);
         env.vars.insert(variable.to_owned(), right);
     }
 
-    // Both CAs are now among the system's, as a public one is. The URLs that pass are the controls.
+    // Add both CAs to the system's store, like public CAs. The URLs that pass are the controls.
     let public = [&postgres_tls, &rabbitmq_tls].map(|it| std::fs::read(&it.authority).unwrap());
     std::fs::write(env.path("public.pem"), public.concat()).unwrap();
     env.vars.insert("SSL_CERT_FILE".into(), env.path("public.pem").display().to_string());
@@ -78,9 +80,9 @@ fn both_servers_are_verified_against_a_private_ca() {
         (BROKER, broker("localhost", &cacert(&postgres_ca)), Some(unknown)),
     ] {
         let right = env.vars.insert(variable.to_owned(), url.clone()).unwrap();
-        let asked = env.cli(&["dead-letters", "list"]);
-        assert_eq!(asked.code == 0, refusal.is_none(), "{url}\n{}", asked.stderr);
-        assert_mentions(&asked.stderr, refusal.unwrap_or_default());
+        let listed = env.cli(&["dead-letters", "list"]);
+        assert_eq!(listed.code == 0, refusal.is_none(), "{url}\n{}", listed.stderr);
+        assert_mentions(&listed.stderr, refusal.unwrap_or_default());
         env.vars.insert(variable.to_owned(), right);
     }
 }

@@ -1,4 +1,4 @@
-//! One hedgerow, of either size, with the repository that it tends.
+//! One hedgerow installation, with the repository that it maintains.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -14,31 +14,35 @@ use super::{Answer, BROKEN, ModelRequest, PROGRAM, Repo, TASK, Value, eventually
 
 const ROLES: [&str; 4] = ["auditor", "gardener", "reviewer", "cleanup"];
 
+/// How hedgerow runs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Deployment {
+    /// One process, on SQLite.
     Embedded,
+    /// One worker for each role, on PostgreSQL and RabbitMQ.
     Fleet,
 }
 
+/// A scenario's scratch folder, repository, settings, model and running processes.
 pub struct TestEnv {
-    /// First, so that they end before their folders go.
+    /// The first field, so that the processes are killed before their folders are removed.
     pub processes: Vec<Process>,
     pub repo: Repo,
-    /// What hedgerow is told to tend.
+    /// The repository's address, as given to hedgerow.
     pub address: String,
     pub vars: BTreeMap<String, String>,
-    pub model: Option<ModelServer>,
-    size: Deployment,
-    /// The operator's file, as dotted keys.
+    model: Option<ModelServer>,
+    deployment: Deployment,
+    /// The operator's config.toml, as dotted keys.
     settings: BTreeMap<String, String>,
     started: Cell<u32>,
     folder: TempDir,
 }
 
 impl TestEnv {
-    /// A shell library whose `add` subtracts, a check that notices, and a task to mend it.
-    pub fn new(size: Deployment) -> Self {
-        let env = Self::empty(size);
+    /// A shell library whose `add` subtracts, a check that notices, and a task to fix it.
+    pub fn new(deployment: Deployment) -> Self {
+        let env = Self::empty(deployment);
         env.repo.commit(&[
             ("add.sh", BROKEN),
             (
@@ -52,7 +56,7 @@ impl TestEnv {
     }
 
     /// A repository with no commits.
-    pub fn empty(size: Deployment) -> Self {
+    pub fn empty(deployment: Deployment) -> Self {
         let folder = tempfile::Builder::new().prefix("garden-").tempdir().unwrap();
         let repo = Repo::init(&folder.path().join("project"));
         let inherited = ["PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME", "PYENV_ROOT"].into_iter();
@@ -60,9 +64,8 @@ impl TestEnv {
             .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
             .collect();
         vars.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
-        if size == Deployment::Fleet {
-            let runtime =
-                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        if deployment == Deployment::Fleet {
+            let runtime = super::runtime();
             vars.insert("HEDGEROW_DATABASE_URL".into(), runtime.block_on(servers::postgres_url()));
             vars.insert("HEDGEROW_AMQP_URL".into(), runtime.block_on(servers::amqp_url()));
         }
@@ -75,14 +78,14 @@ impl TestEnv {
             address,
             vars,
             model: None,
-            size,
+            deployment,
             settings,
             started,
             folder,
         }
     }
 
-    /// Sets a key of the operator's file. `value` is TOML.
+    /// Sets a key in the operator's config.toml. `value` is TOML.
     pub fn set(mut self, key: &str, value: &str) -> Self {
         self.settings.insert(key.to_owned(), value.to_owned());
         let lines = self.settings.iter().map(|(key, value)| format!("{key} = {value}\n"));
@@ -107,28 +110,38 @@ impl TestEnv {
         gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
         reviewer: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
     ) -> Self {
-        self.with_script(
-            move |seen| if seen.model == "reviewer" { reviewer(seen) } else { gardener(seen) },
-        )
+        self.with_script(move |request| {
+            if request.model == "reviewer" { reviewer(request) } else { gardener(request) }
+        })
     }
 
-    /// What the model of that name was sent.
+    /// The server that `with_script` or `with_models` started.
+    pub fn model(&self) -> &ModelServer {
+        self.model.as_ref().unwrap()
+    }
+
+    /// The number of requests to all models.
+    pub fn model_calls(&self) -> usize {
+        self.model().requests().len()
+    }
+
+    /// The requests to the model of that name.
     pub fn requests_to(&self, model: &str) -> Vec<ModelRequest> {
-        let server = self.model.as_ref().unwrap();
+        let server = self.model();
         assert_eq!(server.invalid(), Vec::<String>::new());
-        server.requests().into_iter().filter(|seen| seen.model == model).collect()
+        server.requests().into_iter().filter(|request| request.model == model).collect()
     }
 
     pub fn wait_for_a_hung_call(&self) {
-        super::until("a model call hangs", || self.model.as_ref().unwrap().hanging() > 0);
+        super::until("a model call hangs", || self.model().hanging() > 0);
     }
 
-    /// In the scenario's scratch folder.
+    /// A path in the scenario's scratch folder.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
-    /// Any program, in the folder and with the variables that hedgerow gets.
+    /// A command for any program, with hedgerow's working directory and variables.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.repo.dir).env_clear().envs(&self.vars).stdin(Stdio::null());
@@ -163,18 +176,18 @@ impl TestEnv {
         self.cli(&[arguments, &["--json"]].concat()).exits(0).json()
     }
 
-    /// `hedgerow run`, to its end.
+    /// Runs `hedgerow run` until it exits.
     #[track_caller]
     pub fn run(&self) -> CliOutput {
         self.cli(&["run", &self.address])
     }
 
-    /// Leaves hedgerow running. A fleet's workers share no folder, and each start has new ones.
+    /// Starts hedgerow in the background. Each worker of a fleet gets a new data folder.
     pub fn start(mut self) -> Self {
         if !self.settings.contains_key("fleet.poll") {
             self = self.set("fleet.poll", "'1s'");
         }
-        if self.size == Deployment::Embedded {
+        if self.deployment == Deployment::Embedded {
             self.processes.push(self.spawn(&["run", &self.address, "--watch"]));
             return self;
         }
@@ -186,7 +199,7 @@ impl TestEnv {
         self
     }
 
-    /// `kill -9`, for every process.
+    /// Kills every process with SIGKILL.
     pub fn kill(mut self) -> Self {
         self.processes.clear();
         self
@@ -198,10 +211,10 @@ impl TestEnv {
     }
 
     #[track_caller]
-    pub fn wait_until(&self, name: &str, holds: impl Fn(&Value) -> bool) -> Value {
+    pub fn wait_until(&self, name: &str, condition: impl Fn(&Value) -> bool) -> Value {
         eventually(|| {
             let shown = self.cli(&["show", name, "--json"]);
-            let task = (shown.code == 0).then(|| shown.json()).filter(&holds);
+            let task = (shown.code == 0).then(|| shown.json()).filter(&condition);
             task.ok_or(shown.stdout + &shown.stderr)
         })
     }

@@ -8,6 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::Value;
 
+/// The exit code and output of a finished command.
 pub struct CliOutput {
     pub code: i32,
     pub stdout: String,
@@ -28,14 +29,14 @@ impl CliOutput {
     }
 }
 
-/// Killed when dropped.
+/// A running process, which is killed when dropped.
 pub struct Process {
     child: Child,
     output: PathBuf,
 }
 
 impl Process {
-    /// Standard output goes to `output`, and standard error beside it.
+    /// Its input and output are kept in files named after `output`: `.in`, `.out` and `.err`.
     pub fn start(mut command: Command, output: PathBuf, input: &[u8]) -> Self {
         std::fs::write(output.with_extension("in"), input).unwrap();
         let file = |extension| output.with_extension(extension);
@@ -58,9 +59,19 @@ impl Process {
         std::fs::read_to_string(self.output.with_extension("err")).unwrap()
     }
 
+    /// Waits for a line with `text` on standard error, and returns the rest of that line.
+    #[track_caller]
+    pub fn wait_for_line(&self, text: &str) -> String {
+        super::eventually(|| {
+            let stderr = self.stderr();
+            let line = stderr.split_once(text).and_then(|(_, rest)| rest.split_once('\n'));
+            line.map(|(rest, _)| rest.to_owned()).ok_or(stderr.clone())
+        })
+    }
+
     #[track_caller]
     pub fn finish(mut self) -> CliOutput {
-        // Most commands take milliseconds, so they are not left to the slow poll.
+        // Most commands take milliseconds, so poll quickly at first.
         let quick = (0..100).find_map(|_| {
             std::thread::sleep(std::time::Duration::from_millis(5));
             self.child.try_wait().unwrap()

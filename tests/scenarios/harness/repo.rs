@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use hedgerow_testkit::forge::git;
 
+/// A git repository that a test commits to as a user would.
 pub struct Repo {
     pub dir: PathBuf,
 }
 
 impl Repo {
-    /// Its default branch is not `main`, so that nothing can get by on assuming that it is.
+    /// The default branch. It is not `main`, to catch code that assumes that name.
     pub const TRUNK: &str = "develop";
 
     pub fn init(dir: &Path) -> Self {

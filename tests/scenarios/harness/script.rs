@@ -1,4 +1,4 @@
-//! Lines for the scripted model.
+//! Building blocks for the scripted model.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -22,9 +22,9 @@ pub fn then_finishes(answer: Answer) -> Answer {
     answer.and_call("finish", json!({ "summary": "Made add add." }))
 }
 
-/// A right answer that differs from every earlier one.
-pub fn fixes(seen: &ModelRequest) -> Answer {
-    then_finishes(writes("add.sh", &format!("{FIXED}# call {}\n", seen.index)))
+/// A correct fix that differs from every earlier one.
+pub fn fixes(request: &ModelRequest) -> Answer {
+    then_finishes(writes("add.sh", &format!("{FIXED}# call {}\n", request.index)))
 }
 
 pub fn passes(_: &ModelRequest) -> Answer {
@@ -35,12 +35,18 @@ pub fn fails(why: &str) -> Answer {
     Answer::text(format!("{why}\n\n[REVIEW_FAILED]"))
 }
 
-/// Counts its calls from 0.
+/// A reviewer that fails the first review and passes the rest.
+pub fn fails_once(why: &str) -> impl Fn(&ModelRequest) -> Answer + Send + Sync + use<> {
+    let failure = fails(why);
+    counting(move |round, request| if round == 0 { failure.clone() } else { passes(request) })
+}
+
+/// Gives `script` the number of each call, from 0.
 pub fn counting(
     script: impl Fn(usize, &ModelRequest) -> Answer + Send + Sync,
 ) -> impl Fn(&ModelRequest) -> Answer + Send + Sync {
     let calls = AtomicUsize::new(0);
-    move |seen| script(calls.fetch_add(1, Ordering::SeqCst), seen)
+    move |request| script(calls.fetch_add(1, Ordering::SeqCst), request)
 }
 
 /// Lets a test and its model wait for each other.
@@ -52,11 +58,23 @@ impl Flag {
         self.0.store(true, Ordering::SeqCst);
     }
 
-    pub fn is_up(&self) -> bool {
+    pub fn is_raised(&self) -> bool {
         self.0.load(Ordering::SeqCst)
     }
 
     pub fn wait(&self) {
-        super::until("a flag is raised", || self.is_up());
+        super::until("a flag is raised", || self.is_raised());
+    }
+
+    /// Wraps `script` so that it answers only once the flag is raised.
+    pub fn before<S>(&self, script: S) -> impl Fn(&ModelRequest) -> Answer + Send + Sync + use<S>
+    where
+        S: Fn(&ModelRequest) -> Answer + Send + Sync,
+    {
+        let flag = self.clone();
+        move |request| {
+            flag.wait();
+            script(request)
+        }
     }
 }

@@ -4,14 +4,14 @@ use hedgerow_testkit::github::{Options, SignIn};
 
 use super::*;
 
-fn on_github(size: Deployment, options: Options) -> (TestEnv, GitHub) {
-    let env = TestEnv::new(size).with_models(fixes, passes);
+fn on_github(deployment: Deployment, options: Options) -> (TestEnv, GitHub) {
+    let env = TestEnv::new(deployment).with_models(fixes, passes);
     let forge = GitHub::with(options, &env.repo.dir);
     (attach(env, &forge), forge)
 }
 
 #[test]
-fn an_app_on_an_enterprise_server_does_not_use_its_power_to_bypass_protection() {
+fn an_app_on_an_enterprise_server_respects_protection_that_it_could_bypass() {
     let options = Options {
         sign_in: SignIn::App,
         enterprise: true,
@@ -61,7 +61,7 @@ fn an_idle_repository_costs_no_quota_and_writes_no_events() {
 }
 
 #[test]
-fn a_rate_limit_that_one_worker_meets_holds_every_worker() {
+fn a_rate_limit_that_one_worker_hits_pauses_every_workers_calls() {
     let (env, forge) = on_github(Deployment::Fleet, Options::default());
     let env = env.start();
     env.wait_for("fix-add", "ready");
@@ -96,7 +96,7 @@ fn a_draft_may_bring_its_own_task_file() {
 }
 
 #[test]
-fn a_persons_draft_on_the_tasks_own_branch_keeps_its_words() {
+fn a_persons_draft_on_the_tasks_own_branch_keeps_its_title_and_body() {
     let (env, forge) = on_github(Deployment::Embedded, Options::default());
     env.repo.git(&["branch", BRANCH]);
     env.repo.commit_on(BRANCH, &[("add.sh", FIXED)]);

@@ -1,4 +1,4 @@
-//! The manual's workflow for GitHub Actions. Each day has a new machine, with no checkout.
+//! The manual's workflow for GitHub Actions. Each run starts on a new machine, with no checkout.
 
 use std::path::Path;
 
@@ -6,14 +6,14 @@ use super::*;
 
 const MANUAL: &str = include_str!("../../../docs/guides/github.md");
 
-/// The lines of the manual's step of that name.
+/// The script of the named step in the manual's workflow.
 fn script(name: &str) -> String {
     let (_, step) = MANUAL.split_once(&format!("- name: {name}")).expect(name);
     let lines = step.split_once("run: |\n").unwrap().1.lines();
     Vec::from_iter(lines.take_while(|line| line.starts_with("          "))).join("\n")
 }
 
-/// Leaves nothing of what hedgerow has stored but the file that the workflow caches.
+/// Runs the workflow once, and then removes everything but the file that it caches.
 #[track_caller]
 fn run_the_step(env: &TestEnv) {
     let run = MANUAL.split_once("- run: hedgerow run ").unwrap().1.lines().next().unwrap();
@@ -38,9 +38,8 @@ fn decrypt(env: &TestEnv) {
 }
 
 #[test]
-fn it_goes_on_from_the_cached_log_alone() {
-    let reviewer =
-        counting(|round, seen| if round == 0 { fails("Once more.") } else { passes(seen) });
+fn each_run_continues_from_the_cached_log_alone() {
+    let reviewer = fails_once("Once more.");
     let env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
     let forge = GitHub::create(&env.repo.dir);
     let env = attach(env.set("limits.retries", "0"), &forge);

@@ -121,7 +121,7 @@ impl GitHubState {
                 "access_tokens html repositories",
                 &format!("{}/app/installations/{INSTALLATION_ID}", self.api_url()),
             )
-            // No real account fits the description, which asks for a user that is an enterprise too.
+            // No real account fits the description, which requires both a user and an enterprise.
             .all("account single_file_name suspended_by suspended_at", ())
             .all("created_at updated_at", LONG_AGO)
             .0

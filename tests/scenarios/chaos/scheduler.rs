@@ -1,4 +1,4 @@
-//! One run: follows the work's progress, and deals out the faults as their moments come.
+//! One run: polls the work's progress, and injects each fault when it is due.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -13,41 +13,42 @@ use hedgerow_testkit::model::ModelServer;
 use sqlx::postgres::{PgPool, PgPoolOptions};
 use tokio::runtime::Runtime;
 
+use super::ChaosConfig;
 use super::fleet::Fleet;
-use super::orchard::Repos;
-use super::outcome::{Outcome, wrong_on_the_forge};
+use super::outcome::{Outcome, forge_differences};
 use super::plan::{Fault, Outage, Plan, Task, task_in};
+use super::repos::Repos;
 use super::servers::Servers;
-use super::takeovers::{Held, Takeovers};
-use super::{ChaosConfig, runtime};
-use crate::harness::Answer;
+use super::takeovers::{LeasedJob, Takeovers};
+use crate::harness::{Answer, runtime};
 
 const TICK: Duration = Duration::from_millis(200);
 const TAKEOVER_ALLOWANCE: Duration = Duration::from_secs(5);
 /// Only a broken run goes this long with no progress.
-const STALL: Duration = Duration::from_secs(150);
+const STALL_TIMEOUT: Duration = Duration::from_secs(150);
 
 /// RabbitMQ takes a moment to put a new quorum queue on disk. Killed before that, it comes back
-/// with a queue that takes no messages, be it the tap or one of hedgerow's.
-const BROKER_SETTLES: Duration = Duration::from_secs(10);
+/// with a queue that takes no messages. That can be the tap or one of hedgerow's.
+const BROKER_SETTLE_TIME: Duration = Duration::from_secs(10);
 
+/// Owns one run's workers and servers, and injects the plan's faults into them.
 pub struct FaultScheduler<'a> {
-    form: &'a ChaosConfig,
+    config: &'a ChaosConfig,
     plan: &'a Plan,
     folder: &'a Path,
     fleet: Fleet,
-    /// The keys of the workers that have touched the poisonous task.
+    /// The keys of the workers that have called the model for the poison task.
     poisoned: mpsc::Receiver<String>,
     takeovers: Takeovers,
-    diary: File,
+    fault_log: File,
     database: PgPool,
     runtime: Runtime,
-    stage: Option<Stage>,
+    shared: Option<SharedParts>,
 }
 
-/// What other threads work on.
-struct Stage {
-    orchard: Repos,
+/// The parts that other threads use.
+struct SharedParts {
+    repos: Repos,
     servers: Mutex<Servers>,
     _model: ModelServer,
 }
@@ -57,7 +58,7 @@ struct Progress {
     reviews: i64,
     ended: i64,
     /// Events still to be published, and tasks that still have a job.
-    loose_ends: i64,
+    pending: i64,
     ready: Vec<String>,
 }
 
@@ -66,57 +67,68 @@ const PROGRESS: &str = "SELECT
     (SELECT count(*) FROM streams WHERE status IN ('done', 'escalated')) AS ended,
     (SELECT count(*) FROM outbox) + (SELECT count(*) FROM jobs WHERE stream LIKE 'task:%') AS loose_ends,
     ARRAY(SELECT name FROM streams WHERE status = 'ready' ORDER BY name) AS ready";
-const HELD: &str =
+const LEASED_JOBS: &str =
     "SELECT stream, epoch, role, now_ms - due_ms FROM jobs, clock WHERE holder IS NOT NULL";
 
 impl<'a> FaultScheduler<'a> {
-    pub fn new(form: &'a ChaosConfig, plan: &'a Plan, folder: &'a Path) -> Self {
-        let (servers, orchard) =
-            (Servers::start(), Repos::plant(&plan.tasks, form.repositories, folder));
+    pub fn new(config: &'a ChaosConfig, plan: &'a Plan, folder: &'a Path) -> Self {
+        let (servers, repos) =
+            (Servers::start(), Repos::create(&plan.tasks, config.repositories, folder));
         let (tasks, (poison, poisoned)) = (plan.tasks.clone(), mpsc::channel());
-        let model = ModelServer::start(move |seen| match task_in(&tasks, seen) {
+        let model = ModelServer::start(move |request| match task_in(&tasks, request) {
             task if task.is_poison() => {
-                let _ = poison.send(seen.key.clone().unwrap());
+                let _ = poison.send(request.key.clone().unwrap());
                 Answer::hang()
             }
-            task => task.answer(seen),
+            task => task.answer(request),
         });
-        let env = model.env().into_iter().chain(orchard.github.env()).chain([
+        let env = model.env().into_iter().chain(repos.github.env()).chain([
             ("HEDGEROW_DATABASE_URL".to_owned(), servers.database.url.clone()),
             ("HEDGEROW_AMQP_URL".to_owned(), servers.broker_url.clone()),
         ]);
-        let fleet = Fleet::new(form, folder, env.collect());
-        orchard.addresses().for_each(|address| drop(fleet.cli(&["repo", "add", &address])));
+        let fleet = Fleet::new(config, folder, env.collect());
+        repos.addresses().for_each(|address| drop(fleet.cli(&["repo", "add", &address])));
 
         let runtime = runtime();
         let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(2));
         let database = runtime.block_on(pool.connect(&servers.database.url)).unwrap();
-        let stage = Some(Stage { orchard, servers: Mutex::new(servers), _model: model });
-        let (takeovers, diary) =
+        let shared = Some(SharedParts { repos, servers: Mutex::new(servers), _model: model });
+        let (takeovers, fault_log) =
             (Takeovers::default(), File::create(folder.join("faults")).unwrap());
-        Self { form, plan, folder, fleet, poisoned, takeovers, diary, database, runtime, stage }
+        Self {
+            config,
+            plan,
+            folder,
+            fleet,
+            poisoned,
+            takeovers,
+            fault_log,
+            database,
+            runtime,
+            shared,
+        }
     }
 
-    /// Returns the run's figures, and all that went wrong.
+    /// Returns the run's figures, and every problem found.
     pub fn run(mut self) -> (String, Vec<String>) {
-        let stage = self.stage.take().unwrap();
-        let stalled = std::thread::scope(|scope| self.direct(scope, &stage)).err();
+        let shared = self.shared.take().unwrap();
+        let stalled = std::thread::scope(|scope| self.drive(scope, &shared)).err();
         let outcome = self.runtime.block_on(Outcome::read(&self.database, self.folder));
         let mut findings = Vec::from_iter(stalled);
-        findings.extend(outcome.lost_events(stage.servers.lock().unwrap().heard()));
-        findings.extend(outcome.wrong_endings(&self.plan.tasks, &self.fleet, &stage.orchard));
-        findings.extend(wrong_on_the_forge(&self.plan.tasks, &stage.orchard));
-        findings.append(&mut self.fleet.deaths);
+        findings.extend(outcome.lost_events(shared.servers.lock().unwrap().published()));
+        findings.extend(outcome.outcome_differences(&self.plan.tasks, &self.fleet, &shared.repos));
+        findings.extend(forge_differences(&self.plan.tasks, &shared.repos));
+        findings.append(&mut self.fleet.unexpected_exits);
 
         let (job, worst) = self.takeovers.worst().unwrap_or_default();
-        if self.form.asserts_on_time && worst > TAKEOVER_ALLOWANCE {
+        if self.config.checks_takeover_time && worst > TAKEOVER_ALLOWANCE {
             findings.push(format!("{job} was left for {worst:.1?} beside a free worker"));
         }
         let figures = format!(
             "{} faults, {} writes held back, {} events, {} takeovers of tasks, the latest {worst:.1?} after the lease \
              ({:.1?} with outages and busy workers)",
             self.plan.faults.len(),
-            self.fleet.ambushes,
+            self.fleet.triggered_cuts,
             outcome.events.len(),
             outcome.events.iter().filter(|event| event.data.contains("stopped answering")).count(),
             self.takeovers.longest_overdue,
@@ -125,9 +137,13 @@ impl<'a> FaultScheduler<'a> {
         (figures, findings)
     }
 
-    fn direct<'s>(&mut self, scope: &'s Scope<'s, '_>, stage: &'s Stage) -> Result<(), String> {
+    fn drive<'s>(
+        &mut self,
+        scope: &'s Scope<'s, '_>,
+        shared: &'s SharedParts,
+    ) -> Result<(), String> {
         let (to_merge, ready) = mpsc::channel();
-        scope.spawn(move || merge_all(&stage.orchard, &ready));
+        scope.spawn(move || merge_all(&shared.repos, &ready));
         let (mut faults, mut offered) = (self.plan.faults.clone(), HashSet::new());
         let mut outage: Option<ScopedJoinHandle<()>> = None;
         let (mut last_change, mut up_since) = ((Instant::now(), None), Instant::now());
@@ -138,14 +154,15 @@ impl<'a> FaultScheduler<'a> {
             let was_up = outage.is_none();
             if let Some(over) = outage.take_if(|outage| outage.is_finished()) {
                 over.join().unwrap();
-                self.note("the server is up");
+                self.record("the server is up");
                 up_since = Instant::now();
             }
-            if last_change.0.elapsed() > STALL {
+            if last_change.0.elapsed() > STALL_TIMEOUT {
                 return Err("the work stalled".to_owned());
             }
-            let Ok((progress, held)) = self.look() else { continue };
-            self.takeovers.look(&held, |role| if was_up { self.fleet.capacity(role) } else { 0 });
+            let Ok((progress, leased)) = self.poll() else { continue };
+            self.takeovers
+                .observe(&leased, |role| if was_up { self.fleet.capacity(role) } else { 0 });
 
             let is_new = |task: &&Task| {
                 progress.ready.contains(&task.name) && offered.insert(task.name.clone())
@@ -154,29 +171,35 @@ impl<'a> FaultScheduler<'a> {
             newly_ready.for_each(|task| to_merge.send(task.clone()).unwrap());
 
             let has_ended = progress.ended == self.plan.tasks.len() as i64;
-            // A fault that finds no victim, or a server already down, waits for the next look.
-            faults.retain(|&(moment, fault)| {
-                let victim = match fault {
-                    _ if progress.reviews < moment as i64 && !has_ended => None,
-                    Fault::Worker { role, which, harm } => self.fleet.harm(role, which, harm),
+            // A fault waits for the next poll if it finds no healthy worker, or a server is down.
+            faults.retain(|&(due_at, fault)| {
+                let target = match fault {
+                    _ if progress.reviews < due_at as i64 && !has_ended => None,
+                    Fault::Worker { role, which, kind } => self.fleet.inject(role, which, kind),
                     Fault::Server(_) if outage.is_some() => None,
-                    Fault::Server(Outage::BrokerRestart) if up_since.elapsed() < BROKER_SETTLES => {
+                    Fault::Server(Outage::BrokerRestart)
+                        if up_since.elapsed() < BROKER_SETTLE_TIME =>
+                    {
                         None
                     }
                     Fault::Server(kind) => {
                         outage =
-                            Some(scope.spawn(move || stage.servers.lock().unwrap().suffer(kind)));
+                            Some(scope.spawn(move || shared.servers.lock().unwrap().inject(kind)));
                         Some("server".to_owned())
                     }
                 };
-                victim.map(|victim| self.note(&format!("{victim}: {fault:?}"))).is_none()
+                target.map(|target| self.record(&format!("{target}: {fault:?}"))).is_none()
             });
 
-            let is_calm = faults.is_empty() && outage.is_none() && self.fleet.is_sound();
-            // A late write is undone in the background, with nothing in the log to show for it.
-            let is_restored = || wrong_on_the_forge(&self.plan.tasks, &stage.orchard).is_empty();
-            let has_had_time = last_change.0.elapsed() > STALL / 3;
-            if has_ended && is_calm && progress.loose_ends == 0 && (has_had_time || is_restored()) {
+            let is_fault_free = faults.is_empty() && outage.is_none() && self.fleet.is_healthy();
+            // A late write is undone in the background, and that writes no event.
+            let is_restored = || forge_differences(&self.plan.tasks, &shared.repos).is_empty();
+            let has_had_time = last_change.0.elapsed() > STALL_TIMEOUT / 3;
+            if has_ended
+                && is_fault_free
+                && progress.pending == 0
+                && (has_had_time || is_restored())
+            {
                 return Ok(());
             }
             if last_change.1.as_ref() != Some(&progress) {
@@ -185,22 +208,22 @@ impl<'a> FaultScheduler<'a> {
         }
     }
 
-    fn look(&self) -> sqlx::Result<(Progress, Vec<Held>)> {
+    fn poll(&self) -> sqlx::Result<(Progress, Vec<LeasedJob>)> {
         self.runtime.block_on(async {
-            let (reviews, ended, loose_ends, ready) =
+            let (reviews, ended, pending, ready) =
                 sqlx::query_as(PROGRESS).fetch_one(&self.database).await?;
-            let progress = Progress { reviews, ended, loose_ends, ready };
-            Ok((progress, sqlx::query_as(HELD).fetch_all(&self.database).await?))
+            let progress = Progress { reviews, ended, pending, ready };
+            Ok((progress, sqlx::query_as(LEASED_JOBS).fetch_all(&self.database).await?))
         })
     }
 
-    fn note(&mut self, line: &str) {
-        writeln!(self.diary, "{:.3} {line}", jiff::Timestamp::now()).unwrap();
+    fn record(&mut self, line: &str) {
+        writeln!(self.fault_log, "{:.3} {line}", jiff::Timestamp::now()).unwrap();
     }
 }
 
-/// The person, who merges whatever hedgerow calls ready.
-fn merge_all(orchard: &Repos, ready: &mpsc::Receiver<Task>) {
+/// Acts as the maintainer, and merges every task that becomes ready.
+fn merge_all(repos: &Repos, ready: &mpsc::Receiver<Task>) {
     let mut waiting = Vec::new();
     loop {
         match ready.recv_timeout(TICK) {
@@ -208,6 +231,6 @@ fn merge_all(orchard: &Repos, ready: &mpsc::Receiver<Task>) {
             Err(mpsc::RecvTimeoutError::Timeout) => {}
             Err(mpsc::RecvTimeoutError::Disconnected) => return,
         }
-        waiting.retain(|task| !orchard.merge(task));
+        waiting.retain(|task| !repos.merge(task));
     }
 }

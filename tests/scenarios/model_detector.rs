@@ -1,4 +1,4 @@
-//! Tasks that a model proposes, and the proof that a person is handed.
+//! Tasks that a model proposes, and the evidence in their review comments.
 
 use crate::audits::{TIDY_TASK, untidy};
 use crate::harness::*;
@@ -7,7 +7,7 @@ const TASK: &str = "bug-app-mean";
 const FAULTY: &str = "def mean(items):\n    return sum(items) / (len(items) - 1)\n";
 const CRITERION: &str = "The mean of 2 and 4 is 3";
 
-/// `builtin` finds the long function, which is what sends the model to this file.
+/// The `builtin` detector reports the long function, so the model is shown this file.
 fn app(mean: &str) -> String {
     let steps: String = (0..40).map(|at| format!("    if rows: show({at})\n")).collect();
     format!("{mean}\n\ndef report(rows):\n{steps}")
@@ -18,9 +18,9 @@ fn proposal(title: &str, path: &str, quote: &str) -> Value {
             "reason": "It divides by one too few.", "criteria": [CRITERION] })
 }
 
-fn script(seen: &ModelRequest, gardeners_call: usize) -> Answer {
-    match &*seen.model {
-        "auditor" if !seen.text().contains("sum(items)") => {
+fn script(request: &ModelRequest, gardeners_call: usize) -> Answer {
+    match &*request.model {
+        "auditor" if !request.text().contains("sum(items)") => {
             Answer::call("read_file", json!({ "path": "app.py" }))
         }
         "auditor" => {
@@ -35,7 +35,7 @@ fn script(seen: &ModelRequest, gardeners_call: usize) -> Answer {
             let divisor = if gardeners_call == 0 { "(len(items) + 1)" } else { "len(items)" };
             then_finishes(writes("app.py", &app(&FAULTY.replace("(len(items) - 1)", divisor))))
         }
-        _ if seen.text().contains("<earlier_round") => Answer::text(format!(
+        _ if request.text().contains("<earlier_round") => Answer::text(format!(
             "It is right.\n\n- {CRITERION}: met.\n- No more: met.\n\n[REVIEW_PASSED]"
         )),
         _ => fails("1. `app.py:2` divides by one too many."),
@@ -43,12 +43,12 @@ fn script(seen: &ModelRequest, gardeners_call: usize) -> Answer {
 }
 
 #[test]
-fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is_dropped() {
-    let gardener = counting(|call, seen| script(seen, call));
+fn a_models_task_reaches_ready_with_evidence_and_one_that_cites_missing_code_is_dropped() {
+    let gardener = counting(|call, request| script(request, call));
     let env = TestEnv::empty(Deployment::Embedded)
-        .with_script(
-            move |seen| if seen.model == "gardener" { gardener(seen) } else { script(seen, 0) },
-        )
+        .with_script(move |request| {
+            if request.model == "gardener" { gardener(request) } else { script(request, 0) }
+        })
         .set("models.auditor", "'openai/auditor'");
     env.repo.commit(&[
         ("app.py", &app(FAULTY)),
@@ -82,7 +82,7 @@ fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is
 }
 
 #[test]
-fn a_linters_fix_has_a_whole_proof_although_no_model_wrote_a_review() {
+fn a_linters_fix_has_full_evidence_although_no_model_wrote_a_review() {
     let env = untidy(Deployment::Embedded);
     env.run().exits(0);
     let (task, branch) = (env.task(TIDY_TASK), format!("gardener/{TIDY_TASK}"));

@@ -1,4 +1,4 @@
-//! The `command` engine, and what holds for every engine program.
+//! The `command` engine, and the rules for every external agent.
 
 use hedgerow_testkit::model::ModelServer;
 
@@ -19,7 +19,7 @@ fn env() -> TestEnv {
 }
 
 #[test]
-fn a_command_needs_no_model_and_is_told_everything_again_when_the_checks_fail() {
+fn a_command_needs_no_model_and_gets_the_whole_prompt_again_when_the_checks_fail() {
     let gardener = format!(
         r#"p=$HEDGEROW_PROMPT_FILE; cmp - "$p" && ! grep '`finish`' "$p" || exit 3
         if grep -q 'is not 5' "$p" && grep -q 'First try' "$p" && grep -q 'returns the sum' "$p"
@@ -64,15 +64,17 @@ fn a_program_reaches_its_model_without_ever_seeing_a_key() {
     env.vars.insert("CLAUDE_CODE_OAUTH_TOKEN".into(), "a-subscription".into());
     let env = env.start();
     assert_eq!(env.wait_for("fix-add", "ready")["tokens"], 707);
-    let seen = env.repo.read(BRANCH, "seen.txt");
-    // Turned about, so that it is not redaction that hides a key.
+    let exposed = env.repo.read(BRANCH, "seen.txt");
+    // Reversed and in upper case, so that redaction cannot hide a leaked key.
     let disguised = |text: &str| text.to_uppercase().chars().rev().collect::<String>();
     for words in [&disguised("API_KEY=hedgerow-job-"), "message_stop", "models only", "Use the key"]
     {
-        assert_mentions(&seen, words);
+        assert_mentions(&exposed, words);
     }
-    assert!([ModelServer::KEY, "a-subscription"].iter().all(|key| !seen.contains(&disguised(key))));
-    let keys: Vec<_> = env.requests_to("gardener").into_iter().map(|seen| seen.key).collect();
+    assert!(
+        [ModelServer::KEY, "a-subscription"].iter().all(|key| !exposed.contains(&disguised(key)))
+    );
+    let keys: Vec<_> = env.requests_to("gardener").into_iter().map(|request| request.key).collect();
     assert_eq!(keys, [Some(ModelServer::KEY.to_owned())]);
 }
 
@@ -111,7 +113,7 @@ fn an_outage_or_a_denial_stops_a_programs_own_retries() {
 }
 
 #[test]
-fn a_failed_turn_behind_exit_0_opens_no_pull_request() {
+fn a_failed_turn_with_exit_code_0_opens_no_pull_request() {
     for (engine, line) in [
         (
             "'claude-code'",
@@ -122,9 +124,7 @@ fn a_failed_turn_behind_exit_0_opens_no_pull_request() {
         let mut env = env().set("gardener.engine", engine);
         let (model, program) = (ModelServer::start(passes), env.path("program"));
         env.vars.extend(model.env());
-        std::fs::write(&program, format!("#!/bin/sh\n{FIX}\necho '{line}'\n")).unwrap();
-        std::fs::set_permissions(&program, std::os::unix::fs::PermissionsExt::from_mode(0o755))
-            .unwrap();
+        write_script(&program, &format!("#!/bin/sh\n{FIX}\necho '{line}'\n"));
         let env = env.set("gardener.command", &json!(program).to_string()).start();
         let task = env.wait_for("fix-add", "escalated");
         assert_mentions(&task["reason"], "(exit code 0). It said: It broke");
@@ -133,7 +133,7 @@ fn a_failed_turn_behind_exit_0_opens_no_pull_request() {
 }
 
 #[test]
-fn whoever_sets_the_retired_variables_is_told_what_replaces_them() {
+fn an_unsupported_token_variable_gets_a_warning_that_names_its_replacement() {
     let mut env = env().set("gardener.engine", "'claude-code'");
     env.vars.insert("CLAUDE_ACCESS_TOKEN".into(), "an-old-token".into());
     let env = env.start();

@@ -1,25 +1,25 @@
-//! From a task file to done.
+//! A task's lifecycle, from its file to done.
 
 use crate::harness::*;
 
-in_both_sizes!(
+in_both_deployments!(
     a_task_passes_at_once_and_is_filed_under_done_after_its_merge,
-    a_failed_review_is_put_right_on_the_same_branch,
-    three_revisions_end_in_an_escalation_that_only_a_person_lifts,
-    a_pause_stops_the_model_survives_a_restart_and_is_lifted,
+    a_failed_review_is_revised_on_the_same_branch,
+    three_revisions_end_in_an_escalation_until_a_person_retries,
+    a_pause_stops_the_model_and_survives_a_restart_until_resume,
     cancelling_stops_the_work_and_closes_the_pull_request,
 );
 
-in_both_sizes!(alone, again_as_a_fleet:
+in_both_deployments!(one_process, again_as_a_fleet:
     approved_steps_are_never_redone,
     an_unclear_verdict_is_asked_for_twice_more_and_never_passes,
     an_outage_is_waited_out_and_loses_no_work,
-    a_malformed_task_is_invalid_until_mended_and_stops_no_other,
+    a_malformed_task_is_invalid_until_fixed_and_stops_no_other,
     the_third_timeout_of_a_review_escalates,
 );
 
-fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(size: Deployment) {
-    let env = TestEnv::new(size).with_models(fixes, passes).start();
+fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(deployment: Deployment) {
+    let env = TestEnv::new(deployment).with_models(fixes, passes).start();
     let task = env.wait_for("fix-add", "ready");
     assert_eq!((&task["retries"], &task["reason"]), (&json!(0), &Value::Null));
     assert_eq!((&task["pr"]["number"], &task["pr"]["draft"]), (&json!(1), &json!(false)));
@@ -41,31 +41,33 @@ fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(size: Deploymen
     assert_eq!(env.json(&["replay", "1", "--to", "1"])["state"], "queued");
 }
 
-fn a_failed_review_is_put_right_on_the_same_branch(size: Deployment) {
-    let gardener = |seen: &ModelRequest| match (seen.text().contains("<feedback>"), seen.turn) {
-        (true, 0) => runs("cat pr_review_feedback.txt"),
-        _ => fixes(seen),
-    };
-    let reviewer =
-        counting(|round, seen| if round == 0 { fails("It has no comment.") } else { passes(seen) });
-    let env = TestEnv::new(size).with_models(gardener, reviewer).start();
+fn a_failed_review_is_revised_on_the_same_branch(deployment: Deployment) {
+    let gardener =
+        |request: &ModelRequest| match (request.text().contains("<feedback>"), request.turn) {
+            (true, 0) => runs("cat pr_review_feedback.txt"),
+            _ => fixes(request),
+        };
+    let reviewer = fails_once("It has no comment.");
+    let env = TestEnv::new(deployment).with_models(gardener, reviewer).start();
 
     let task = env.wait_for("fix-add", "ready");
     assert_eq!((&task["retries"], &task["pr"]["labels"]), (&json!(1), &json!(["review-passed"])));
     assert!(matches!(comments(&task)[..], [first, _] if first.ends_with("[REVIEW_FAILED]")));
     assert_eq!(env.repo.subjects(BRANCH), ["Fix add", "Address review 1: Fix add"]);
-    let asked = env.requests_to("gardener");
-    assert_mentions(asked[1].text(), "revision 1 of 3");
-    assert_mentions(asked[2].last_text(), "It has no comment.");
+    let requests = env.requests_to("gardener");
+    assert_mentions(requests[1].text(), "revision 1 of 3");
+    assert_mentions(requests[2].last_text(), "It has no comment.");
     assert!(!env.repo.files(BRANCH).contains(&"pr_review_feedback.txt".to_owned()));
 }
 
-fn three_revisions_end_in_an_escalation_that_only_a_person_lifts(size: Deployment) {
+fn three_revisions_end_in_an_escalation_until_a_person_retries(deployment: Deployment) {
     let reviewer =
         counting(
-            |round, seen| if round < 4 { fails(&format!("Flaw {round}.")) } else { passes(seen) },
+            |round, request| {
+                if round < 4 { fails(&format!("Flaw {round}.")) } else { passes(request) }
+            },
         );
-    let env = TestEnv::new(size).with_models(fixes, reviewer).start();
+    let env = TestEnv::new(deployment).with_models(fixes, reviewer).start();
 
     let task = env.wait_for("fix-add", "escalated");
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(3), &json!(true)));
@@ -82,17 +84,18 @@ fn three_revisions_end_in_an_escalation_that_only_a_person_lifts(size: Deploymen
     assert_eq!(env.wait_for("fix-add", "ready")["pr"]["labels"], json!(["review-passed"]));
 }
 
-fn approved_steps_are_never_redone(size: Deployment) {
-    let step_in = |seen: &ModelRequest| {
-        (1..=3).find(|step| seen.text().contains(&format!("step {step} of 3"))).unwrap()
+fn approved_steps_are_never_redone(deployment: Deployment) {
+    let step_in = |request: &ModelRequest| {
+        (1..=3).find(|step| request.text().contains(&format!("step {step} of 3"))).unwrap()
     };
-    let gardener = move |seen: &ModelRequest| {
-        let note = writes(&format!("step{}.txt", step_in(seen)), &seen.index.to_string());
+    let gardener = move |request: &ModelRequest| {
+        let note = writes(&format!("step{}.txt", step_in(request)), &request.index.to_string());
         then_finishes(note.and_call("write_file", json!({ "path": "add.sh", "content": FIXED })))
     };
-    let reviewer =
-        counting(|round, seen| if round == 1 { fails("Step two is wrong.") } else { passes(seen) });
-    let env = TestEnv::new(size).with_models(gardener, reviewer);
+    let reviewer = counting(
+        |round, request| if round == 1 { fails("Step two is wrong.") } else { passes(request) },
+    );
+    let env = TestEnv::new(deployment).with_models(gardener, reviewer);
     env.repo.commit(&[(TASK, "# Fix add\n\n## Steps\n1. First\n2. Second\n3. Third\n")]);
     let env = env.start();
 
@@ -109,43 +112,44 @@ fn approved_steps_are_never_redone(size: Deployment) {
     );
 }
 
-fn an_unclear_verdict_is_asked_for_twice_more_and_never_passes(size: Deployment) {
-    let reviewer = counting(|call, seen| match call {
+fn an_unclear_verdict_is_asked_for_twice_more_and_never_passes(deployment: Deployment) {
+    let reviewer = counting(|call, request| match call {
         0 => Answer::text("I would say [REVIEW_PASSED] if it had a test."),
-        1 => passes(seen).cut_off(),
+        1 => passes(request).cut_off(),
         _ => Answer::text("LGTM"),
     });
-    let env = TestEnv::new(size).with_models(fixes, reviewer).start();
+    let env = TestEnv::new(deployment).with_models(fixes, reviewer).start();
     let task = env.wait_for("fix-add", "escalated");
     assert_eq!(task["reason"], "The reviewer's verdict was unclear 3 times.");
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(0), &json!(true)));
     assert_eq!(env.requests_to("reviewer").len(), 3);
 }
 
-fn an_outage_is_waited_out_and_loses_no_work(size: Deployment) {
+fn an_outage_is_waited_out_and_loses_no_work(deployment: Deployment) {
     let recovered = Flag::default();
-    let is_up = recovered.clone();
-    let gardener = move |seen: &ModelRequest| match seen.turn {
+    let has_recovered = recovered.clone();
+    let gardener = move |request: &ModelRequest| match request.turn {
         0 => writes("add.sh", FIXED),
-        _ if is_up.is_up() => Answer::finish("Made add add."),
+        _ if has_recovered.is_raised() => Answer::finish("Made add add."),
         _ => Answer::status(529),
     };
-    let reviewer = counting(|call, seen| match call {
+    let reviewer = counting(|call, request| match call {
         0 => Answer::status(429).header("retry-after", "1"),
-        1 => passes(seen).error_in_stream(),
-        _ => passes(seen),
+        1 => passes(request).error_in_stream(),
+        _ => passes(request),
     });
-    let env = TestEnv::new(size).with_models(gardener, reviewer).set("limits.turns", "2").start();
+    let env =
+        TestEnv::new(deployment).with_models(gardener, reviewer).set("limits.turns", "2").start();
     assert_mentions(&env.wait_for("fix-add", "waiting")["reason"], "anthropic/gardener");
 
     recovered.raise();
     assert_eq!(env.wait_for("fix-add", "ready")["retries"], 0);
     assert_eq!(env.repo.read(BRANCH, "add.sh"), FIXED.trim());
-    assert_eq!(env.requests_to("gardener").iter().filter(|seen| seen.turn == 0).count(), 1);
+    assert_eq!(env.requests_to("gardener").iter().filter(|request| request.turn == 0).count(), 1);
 }
 
-fn a_malformed_task_is_invalid_until_mended_and_stops_no_other(size: Deployment) {
-    let env = TestEnv::new(size).with_models(fixes, passes);
+fn a_malformed_task_is_invalid_until_fixed_and_stops_no_other(deployment: Deployment) {
+    let env = TestEnv::new(deployment).with_models(fixes, passes);
     let (huge, conflicted) =
         ("x".repeat(70_000), "<<<<<<< HEAD\n# A\n=======\n# B\n>>>>>>> other\n");
     env.repo.commit(&[
@@ -170,21 +174,23 @@ fn a_malformed_task_is_invalid_until_mended_and_stops_no_other(size: Deployment)
     assert_eq!(env.wait_for("empty", "ready")["title"], "Now it says something");
 }
 
-fn the_third_timeout_of_a_review_escalates(size: Deployment) {
-    let env = TestEnv::new(size).with_models(fixes, |_| Answer::hang());
+fn the_third_timeout_of_a_review_escalates(deployment: Deployment) {
+    let env = TestEnv::new(deployment).with_models(fixes, |_| Answer::hang());
     let env = env.set("limits.review_timeout", "'1s'").start();
     let task = env.wait_for("fix-add", "escalated");
     assert_mentions(&task["reason"], "timed out 3 times in a row");
     assert_eq!(task["retries"], 0);
 }
 
-fn a_pause_stops_the_model_survives_a_restart_and_is_lifted(size: Deployment) {
-    let gardener = counting(|call, seen| if call == 0 { Answer::hang() } else { fixes(seen) });
-    let env = TestEnv::new(size).with_models(gardener, passes).set("fleet.lease", "'5s'").start();
+fn a_pause_stops_the_model_and_survives_a_restart_until_resume(deployment: Deployment) {
+    let gardener =
+        counting(|call, request| if call == 0 { Answer::hang() } else { fixes(request) });
+    let env =
+        TestEnv::new(deployment).with_models(gardener, passes).set("fleet.lease", "'5s'").start();
     env.wait_for_a_hung_call();
     env.cli(&["pause"]).exits(0);
     until("the job is handed back", || env.count_events("fix-add", "handed_back") == 1);
-    until("the call has ended", || env.model.as_ref().unwrap().hanging() == 0);
+    until("the call has ended", || env.model().hanging() == 0);
 
     let env = env.kill();
     assert_mentions(env.run().exits(0).stdout, "Paused, until `hedgerow resume`");
@@ -195,12 +201,12 @@ fn a_pause_stops_the_model_survives_a_restart_and_is_lifted(size: Deployment) {
     assert_eq!(env.count_events("fix-add", "crashed"), 0);
 }
 
-fn cancelling_stops_the_work_and_closes_the_pull_request(size: Deployment) {
-    let env = TestEnv::new(size).with_models(fixes, |_| Answer::hang()).start();
+fn cancelling_stops_the_work_and_closes_the_pull_request(deployment: Deployment) {
+    let env = TestEnv::new(deployment).with_models(fixes, |_| Answer::hang()).start();
     env.wait_for_a_hung_call();
     env.cli(&["cancel", "fix-add"]).exits(0);
     let task = env.wait_until("fix-add", |task| task["pr"]["state"] == "closed");
     assert_eq!(task["state"], "cancelled");
-    until("the call has ended", || env.model.as_ref().unwrap().hanging() == 0);
+    until("the call has ended", || env.model().hanging() == 0);
     assert_mentions(env.cli(&["retry", "fix-add"]).exits(1).stderr, "is not opened again");
 }

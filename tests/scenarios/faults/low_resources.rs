@@ -17,12 +17,6 @@ fn fleet_with_gardener_on(disk: &SmallDisk, env: TestEnv) -> (TestEnv, Process) 
     (env, gardener)
 }
 
-fn wait_until_it_says(process: &Process, words: &str) {
-    eventually(|| {
-        Some(process.stderr()).filter(|said| said.contains(words)).ok_or(process.stderr())
-    });
-}
-
 #[track_caller]
 fn assert_nothing_was_counted(env: &TestEnv, name: &str) {
     for event in ["crashed", "checks_failed", "escalated", "sent_back"] {
@@ -31,18 +25,18 @@ fn assert_nothing_was_counted(env: &TestEnv, name: &str) {
 }
 
 #[test]
-fn a_gardener_with_a_full_disk_claims_nothing_says_why_and_goes_on_with_room() {
+fn a_gardener_with_a_full_disk_claims_nothing_says_why_and_resumes_with_free_space() {
     if may_mount() {
         let disk = SmallDisk::mount();
         let env = with_backlog(Deployment::Fleet, 4).with_models(writes_a_note, passes);
         let (env, gardener) = fleet_with_gardener_on(&disk, env);
-        wait_until_it_says(&gardener, "is at work");
+        gardener.wait_for_line("is at work");
         disk.fill();
-        wait_until_it_says(&gardener, NO_CLAIMS);
+        gardener.wait_for_line(NO_CLAIMS);
         env.cli(&["repo", "add", "."]).exits(0);
         env.wait_until("job-3", |task| task["reason"].to_string().contains("min_free_disk"));
         assert_mentions(env.cli(&["status"]).stderr, NO_CLAIMS);
-        assert_eq!((states(&env), model_calls(&env)), (vec!["working".to_owned(); 4], 0));
+        assert_eq!((states(&env), env.model_calls()), (vec!["working".to_owned(); 4], 0));
         assert_mentions(env.cli(&["doctor"]).stdout, NO_CLAIMS);
 
         std::fs::remove_file(disk.filler()).unwrap();
@@ -51,22 +45,18 @@ fn a_gardener_with_a_full_disk_claims_nothing_says_why_and_goes_on_with_room() {
     }
 }
 
-/// The disk fills while the model writes this check's input.
+/// Fills the disk while the model is answering, and checks that another gardener finishes the task.
 fn fills_under(answer: Answer, check: &str, fills: impl Fn(&SmallDisk)) -> TestEnv {
-    let (disk, go_on) = (SmallDisk::mount(), Flag::default());
-    let waited_for = go_on.clone();
-    let script = move |_: &ModelRequest| {
-        waited_for.wait();
-        then_finishes(answer.clone())
-    };
+    let (disk, proceed) = (SmallDisk::mount(), Flag::default());
+    let script = proceed.before(move |_| then_finishes(answer.clone()));
     let env = TestEnv::new(Deployment::Fleet).with_models(script, passes);
     env.repo.commit(&[("check.sh", check)]);
     let (mut env, gardener) = fleet_with_gardener_on(&disk, env);
     env.cli(&["repo", "add", "."]).exits(0);
-    until("the model is asked", || model_calls(&env) > 0);
+    until("the model is asked", || env.model_calls() > 0);
     fills(&disk);
-    go_on.raise();
-    wait_until_it_says(&gardener, "A worker handed it back");
+    proceed.raise();
+    gardener.wait_for_line("A worker handed it back");
     drop(gardener);
 
     env.processes.push(env.spawn(&["worker", "gardener"]));
@@ -90,7 +80,7 @@ fn a_disk_that_fills_under_a_check_is_not_the_models_to_fix() {
             let filler = std::fs::File::options().write(true).open(disk.filler()).unwrap();
             filler.set_len(filler.metadata().unwrap().len() - (3 << 20)).unwrap();
         };
-        // As a compiler does, it removes what it could not finish.
+        // Like a compiler, the check removes its partial output.
         let check = "head -c 8000000 /dev/zero > big; status=$?; rm big; exit $status\n";
         let env = fills_under(writes("add.sh", FIXED), check, leave_little);
         assert_eq!(env.requests_to("gardener").len(), 1, "the conversation was kept");
@@ -98,7 +88,7 @@ fn a_disk_that_fills_under_a_check_is_not_the_models_to_fix() {
 }
 
 #[test]
-fn a_check_that_only_speaks_of_a_full_disk_fails_as_any_other() {
+fn a_check_that_only_prints_a_full_disk_error_fails_like_any_other() {
     let env = project(&[]).set("checks", "['echo No space left on device; false']");
     assert_mentions(env.with_edits(writes("a.txt", "A\n")).run_to_escalation(), "No space left");
 }

@@ -1,4 +1,4 @@
-//! Makes the fixtures by real runs. `tests/fixtures/make` runs these; one that is there is kept.
+//! Makes the fixtures by real runs. `tests/fixtures/make` runs these, and keeps existing files.
 
 use hedgerow_testkit::forge::{Person, TestForge};
 use hedgerow_testkit::github::GitHub;
@@ -7,6 +7,9 @@ use super::fixtures::{folder, states};
 use super::{FORBIDDEN, export};
 use crate::audits::{TIDY_TASK, untidy};
 use crate::harness::*;
+use crate::hosted::attach;
+
+const REVIEW: &str = "Say why it adds.";
 
 macro_rules! fixtures {
     ($($run:ident => $file:literal),* $(,)?) => {
@@ -30,7 +33,7 @@ fixtures!(
     linter_fix => "linter-fix.jsonl",
     blocked_action => "blocked-action.jsonl",
     change_request => "change-request.jsonl",
-    engine_program => "engine-program.jsonl",
+    external_agent => "engine-program.jsonl",
     cancel => "cancel.jsonl",
     done => "done.jsonl",
     one_machine => "one-machine.db",
@@ -56,17 +59,13 @@ fn freeze(name: &str, run: fn() -> TestEnv) {
 
 #[track_caller]
 fn run_to(env: TestEnv, name: &str, state: &str) -> TestEnv {
-    let ran = env.run();
-    assert_eq!(env.task(name)["state"], state, "{}", ran.stderr);
+    let result = env.run();
+    assert_eq!(env.task(name)["state"], state, "{}", result.stderr);
     env
 }
 
-fn scripted(reviewer: impl Fn(usize, &ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
-    TestEnv::new(Deployment::Embedded).with_models(fixes, counting(reviewer))
-}
-
-fn fails_once(round: usize, seen: &ModelRequest) -> Answer {
-    if round == 0 { fails("Say why it adds.") } else { passes(seen) }
+fn scripted(reviewer: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
+    TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer)
 }
 
 fn plain_loop() -> TestEnv {
@@ -76,28 +75,30 @@ fn plain_loop() -> TestEnv {
 }
 
 fn revisions() -> TestEnv {
-    let gardener = |seen: &ModelRequest| match seen.index {
+    let gardener = |request: &ModelRequest| match request.index {
         0 => then_finishes(writes("add.sh", "add() { echo 0; }\n")),
-        _ => fixes(seen),
+        _ => fixes(request),
     };
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, counting(fails_once));
+    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, fails_once(REVIEW));
     run_to(env, "fix-add", "ready")
 }
 
 fn escalation_and_retry() -> TestEnv {
-    let env = run_to(scripted(fails_once).set("limits.retries", "0"), "fix-add", "escalated");
+    let env =
+        run_to(scripted(fails_once(REVIEW)).set("limits.retries", "0"), "fix-add", "escalated");
     env.cli(&["retry", "fix-add"]).exits(0);
     run_to(env, "fix-add", "ready")
 }
 
 fn steps() -> TestEnv {
-    let env = scripted(|_, seen| passes(seen));
+    let env = scripted(passes);
     env.repo.commit(&[(TASK, "# Fix add\n\n## Steps\n1. Make it add\n2. Comment it\n")]);
     run_to(env, "fix-add", "ready")
 }
 
 fn crash_and_takeover() -> TestEnv {
-    let gardener = |seen: &ModelRequest| if seen.index == 0 { Answer::hang() } else { fixes(seen) };
+    let gardener =
+        |request: &ModelRequest| if request.index == 0 { Answer::hang() } else { fixes(request) };
     let env =
         TestEnv::new(Deployment::Fleet).with_models(gardener, passes).set("fleet.lease", "'5s'");
     let env = env.start();
@@ -108,7 +109,7 @@ fn crash_and_takeover() -> TestEnv {
 }
 
 fn waiting() -> TestEnv {
-    let gardener = |seen: &ModelRequest| match seen.index {
+    let gardener = |request: &ModelRequest| match request.index {
         0 => writes("add.sh", FIXED),
         _ => Answer::status(529),
     };
@@ -121,29 +122,28 @@ fn linter_fix() -> TestEnv {
 }
 
 fn blocked_action() -> TestEnv {
-    let env = TestEnv::new(Deployment::Embedded).with_script(|seen| match seen.model.as_str() {
-        "vetter" => Answer::text(r#"{"approved": true}"#),
-        "reviewer" => passes(seen),
-        _ if seen.turn == 0 => runs(FORBIDDEN),
-        _ => fixes(seen),
-    });
+    let env =
+        TestEnv::new(Deployment::Embedded).with_script(|request| match request.model.as_str() {
+            "vetter" => Answer::text(r#"{"approved": true}"#),
+            "reviewer" => passes(request),
+            _ if request.turn == 0 => runs(FORBIDDEN),
+            _ => fixes(request),
+        });
     let env = env.set("models.action_review", "'openai/vetter'");
     run_to(env.set("action_review.enabled", "true"), "fix-add", "ready")
 }
 
 fn change_request() -> TestEnv {
-    let mut env = scripted(|_, seen| passes(seen));
+    let env = scripted(passes);
     let forge = GitHub::create(&env.repo.dir);
-    env.vars.extend(forge.env());
-    env.address = forge.address();
-    let env = run_to(env, "fix-add", "ready");
+    let env = run_to(attach(env, &forge), "fix-add", "ready");
     forge.request_changes(Person::Writer, 1, "Comment it.", &[]);
     let env = run_to(env, "fix-add", "ready");
     assert_eq!(env.count_events("fix-add", "rework_asked"), 1);
     env
 }
 
-fn engine_program() -> TestEnv {
+fn external_agent() -> TestEnv {
     let env = TestEnv::new(Deployment::Embedded)
         .set("gardener.engine", "'command'")
         .set("gardener.command", r#""sed -i 's/ - / + /' add.sh""#)
@@ -152,7 +152,7 @@ fn engine_program() -> TestEnv {
 }
 
 fn cancel() -> TestEnv {
-    let env = run_to(scripted(|_, seen| passes(seen)), "fix-add", "ready");
+    let env = run_to(scripted(passes), "fix-add", "ready");
     env.cli(&["cancel", "fix-add"]).exits(0);
     env
 }
@@ -164,9 +164,9 @@ fn merged(env: TestEnv) -> TestEnv {
 }
 
 fn done() -> TestEnv {
-    merged(scripted(|_, seen| passes(seen)))
+    merged(scripted(passes))
 }
 
 fn one_machine() -> TestEnv {
-    merged(scripted(fails_once))
+    merged(scripted(fails_once(REVIEW)))
 }

@@ -1,26 +1,26 @@
-//! A history that is made in one log, and looked into or carried on in another.
+//! A history that is exported from one store, and inspected or continued in another.
 
 use super::{FORBIDDEN, every_version, export};
 use crate::harness::*;
 
-/// It looks, is blocked, writes something risky, fails the checks, mends that, and is sent back.
-fn eventful(seen: &ModelRequest) -> Answer {
-    match (seen.text().contains("Say why"), seen.turn) {
+/// A gardener that reads, is blocked, writes risky code, fails the checks, fixes that, and revises.
+fn eventful(request: &ModelRequest) -> Answer {
+    match (request.text().contains("Say why"), request.turn) {
         (false, 0) => runs("cat add.sh; printf '\\033[2J\\n 99  forged line\\n'; pwd"),
         (false, 1) => runs(FORBIDDEN),
         (false, 2) => writes("calc.py", "print(eval(input()))\n"),
         (false, 3) => Answer::finish("Nothing more."),
         (true, 0) => runs("cat pr_review_feedback.txt add.sh"),
-        _ => fixes(seen),
+        _ => fixes(request),
     }
 }
 
 #[test]
 fn an_incident_on_postgres_is_read_and_rerun_on_sqlite_with_no_model() {
-    let reviewer = counting(|round, seen| match round {
+    let reviewer = counting(|round, request| match round {
         0 => Answer::call("read_file", json!({ "path": "add.sh" })),
         1 => fails("Say why."),
-        _ => passes(seen),
+        _ => passes(request),
     });
     let fleet = TestEnv::new(Deployment::Fleet).with_models(eventful, reviewer);
     fleet.repo.commit(&[(
@@ -43,9 +43,9 @@ fn an_incident_on_postgres_is_read_and_rerun_on_sqlite_with_no_model() {
     laptop.cli(&["import", &file]).exits(0);
     assert_eq!(every_version(&laptop), every_version(&fleet));
     assert_eq!(laptop.json(&["replay", "1"]), fleet.task("fix-add"));
-    tells_the_whole_story(&laptop);
+    assert_log_is_complete(&laptop);
 
-    let (calls, before) = (fleet.model.as_ref().unwrap().requests().len(), export(&laptop, &[]));
+    let (calls, before) = (fleet.model_calls(), export(&laptop, &[]));
     let before = std::fs::read(before).unwrap();
     let clone = laptop.path("clone").display().to_string();
     fleet.repo.git(&["clone", "--no-local", ".", &clone]);
@@ -66,7 +66,7 @@ fn an_incident_on_postgres_is_read_and_rerun_on_sqlite_with_no_model() {
     let files = unformatted.cli(&[&rerun[..], &["--json"]].concat()).exits(1).json();
     assert_eq!(files["conversations"][0]["difference"]["files"], json!(["add.sh"]));
     let laptop = unformatted;
-    assert_eq!(fleet.model.as_ref().unwrap().requests().len(), calls);
+    assert_eq!(fleet.model_calls(), calls);
     assert_eq!(std::fs::read(export(&laptop, &[])).unwrap(), before);
 
     let shown = laptop.task("fix-add");
@@ -79,10 +79,10 @@ fn an_incident_on_postgres_is_read_and_rerun_on_sqlite_with_no_model() {
     }
 }
 
-fn tells_the_whole_story(env: &TestEnv) {
-    let story = env.cli(&["log", "1"]).exits(0).stdout;
+fn assert_log_is_complete(env: &TestEnv) {
+    let summary = env.cli(&["log", "1"]).exits(0).stdout;
     for words in ["← repo ", "← 2 ", "So far: ", "It is done, and has cost "] {
-        assert_mentions(&story, words);
+        assert_mentions(&summary, words);
     }
     let full = env.cli(&["log", "1", "--full"]).exits(0).stdout;
     for words in [
@@ -102,7 +102,7 @@ fn tells_the_whole_story(env: &TestEnv) {
 }
 
 #[test]
-fn an_imported_task_waits_for_a_person_while_others_go_on() {
+fn an_imported_task_waits_for_a_person_while_others_continue() {
     let first = TestEnv::new(Deployment::Embedded);
     first.run().exits(3);
     let file = export(&first, &["fix-add"]);

@@ -1,4 +1,4 @@
-//! The repositories, and the person who merges there. The first is on the stand-in for GitHub,
+//! The repositories, and merging in them. The first is on the stand-in for GitHub,
 //! and the others are plain git.
 
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use crate::harness::Repo;
 /// Slots in each repository, beyond those that escalated tasks keep.
 const OPEN_PULLS: usize = 3;
 
+/// The remotes that hedgerow maintains in one run.
 pub struct Repos {
     pub github: GitHub,
     /// Bare repositories. The first is only a copy, made by `fetch`.
@@ -19,14 +20,14 @@ pub struct Repos {
 }
 
 impl Repos {
-    pub fn plant(tasks: &[Task], repositories: usize, folder: &Path) -> Self {
+    pub fn create(tasks: &[Task], repositories: usize, folder: &Path) -> Self {
         let remote = |index| {
             let checkout = Repo::init(&folder.join(format!("checkout-{index}")));
             let own = tasks.iter().filter(|task| task.repository == index);
             for task in own.clone() {
                 checkout.write(&format!("tasks/gardener-backlog/{}.md", task.name), task.text());
             }
-            // Starting a sandbox is costly, so most do without.
+            // Starting a sandbox is slow, so most repositories have no checks.
             let checks = if index < 2 { "'test -d beds'" } else { "" };
             let slots = OPEN_PULLS + own.filter(|task| task.escalates()).count();
             let settings =
@@ -65,13 +66,13 @@ impl Repos {
         self.git(0, &arguments.iter().map(String::as_str).collect::<Vec<_>>());
     }
 
-    /// Those on the forge, in any state.
+    /// The task's pull requests on the forge, in any state.
     pub fn pulls_of(&self, task: &Task) -> Vec<Pull> {
         let branch = format!("gardener/{}", task.name);
         self.github.pulls().into_iter().filter(|pull| pull.branch == branch).collect()
     }
 
-    /// Squashes. Returns false if it has to be tried again.
+    /// Squash-merges the task's branch. Returns false if the caller must retry.
     pub fn merge(&self, task: &Task) -> bool {
         if task.repository == 0 {
             let pulls = self.pulls_of(task);

@@ -1,4 +1,4 @@
-//! What a model writes is shown as a model's, and does nothing.
+//! A model's text is quoted, so that it cannot act as a trailer, a CI marker or a command.
 
 use crate::harness::*;
 
@@ -9,9 +9,9 @@ const ACTIVE: [&str; 5] =
     ["[skip ci]", "[ci-skip]", "skip-checks:", "Co-authored-by:", "Signed-off-by:"];
 
 #[test]
-fn a_summary_and_a_review_add_no_trailer_marker_or_proof() {
-    let gardener = |seen: &ModelRequest| {
-        writes("add.sh", &format!("{FIXED}# {}\n", seen.index))
+fn a_summary_and_a_review_add_no_trailer_marker_or_evidence() {
+    let gardener = |request: &ModelRequest| {
+        writes("add.sh", &format!("{FIXED}# {}\n", request.index))
             .and_call("finish", json!({ "summary": WORDS }))
     };
     let reviewer = counting(|round, _| match round {

@@ -1,4 +1,4 @@
-//! One task on a project whose build plan is detected, and what becomes of it.
+//! One task on a project whose build plan is detected, and helpers that check its outcome.
 
 use super::*;
 
@@ -18,10 +18,10 @@ pub fn project(files: &[(&str, &str)]) -> TestEnv {
 }
 
 impl TestEnv {
-    /// The gardener makes these calls, and from then on only finishes. The reviewer passes anything.
+    /// The gardener makes these calls, and after that only finishes. The reviewer passes anything.
     pub fn with_edits(self, calls: Answer) -> Self {
         let calls = then_finishes(calls);
-        let gardener = move |seen: &ModelRequest| match seen.turn {
+        let gardener = move |request: &ModelRequest| match request.turn {
             0 => calls.clone(),
             _ => Answer::finish("Made add add."),
         };
@@ -31,18 +31,18 @@ impl TestEnv {
     /// Runs the task to ready, and returns its pull request's description.
     #[track_caller]
     pub fn run_to_ready(&self) -> String {
-        let (ran, task) = (self.run(), self.task("fix-add"));
+        let (result, task) = (self.run(), self.task("fix-add"));
         assert_eq!(
             task["state"],
             "ready",
             "{task:#}\n{}\n{}",
-            ran.stderr,
+            result.stderr,
             self.last_message_to_gardener()
         );
         task["pr"]["body"].as_str().unwrap().to_owned()
     }
 
-    /// Runs a task that nothing is pushed for, and returns what the gardener was last told.
+    /// Runs the task until it escalates with no pull request. Returns the gardener's last feedback.
     #[track_caller]
     pub fn run_to_escalation(&self) -> String {
         self.run();
@@ -57,32 +57,34 @@ impl TestEnv {
         self.repo.git(&["diff", "--name-only", &range]).lines().map(str::to_owned).collect()
     }
 
-    /// What `doctor` says of the checks.
+    /// `doctor`'s finding about the checks.
     #[track_caller]
-    pub fn diagnosis(&self) -> Value {
+    pub fn doctor_checks(&self) -> Value {
         let findings = self.cli(&["doctor", ".", "--json"]).json();
         findings.as_array().unwrap().iter().find(|it| it["check"] == "checks").unwrap().clone()
     }
 
     #[track_caller]
     pub fn assert_tests_pass(&self, count: usize) {
-        let found = self.diagnosis();
-        let seen = (&found["status"], &found["tests"]["passed"]);
-        assert_eq!(seen, (&json!("ok"), &json!(count)), "{}", found["detail"].as_str().unwrap());
+        let found = self.doctor_checks();
+        let actual = (&found["status"], &found["tests"]["passed"]);
+        assert_eq!(actual, (&json!("ok"), &json!(count)), "{}", found["detail"].as_str().unwrap());
     }
 
     fn last_message_to_gardener(&self) -> String {
         self.requests_to("gardener")
             .last()
-            .map(|seen| seen.last_text().to_owned())
+            .map(|request| request.last_text().to_owned())
             .unwrap_or_default()
     }
 }
 
+/// Adds a `write_file` call to the answer.
 pub fn and_writes(answer: Answer, path: &str, content: &str) -> Answer {
     answer.and_call("write_file", json!({ "path": path, "content": content }))
 }
 
+/// Adds a `run_command` call to the answer.
 pub fn and_runs(answer: Answer, command: &str) -> Answer {
     answer.and_call("run_command", json!({ "command": command }))
 }

@@ -17,10 +17,11 @@ fn stopped(env: &TestEnv, state: &str) -> Value {
 }
 
 #[test]
-fn a_task_that_needs_a_model_waits_says_how_to_name_one_and_then_goes_on() {
+fn a_task_that_needs_a_model_waits_says_how_to_name_one_and_then_resumes() {
     let mut env = TestEnv::new(Deployment::Embedded);
-    let model =
-        ModelServer::start(|seen| if seen.has_tool("finish") { fixes(seen) } else { passes(seen) });
+    let model = ModelServer::start(|request| {
+        if request.has_tool("finish") { fixes(request) } else { passes(request) }
+    });
     env.vars.extend(model.env());
     assert_mentions(&stopped(&env, "waiting")["reason"], "--model");
     assert!(model.requests().is_empty(), "a key alone spends nothing");
@@ -30,14 +31,15 @@ fn a_task_that_needs_a_model_waits_says_how_to_name_one_and_then_goes_on() {
 
 #[test]
 fn failing_checks_go_back_with_their_output_and_then_escalate_with_no_pull_request() {
-    let env = env(|seen| then_finishes(writes("add.sh", &format!("{BROKEN}# {}\n", seen.index))));
+    let env =
+        env(|request| then_finishes(writes("add.sh", &format!("{BROKEN}# {}\n", request.index))));
     let task = stopped(&env, "escalated");
     assert_mentions(&task["reason"], "still fail after 3 attempts");
     assert_eq!((&task["pr"], &task["retries"]), (&Value::Null, &json!(0)));
-    let asked = env.requests_to("gardener");
-    assert_eq!(asked.len(), 4);
-    assert_mentions(asked[3].last_text(), "attempt 3 of 3");
-    assert_eq!(asked[3].text().matches("2 + 3 is not 5").count(), 3);
+    let requests = env.requests_to("gardener");
+    assert_eq!(requests.len(), 4);
+    assert_mentions(requests[3].last_text(), "attempt 3 of 3");
+    assert_eq!(requests[3].text().matches("2 + 3 is not 5").count(), 3);
 }
 
 #[test]
@@ -49,13 +51,13 @@ fn an_agent_that_changes_nothing_opens_no_pull_request() {
 
 #[test]
 fn an_agent_that_never_finishes_runs_out_of_turns() {
-    let env = env(|seen| runs(&format!("echo {}", seen.turn))).set("limits.turns", "4");
+    let env = env(|request| runs(&format!("echo {}", request.turn))).set("limits.turns", "4");
     assert_eq!(stopped(&env, "escalated")["reason"], "The model did not finish within 4 turns.");
     assert_eq!(env.requests_to("gardener").len(), 4);
 }
 
 #[test]
-fn a_refused_key_is_said_once_and_not_hammered() {
+fn a_refused_key_is_reported_and_not_retried() {
     let env = env(|_| Answer::status(401));
     assert_mentions(&stopped(&env, "waiting")["reason"], "ANTHROPIC_API_KEY");
     assert_eq!(env.requests_to("gardener").len(), 1);
@@ -69,12 +71,12 @@ fn run_gives_up_on_an_outage_after_the_time_that_is_set() {
 
 #[test]
 fn a_large_task_is_planned_and_a_small_one_starts_with_a_small_request() {
-    let script = |seen: &ModelRequest| match seen.model.as_str() {
+    let script = |request: &ModelRequest| match request.model.as_str() {
         "planner" => Answer::text(
             "<think>hm</think>\n```json\n{\"steps\": [\"Mend it\", \"Explain it\"]}\n```",
         ),
-        "reviewer" => passes(seen),
-        _ => fixes(seen),
+        "reviewer" => passes(request),
+        _ => fixes(request),
     };
     let env = TestEnv::new(Deployment::Embedded)
         .with_script(script)
@@ -95,21 +97,18 @@ fn a_large_task_is_planned_and_a_small_one_starts_with_a_small_request() {
 
 #[test]
 fn most_of_a_long_tasks_input_repeats_the_request_before() {
-    let env =
-        env(
-            |seen| {
-                if seen.turn < 19 { runs(&format!("seq {} 400", seen.turn)) } else { fixes(seen) }
-            },
-        );
+    let env = env(|request| {
+        if request.turn < 19 { runs(&format!("seq {} 400", request.turn)) } else { fixes(request) }
+    });
     env.run().exits(0);
-    let asked = env.requests_to("gardener");
-    let repeated: usize = asked
+    let requests = env.requests_to("gardener");
+    let repeated: usize = requests
         .windows(2)
         .filter(|pair| pair[1].text().starts_with(&pair[0].text()))
         .map(|pair| pair[0].text().len())
         .sum();
-    let total: usize = asked.iter().map(|seen| seen.text().len()).sum();
-    assert!(asked.len() == 20 && repeated * 100 >= total * 85, "{repeated} of {total}");
+    let total: usize = requests.iter().map(|request| request.text().len()).sum();
+    assert!(requests.len() == 20 && repeated * 100 >= total * 85, "{repeated} of {total}");
 }
 
 #[test]
@@ -148,13 +147,13 @@ fn services_run_beside_the_checks() {
 }
 
 #[test]
-fn a_tasks_budget_outlasts_its_revisions_and_only_a_person_adds_to_it() {
-    let reviewer = counting(|round, seen| match round {
+fn a_tasks_budget_covers_all_its_revisions_and_only_a_person_adds_to_it() {
+    let reviewer = counting(|round, request| match round {
         0 => fails("No.").usage(4900, 100),
-        _ => passes(seen).usage(4900, 100),
+        _ => passes(request).usage(4900, 100),
     });
     let env = TestEnv::new(Deployment::Embedded)
-        .with_models(|seen| fixes(seen).usage(4900, 100), reviewer);
+        .with_models(|request| fixes(request).usage(4900, 100), reviewer);
     let env = env.set("budget.task_tokens", "10_000");
     assert_mentions(&stopped(&env, "escalated")["reason"], "10000 of 10000 used");
     assert_mentions(env.cli(&["retry", "fix-add"]).exits(1).stderr, "--add-tokens");
@@ -165,7 +164,7 @@ fn a_tasks_budget_outlasts_its_revisions_and_only_a_person_adds_to_it() {
 
 #[test]
 fn the_days_budget_is_shared_and_work_waits_when_it_is_spent() {
-    let env = env(|seen| fixes(seen).usage(9900, 100)).set("budget.day_tokens", "10_000");
+    let env = env(|request| fixes(request).usage(9900, 100)).set("budget.day_tokens", "10_000");
     assert_mentions(&stopped(&env, "waiting")["reason"], "day's budget of 10000 tokens");
     env.repo.commit(&[("tasks/gardener-backlog/other.md", "# Other\n")]);
     env.run().exits(3);
@@ -178,7 +177,7 @@ fn the_days_budget_is_shared_and_work_waits_when_it_is_spent() {
 
 #[test]
 fn money_is_counted_by_each_models_price_and_bounds_a_task() {
-    let env = env(|seen| fixes(seen).usage(100_000, 10_000)).set("budget.task_usd", "0.4");
+    let env = env(|request| fixes(request).usage(100_000, 10_000)).set("budget.task_usd", "0.4");
     assert_mentions(
         &stopped(&env, "waiting")["reason"],
         "[prices] has no entry for \\\"anthropic/gardener\\\"",
@@ -197,7 +196,7 @@ fn money_is_counted_by_each_models_price_and_bounds_a_task() {
 /// The checks are the repository's own code, which no action review sees.
 #[test]
 fn checks_reach_neither_hedgerows_data_nor_its_secrets_nor_anything_outside() {
-    let env = env(|seen| then_finishes(writes("add.sh", &seen.index.to_string())));
+    let env = env(|request| then_finishes(writes("add.sh", &request.index.to_string())));
     let scratch = env.path("").display().to_string();
     std::fs::write(env.path("private.txt"), "a private thought").unwrap();
     let probe = format!(
@@ -207,10 +206,10 @@ fn checks_reach_neither_hedgerows_data_nor_its_secrets_nor_anything_outside() {
     env.repo.commit(&[("check.sh", &probe)]);
     let env = env.set("limits.debug_attempts", "1");
     stopped(&env, "escalated");
-    let seen = env.requests_to("gardener")[1].last_text();
-    assert_mentions(&seen, "probed");
+    let exposed = env.requests_to("gardener")[1].last_text();
+    assert_mentions(&exposed, "probed");
     for secret in [ModelServer::KEY, "a private thought", "SQLite format", "anthropic/gardener"] {
-        assert!(!seen.contains(secret), "{secret} is in:\n{seen}");
+        assert!(!exposed.contains(secret), "{secret} is in:\n{exposed}");
     }
     assert!(!env.path("escaped").exists());
 
@@ -221,9 +220,9 @@ fn checks_reach_neither_hedgerows_data_nor_its_secrets_nor_anything_outside() {
 
 #[test]
 fn a_protected_file_that_a_script_changes_is_never_pushed() {
-    let gardener = |seen: &ModelRequest| match seen.turn {
+    let gardener = |request: &ModelRequest| match request.turn {
         0 => runs("sh loosen.sh"),
-        _ => fixes(seen),
+        _ => fixes(request),
     };
     let env = env(gardener);
     env.repo.commit(&[("loosen.sh", "echo 'checks = []' > hedgerow.toml\n")]);
@@ -232,7 +231,7 @@ fn a_protected_file_that_a_script_changes_is_never_pushed() {
 }
 
 #[test]
-fn secrets_mentions_and_escapes_in_a_models_words_go_no_further() {
+fn secrets_mentions_and_escapes_in_a_models_text_are_never_published() {
     let words = format!("Fixes #12, thanks @team. \u{1b}[31m\0 {}", ModelServer::KEY);
     let (summary, review) = (words.clone(), format!("{words}\n\n[REVIEW_PASSED]"));
     let gardener = move |_: &ModelRequest| {
@@ -260,9 +259,9 @@ fn secrets_mentions_and_escapes_in_a_models_words_go_no_further() {
 
 #[test]
 fn what_the_reviewer_was_not_shown_is_stated() {
-    let gardener = |seen: &ModelRequest| match seen.turn {
+    let gardener = |request: &ModelRequest| match request.turn {
         0 => runs("for n in $(seq 400); do printf '%0500d\\n' $n > note$n.txt; done"),
-        _ => fixes(seen),
+        _ => fixes(request),
     };
     let env = env(gardener);
     env.run().exits(0);
@@ -273,14 +272,14 @@ fn what_the_reviewer_was_not_shown_is_stated() {
 fn doctor_runs_the_checks_and_warns_of_what_is_not_committed() {
     let env = env(|_| Answer::text("OK"));
     env.repo.write("tasks/gardener-backlog/new.md", "# New\n");
-    let said = env.cli(&["doctor", "."]).exits(1).stdout;
+    let printed = env.cli(&["doctor", "."]).exits(1).stdout;
     for words in [
         "What it cannot stop",
         "tasks/gardener-backlog/new.md",
         "2 + 3 is not 5",
         "anthropic/gardener",
     ] {
-        assert_mentions(&said, words);
+        assert_mentions(&printed, words);
     }
     env.repo.commit(&[("add.sh", FIXED)]);
     env.cli(&["doctor", "."]).exits(0);

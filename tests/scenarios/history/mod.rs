@@ -1,8 +1,8 @@
-//! The audit trail: telling it, replaying it, and carrying it elsewhere.
+//! A task's history: showing it, replaying it, and moving it to another store.
 
+mod export_and_import;
 mod fixtures;
 mod freeze;
-mod moving;
 
 use hedgerow_domain::Stream;
 use hedgerow_store::{Store, StoreLocation};
@@ -10,24 +10,23 @@ use hedgerow_views::view::TaskView;
 
 use crate::harness::*;
 
-/// It is blocked, as the file is protected.
+/// Action review blocks this command, as the file is protected.
 const FORBIDDEN: &str = "echo 'checks = []' > hedgerow.toml";
 
-/// Writes the garden's export to a file, and returns its path.
+/// Writes the export to a file, and returns its path.
 fn export(env: &TestEnv, task: &[&str]) -> String {
     let file = env.path("export.jsonl");
     std::fs::write(&file, env.cli(&[&["export"], task].concat()).exits(0).stdout).unwrap();
     file.display().to_string()
 }
 
-/// Each task after each of its events: as scripts see it, and its whole state.
+/// Each task after each of its events, as JSON and as its full state.
 fn every_version(env: &TestEnv) -> Vec<(Value, hedgerow_domain::State)> {
     let location = match env.vars.get("HEDGEROW_DATABASE_URL") {
         Some(url) => StoreLocation::Postgres(url.clone().into()),
         None => StoreLocation::Sqlite(env.path("home/hedgerow.db")),
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
+    runtime().block_on(async {
         let store = Store::open(&location, Default::default()).await.unwrap();
         let mut versions = Vec::new();
         for task in store.tasks(Default::default()).await.unwrap() {

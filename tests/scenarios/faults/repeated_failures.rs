@@ -1,4 +1,4 @@
-//! One cause that would fail a whole backlog.
+//! Work stops when one cause fails several tasks in a row, before it fails the whole backlog.
 
 use super::*;
 
@@ -7,14 +7,14 @@ fn one_at_a_time(env: &TestEnv) -> CliOutput {
 }
 
 #[test]
-fn it_stops_the_repository_at_the_third_task_and_retry_all_goes_on() {
+fn the_third_identical_failure_stops_the_repository_until_retry_all() {
     let mut env = with_backlog(Deployment::Embedded, 5).with_models(writes_a_note, passes);
     let hook = refuse_pushes(&mut env, "true");
-    let said = one_at_a_time(&env).exits(3).stdout;
+    let printed = one_at_a_time(&env).exits(3).stdout;
     assert_eq!(states(&env), ["escalated", "escalated", "escalated", "waiting", "waiting"]);
-    assert_eq!(model_calls(&env), 3);
+    assert_eq!(env.model_calls(), 3);
     for words in ["one cause failed 3 tasks in a row", "is not allowed", "retry --all --repo"] {
-        assert_mentions(&said, words);
+        assert_mentions(&printed, words);
     }
     assert_mentions(&env.json(&["repo", "list"])[0]["trouble"], "Work is stopped");
 
@@ -31,9 +31,9 @@ fn it_stops_the_repository_at_the_third_task_and_retry_all_goes_on() {
 fn tasks_that_fail_review_stop_no_other() {
     let env = with_backlog(Deployment::Embedded, 4).set("limits.retries", "0");
     let env = env.with_models(writes_a_note, |_| fails("It is the wrong note."));
-    let said = one_at_a_time(&env).exits(3).stdout;
+    let printed = one_at_a_time(&env).exits(3).stdout;
     assert_eq!(states(&env), ["escalated"; 4]);
-    assert!(!said.contains("stopped"), "{said}");
+    assert!(!printed.contains("stopped"), "{printed}");
 }
 
 #[test]
@@ -43,9 +43,9 @@ fn a_worker_that_crashes_every_task_stops_and_escalates_none() {
     let cache = std::fs::read_dir(env.path("home/repos")).unwrap().next().unwrap().unwrap();
     let in_the_way = cache.path().join("benches");
     std::fs::write(&in_the_way, "").unwrap();
-    let ran = one_at_a_time(&env).exits(3);
-    assert_mentions(&ran.stdout, "No job is claimed for a while, as one cause failed 3 tasks");
-    assert_mentions(&ran.stdout, "Cannot make a workspace");
+    let result = one_at_a_time(&env).exits(3);
+    assert_mentions(&result.stdout, "No job is claimed for a while, as one cause failed 3 tasks");
+    assert_mentions(&result.stdout, "Cannot make a workspace");
     assert!(!states(&env).contains(&"escalated".to_owned()));
 
     std::fs::remove_file(in_the_way).unwrap();

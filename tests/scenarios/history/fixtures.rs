@@ -9,17 +9,17 @@ pub fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures")
 }
 
-/// Each version at which a task looks other than it did before.
+/// The task's JSON at each version that changed it.
 pub fn states(env: &TestEnv) -> Vec<Value> {
     let mut states: Vec<_> = every_version(env).into_iter().map(|(view, _)| view).collect();
     states.dedup_by(|next, last| next["task"] == last["task"]);
     states
 }
 
-/// Fields may have been added since.
-fn holds(now: &Value, frozen: &Value) -> bool {
+/// Whether `now` has every field of `frozen`, unchanged. It may have more.
+fn includes(now: &Value, frozen: &Value) -> bool {
     match frozen.as_object() {
-        Some(fields) => fields.iter().all(|(key, value)| holds(&now[key], value)),
+        Some(fields) => fields.iter().all(|(key, value)| includes(&now[key], value)),
         None => now == frozen,
     }
 }
@@ -52,7 +52,7 @@ fn every_fixture_opens_verifies_and_replays_to_its_frozen_states() {
         let mut expected = &Value::Null;
         for (now, _) in &versions {
             expected = ahead.next_if(|next| next["after"] == now["after"]).unwrap_or(expected);
-            assert!(holds(&now["task"], &expected["task"]), "{fixture:?}:\n{now}\n{expected}");
+            assert!(includes(&now["task"], &expected["task"]), "{fixture:?}:\n{now}\n{expected}");
         }
         assert_eq!(ahead.next(), None, "{fixture:?} ends early");
 
@@ -64,8 +64,8 @@ fn every_fixture_opens_verifies_and_replays_to_its_frozen_states() {
 }
 
 #[test]
-fn a_rerun_says_that_it_skips_an_engine_programs_turns() {
+fn a_rerun_says_that_it_skips_an_external_agents_turns() {
     let env = opened(&folder().join("engine-program.jsonl"));
-    let said = env.cli(&["replay", "fix-add", "--rerun"]).exits(0).stdout;
-    assert_mentions(said, "an engine program made them");
+    let printed = env.cli(&["replay", "fix-add", "--rerun"]).exits(0).stdout;
+    assert_mentions(printed, "an engine program made them");
 }
