@@ -12,13 +12,9 @@ use hedgerow_testkit::github::GitHub;
 
 use crate::audits::{TIDY_TASK, UNTIDY, untidy};
 use crate::harness::*;
-use crate::hosted::{attach, push};
+use crate::hosted::{on_forge, push};
 
 const TIDY_BRANCH: &str = "gardener/ruff-f401-app";
-
-fn delete_the_data_folder(env: &TestEnv) {
-    std::fs::remove_dir_all(env.path("home")).unwrap();
-}
 
 #[test]
 fn the_branch_has_no_task_file_and_nothing_is_written_after_the_merge() {
@@ -69,14 +65,14 @@ fn a_cancelled_task_can_be_retried_though_later_ones_have_no_file_either() {
 fn a_new_log_adopts_the_open_branch_and_leaves_a_squashed_one_alone() {
     let env = untidy(Deployment::Embedded).with_models(fixes, passes);
     let head = env.json(&["run", "."])[0]["head"].clone();
-    delete_the_data_folder(&env);
+    env.delete_data_folder();
     let task = &env.json(&["run", "."])[0];
     assert_eq!((&task["name"], &task["head"]), (&json!(TIDY_TASK), &head));
 
     env.repo.git(&["merge", "--squash", TIDY_BRANCH]);
     env.repo.commit(&[]);
     env.repo.commit(&[("app.py", &UNTIDY.replace("os", "sys"))]);
-    delete_the_data_folder(&env);
+    env.delete_data_folder();
     let task = &env.json(&["run", "."])[0];
     assert_eq!((&task["name"], &task["state"]), (&json!("ruff-f401-app-2"), &json!("ready")));
 }
@@ -137,11 +133,10 @@ fn a_stored_task_that_had_not_started_pushes_only_the_fix() {
 fn a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name<F: TestForge>() {
     let reviewer = fails_once("No.");
     let env = untidy(Deployment::Embedded).with_models(fixes, reviewer).set("limits.retries", "0");
-    let forge = F::create(&env.repo.dir);
-    let env = attach(env, &forge);
+    let (env, forge) = on_forge::<F>(env);
     env.run().exits(3);
     assert!(forge.pull(1).draft);
-    delete_the_data_folder(&env);
+    env.delete_data_folder();
     env.run().exits(0);
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
     assert!(!pull.draft && !pull.comments.iter().any(|it| it.body.contains("cannot review")));
@@ -150,7 +145,7 @@ fn a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name<F: T
     env.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
     env.repo.commit(&[("app.py", &UNTIDY.replace("os", "sys"))]);
     push(&env, &forge, Repo::TRUNK);
-    delete_the_data_folder(&env);
+    env.delete_data_folder();
     env.run().exits(0);
     assert_eq!(env.task("ruff-f401-app-2")["state"], "ready");
     assert_eq!(forge.pull(2).state, State::Open);
@@ -164,8 +159,7 @@ fn a_new_log_on_github() {
 #[test]
 fn the_pull_request_is_closed_once_someone_else_commits_the_same_fix() {
     let env = untidy(Deployment::Embedded);
-    let forge = GitHub::create(&env.repo.dir);
-    let env = attach(env, &forge);
+    let (env, forge) = on_forge::<GitHub>(env);
     env.run().exits(0);
     env.repo.commit(&[("app.py", "def one():\n    return 1\n")]);
     push(&env, &forge, Repo::TRUNK);

@@ -184,7 +184,7 @@ fn a_proposal_starts_the_tasks_whose_files_are_merged_and_closes_the_rest() {
     env.repo.commit(&[("other.py", "print(f'plain')\n")]);
     assert_eq!(states(&env), ["queued", "queued"]);
     assert_eq!(states(&env), ["queued", "queued"]);
-    let proposal = env.repo.git(&["branch", "--list", "--format=%(refname:short)", "auditor/*"]);
+    let proposal = env.repo.proposal_branch();
 
     env.repo.git(&["merge", &proposal]);
     env.repo.git(&["rm", "tasks/gardener-backlog/ruff-f541-other.md"]);

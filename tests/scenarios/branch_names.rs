@@ -5,7 +5,7 @@ use hedgerow_testkit::github::GitHub;
 
 use crate::audits::untidy;
 use crate::harness::*;
-use crate::hosted::{attach, push};
+use crate::hosted::{on_forge, push};
 
 /// An environment with a branch that is older than the task, and that branch's head.
 fn with_old_branch(branch: &str, files: &[(&str, &str)]) -> (TestEnv, String) {
@@ -54,8 +54,7 @@ fn a_branch_that_a_person_made_for_the_task_is_reviewed_as_its_work() {
 #[test]
 fn an_old_branch_whose_pull_request_names_the_task_is_its_work() {
     let (env, head) = with_old_branch(BRANCH, &[("add.sh", FIXED)]);
-    let forge = GitHub::create(&env.repo.dir);
-    let env = attach(env, &forge);
+    let (env, forge) = on_forge::<GitHub>(env);
     push(&env, &forge, BRANCH);
     forge.open_pull(Person::Writer, BRANCH, "By hand", TASK, false);
     env.run().exits(0);
@@ -67,7 +66,7 @@ fn a_new_log_recognises_the_tasks_branch_after_the_task_was_edited() {
     let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     env.run().exits(0);
     env.repo.commit(&[(TASK, "# Fix add, reworded\n")]);
-    std::fs::remove_dir_all(env.path("home")).unwrap();
+    env.delete_data_folder();
     assert_eq!(env.json(&["run", "."])[0]["branch"], BRANCH);
     assert_eq!(env.requests_to("gardener").len(), 1);
 }

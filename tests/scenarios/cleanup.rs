@@ -14,7 +14,7 @@ fn emptying_the_backlog_does_not_make_an_open_proposal_conflict() {
     env.run().exits(0);
     assert_eq!(env.task("fix-add")["state"], "done");
 
-    let proposal = env.repo.git(&["branch", "--list", "--format=%(refname:short)", "auditor/*"]);
+    let proposal = env.repo.proposal_branch();
     env.repo.git(&["merge", "--no-edit", &proposal]);
     let files = env.repo.files("HEAD");
     assert!(files.contains(&format!("tasks/gardener-backlog/{TIDY_TASK}.md")), "{files:?}");

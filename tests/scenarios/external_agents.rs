@@ -9,9 +9,7 @@ const PASS: &str = "echo '[REVIEW_PASSED]'";
 const CALL: &str = r#"curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" -d '{"model":"gardener","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"Hello"}]}'"#;
 
 fn commands(env: TestEnv, gardener: &str, reviewer: &str) -> TestEnv {
-    env.set("gardener.engine", "'command'")
-        .set("gardener.command", &json!(gardener).to_string())
-        .set("reviewer.command", &json!(reviewer).to_string())
+    env.with_gardener_command(gardener).set("reviewer.command", &json!(reviewer).to_string())
 }
 
 fn env() -> TestEnv {

@@ -48,11 +48,17 @@ pub fn attach(mut env: TestEnv, forge: &impl TestForge) -> TestEnv {
     env
 }
 
+/// Copies the repository to a new forge, and points hedgerow at it.
+pub fn on_forge<F: TestForge>(env: TestEnv) -> (TestEnv, F) {
+    let forge = F::create(&env.repo.dir);
+    (attach(env, &forge), forge)
+}
+
 /// Puts the repository on a forge where each write fails once before its effect, and once after.
 fn host<F: TestForge>(env: TestEnv) -> (TestEnv, F) {
-    let forge = F::create(&env.repo.dir);
+    let (env, forge) = on_forge::<F>(env);
     forge.fail_every_write_twice();
-    (attach(env, &forge), forge)
+    (env, forge)
 }
 
 pub fn push(env: &TestEnv, forge: &impl TestForge, branch: &str) {
@@ -96,8 +102,7 @@ fn from_audit_to_done<F: TestForge>(delivery: Delivery) {
     let env = untidy(Deployment::Fleet)
         .with_models(gardener, reviewer)
         .set("pull_request.labels", "['tidy']");
-    let forge = F::create(&env.repo.dir);
-    let mut env = attach(env, &forge);
+    let (mut env, forge) = on_forge::<F>(env);
     match delivery {
         Delivery::Webhooks => {
             env = env.set("fleet.poll", "'1h'");
@@ -224,7 +229,7 @@ fn a_closed_pull_request_is_not_opened_again<F: TestForge>() {
     assert_eq!(env.task("fix-add")["state"], "closed");
 
     // Not even by a hedgerow that has lost its log.
-    std::fs::remove_dir_all(env.path("home")).unwrap();
+    env.delete_data_folder();
     env.run().exits(0);
     assert_eq!(env.task("fix-add")["state"], "closed");
     assert_eq!(

@@ -32,29 +32,20 @@ struct Registry {
 impl Registry {
     fn with(script: &str, packages: &[&str]) -> Self {
         let ((gitea, admin), user) = (servers::gitea(), format!("packages{}", fastrand::u64(..)));
-        let post = |login: &str, path: &str, body: Value| {
-            let mut curl = std::process::Command::new("curl");
-            curl.args([
-                "-fsS",
-                "--noproxy",
-                "*",
-                "-u",
-                login,
-                "-H",
-                "content-type: application/json",
-            ]);
-            let answer =
-                curl.args(["-d", &body.to_string(), &format!("{gitea}/api/v1{path}")]).output();
-            serde_json::from_slice::<Value>(&answer.unwrap().stdout).unwrap()
+        let post = |name: &str, password: &str, path: &str, body: Value| -> Value {
+            let request = http_client().build().unwrap().post(format!("{gitea}/api/v1{path}"));
+            let request = request.basic_auth(name, Some(password)).json(&body);
+            runtime()
+                .block_on(async { request.send().await?.error_for_status()?.json().await })
+                .unwrap()
         };
         let account = json!({
             "username": user, "email": format!("{user}@example.invalid"), "visibility": "private",
             "password": "dummy-password", "must_change_password": false,
         });
-        post(&format!("site-admin:{admin}"), "/admin/users", account);
+        post("site-admin", &admin, "/admin/users", account);
         let scopes = json!({"name": "test", "scopes": ["write:package"]});
-        let token =
-            post(&format!("{user}:dummy-password"), &format!("/users/{user}/tokens"), scopes);
+        let token = post(&user, "dummy-password", &format!("/users/{user}/tokens"), scopes);
         let (url, token) =
             (format!("{gitea}/api/packages/{user}"), token["sha1"].as_str().unwrap());
         for name in packages {
@@ -85,7 +76,7 @@ impl Registry {
         env.vars.insert(variable.to_owned(), named.display().to_string());
         std::fs::write(folder.join(file), settings.replace(&self.token, "wrong-token")).unwrap();
         assert_ne!(env.doctor_checks()["status"], "ok");
-        std::fs::remove_dir_all(env.path("home")).unwrap();
+        env.delete_data_folder();
 
         std::fs::write(folder.join(file), settings).unwrap();
         env.run_to_ready();

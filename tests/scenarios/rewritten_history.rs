@@ -6,7 +6,7 @@ use hedgerow_testkit::github::GitHub;
 use crate::audits::{TIDY_TASK, untidy};
 use crate::faults::{refuse_pushes, states, with_backlog, writes_a_note};
 use crate::harness::*;
-use crate::hosted::attach;
+use crate::hosted::on_forge;
 
 const PRIVATE: &str = "dummy-private-value";
 
@@ -73,8 +73,7 @@ fn an_ordinary_commit_on_the_default_branch_moves_no_branch() {
 fn a_pull_request_is_a_draft_until_its_branch_is_replaced_even_with_a_new_mirror() {
     let env = env();
     let leaked = leak(&env, "private.txt", "");
-    let forge = GitHub::create(&env.repo.dir);
-    let env = attach(env, &forge);
+    let (env, forge) = on_forge::<GitHub>(env);
     env.run().exits(0);
     purge(&env, &leaked);
     env.repo.git(&["push", "--force", &forge.git_url(), Repo::TRUNK]);
@@ -258,7 +257,7 @@ fn an_audits_proposal_is_replaced_too() {
     let env = untidy(Deployment::Embedded).set("audit.approval", "'pull-request'");
     let leaked = leak(&env, "private.txt", "");
     env.run();
-    let branch = env.repo.git(&["branch", "--list", "--format=%(refname:short)", "auditor/*"]);
+    let branch = env.repo.proposal_branch();
     run_purge_run(&env, &leaked, &branch).exits(0);
     env.repo.git(&["merge", &branch]);
     env.run().exits(0);

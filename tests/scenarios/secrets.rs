@@ -126,8 +126,7 @@ fn a_placeholder_that_an_external_agent_writes_is_restored_or_refused() {
     let placeholder = hedgerow_formats::placeholder_for(token().as_bytes());
     let run_writing = |key: &str| {
         let line = format!("cat > add.sh <<'END'\nKEY={key}\n{FIXED}END\necho Fixed.");
-        let env = env().with_models(fixes, passes).set("gardener.engine", "'command'");
-        let env = env.set("gardener.command", &json!(line).to_string());
+        let env = env().with_models(fixes, passes).with_gardener_command(&line);
         env.repo.commit(&[("add.sh", &with_token(BROKEN))]);
         env.run();
         env
@@ -148,8 +147,7 @@ fn what_an_external_agent_sends_through_the_proxy_is_masked() {
         sed -i 's/ - / + /' add.sh"#;
     let env =
         env().with_models(|_| Answer::text("Hello"), passes).set("reviewer.engine", "'agent'");
-    let env =
-        env.set("gardener.engine", "'command'").set("gardener.command", &json!(line).to_string());
+    let env = env.with_gardener_command(line);
     let notes = ("notes.txt", "PASSWORD=in-the-notes\n");
     env.repo.commit(&[("add.sh", &with_token(BROKEN)), (".env", "PASSWORD=opensesame\n"), notes]);
     env.run_to_ready();
@@ -185,8 +183,7 @@ fn an_external_agent_may_copy_a_masked_password_from_an_unchanged_file() {
     let masked = url(&hedgerow_formats::placeholder_for(b"dev4pass"));
     let run_with = |password: &str| {
         let line = format!("echo '# {masked}' > db.sh; sed -i 's/ - / + /' add.sh; echo Fixed.");
-        let env = env().with_models(fixes, passes).set("gardener.engine", "'command'");
-        let env = env.set("gardener.command", &json!(line).to_string());
+        let env = env().with_models(fixes, passes).with_gardener_command(&line);
         env.repo.commit(&[("services.txt", &url(password))]);
         env.run();
         env

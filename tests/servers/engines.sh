@@ -30,10 +30,7 @@ provide_codex() {
 }
 
 provide_llama() {
-    first_program llama-server && return
-    install_from_conda llama.cpp 'llama.cpp=*=cpu*' ||
-        fail "llama-server is missing. Put it on PATH, or install micromamba, and run this again."
-    echo "$cache/llama.cpp/bin/llama-server"
+    provide_from_conda llama-server llama.cpp 'llama.cpp=*=cpu*'
 }
 
 provide_gguf() {

@@ -119,26 +119,17 @@ provide_shellcheck() {
     provide find_shellcheck shellcheck bin/shellcheck shellcheck
 }
 
-provide_actionlint() {
-    first_program actionlint && return
-    install_from_conda actionlint ||
-        fail "actionlint is missing. Put it on PATH, or install micromamba, and run this again."
-    echo "$cache/actionlint/bin/actionlint"
+# provide_from_conda PROGRAM [PACKAGE [SPECIFICATION]]: for a program that Debian does not package.
+provide_from_conda() {
+    first_program "$1" && return
+    install_from_conda "${2:-$1}" "${3:-}" ||
+        fail "$1 is missing. Put it on PATH, or install micromamba, and run this again."
+    echo "$cache/${2:-$1}/bin/$1"
 }
 
-provide_cargo_deny() {
-    first_program cargo-deny && return
-    install_from_conda cargo-deny ||
-        fail "cargo-deny is missing. Put it on PATH, or install micromamba, and run this again."
-    echo "$cache/cargo-deny/bin/cargo-deny"
-}
-
-provide_gitea() {
-    first_program gitea && return
-    install_from_conda gitea ||
-        fail "gitea is missing. Put its program on PATH (https://dl.gitea.com/gitea/), or install micromamba, and run this again."
-    echo "$cache/gitea/bin/gitea"
-}
+provide_actionlint() { provide_from_conda actionlint; }
+provide_cargo_deny() { provide_from_conda cargo-deny; }
+provide_gitea() { provide_from_conda gitea; }
 
 # Prints a folder that contains only ruff: its environment's Python must not shadow the user's.
 provide_ruff() {

@@ -115,6 +115,12 @@ impl TestEnv {
         })
     }
 
+    /// Makes the gardener an external agent that runs this shell command.
+    pub fn with_gardener_command(self, command: &str) -> Self {
+        let command = Value::from(command).to_string();
+        self.set("gardener.engine", "'command'").set("gardener.command", &command)
+    }
+
     /// The server that `with_script` or `with_models` started.
     pub fn model(&self) -> &ModelServer {
         self.model.as_ref().unwrap()
@@ -139,6 +145,11 @@ impl TestEnv {
     /// A path in the scenario's scratch folder.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+
+    /// On SQLite, this loses the event log too.
+    pub fn delete_data_folder(&self) {
+        std::fs::remove_dir_all(self.path("home")).unwrap();
     }
 
     /// A command for any program, with hedgerow's working directory and variables.

@@ -54,6 +54,11 @@ impl Repo {
         self.git(&["ls-tree", "-r", "--name-only", revision]).lines().map(str::to_owned).collect()
     }
 
+    /// The branch of the auditor's proposal.
+    pub fn proposal_branch(&self) -> String {
+        self.git(&["branch", "--list", "--format=%(refname:short)", "auditor/*"])
+    }
+
     /// The subjects of the commits that the branch adds, oldest first.
     pub fn subjects(&self, branch: &str) -> Vec<String> {
         let range = format!("{}..{branch}", Self::TRUNK);

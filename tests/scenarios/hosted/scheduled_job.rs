@@ -28,7 +28,7 @@ fn run_the_step(env: &TestEnv) {
     let names_the_task =
         |file| String::from_utf8_lossy(&std::fs::read(env.path(file)).unwrap()).contains("fix-add");
     assert_eq!(["home/hedgerow.db", "log.enc"].map(names_the_task), [true, false]);
-    std::fs::remove_dir_all(env.path("home")).unwrap();
+    env.delete_data_folder();
 }
 
 fn decrypt(env: &TestEnv) {
@@ -41,8 +41,7 @@ fn decrypt(env: &TestEnv) {
 fn each_run_continues_from_the_cached_log_alone() {
     let reviewer = fails_once("Once more.");
     let env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
-    let forge = GitHub::create(&env.repo.dir);
-    let env = attach(env.set("limits.retries", "0"), &forge);
+    let (env, forge) = on_forge::<GitHub>(env.set("limits.retries", "0"));
     run_the_step(&env);
     assert_eq!(forge.pull(1).labels, ["needs-human"]);
 
@@ -60,8 +59,7 @@ fn each_run_continues_from_the_cached_log_alone() {
 #[test]
 fn a_dropped_cache_leads_to_no_second_pull_request() {
     let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
-    let forge = GitHub::create(&env.repo.dir);
-    let env = attach(env, &forge);
+    let (env, forge) = on_forge::<GitHub>(env);
     run_the_step(&env);
     let head = forge.pull(1).head;
 
