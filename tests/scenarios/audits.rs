@@ -80,10 +80,10 @@ fn audit_changes_nothing_and_with_no_model_proposes_only_what_the_linter_can_fix
 fn audit_says_why_a_finding_gets_no_task() {
     let env = untidy(Deployment::Embedded).set("audit.max_tasks", "0");
     let printed = env.cli(&["audit", "."]).exits(0).stderr;
-    assert_mentions(printed, "Held back by audit.max_tasks: 1 task.");
+    assert_mentions(printed, "Left out because of audit.max_tasks: 1 task.");
     let env = env.set("audit.max_tasks", "1");
     env.run().exits(0);
-    assert_mentions(env.cli(&["audit", "."]).exits(0).stderr, "Proposed before: 1 finding.");
+    assert_mentions(env.cli(&["audit", "."]).exits(0).stderr, "Already proposed: 1 finding.");
 }
 
 #[test]

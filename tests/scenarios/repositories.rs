@@ -219,7 +219,7 @@ fn a_fleet_stops_maintaining_a_repository_that_is_removed() {
     assert_eq!(env.json(&["repo", "list"])[0]["default_branch"], Repo::TRUNK);
     env.cli(&["repo", "remove", "."]).exits(0);
     assert_eq!(env.json(&["repo", "list"]), json!([]));
-    assert_mentions(env.cli(&["repo", "sync", "."]).exits(1).stderr, "is not tended");
+    assert_mentions(env.cli(&["repo", "sync", "."]).exits(1).stderr, "is not maintained");
 }
 
 #[test]

@@ -157,7 +157,7 @@ fn a_commit_that_was_merged_in_and_purged_between_two_polls_is_found_too() {
     assert!(!contains_leak(&env, BRANCH));
     assert_eq!(env.repo.subjects(BRANCH), ["Fix add"]);
     // The commit could also be a person's own, from a default branch that they never pushed.
-    assert_mentions(&env.task("fix-add")["reason"], "taken for purged");
+    assert_mentions(&env.task("fix-add")["reason"], "assumed that it was purged");
 }
 
 #[test]

@@ -129,6 +129,14 @@ provide_from_conda() {
 
 provide_actionlint() { provide_from_conda actionlint; }
 provide_cargo_deny() { provide_from_conda cargo-deny; }
+provide_cargo_fuzz() {
+    first_program cargo-fuzz "$cache/cargo-fuzz/bin/cargo-fuzz" && return
+    say "installing cargo-fuzz from crates.io into $cache/cargo-fuzz"
+    cargo install --locked --root "$cache/cargo-fuzz" cargo-fuzz >&2 ||
+        fail "cargo-fuzz is missing. Install it (cargo install cargo-fuzz), and run this again."
+    echo "$cache/cargo-fuzz/bin/cargo-fuzz"
+}
+
 provide_gitea() { provide_from_conda gitea; }
 
 # Prints a folder that contains only ruff: its environment's Python must not shadow the user's.

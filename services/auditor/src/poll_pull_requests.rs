@@ -5,7 +5,8 @@ use hedgerow_domain::{
     ChangeRequest, ChangeRequestSource, Command, ForgeObservation, Status, Task, TaskCommand,
     UserCommand,
 };
-use hedgerow_forge::{MaintainerRequest, RequestedAction};
+use hedgerow_forge::MaintainerRequest;
+use hedgerow_formats::SlashCommand;
 use hedgerow_formats::{one_line, shorten};
 use hedgerow_runtime::ClaimedJob;
 
@@ -31,7 +32,7 @@ pub(crate) async fn send_observation(
     task: &Task,
     observation: ForgeObservation,
 ) -> Result<()> {
-    let saw = TaskCommand::Observe { head: task.commit().cloned(), sighting: observation };
+    let saw = TaskCommand::Observe { head: task.commit().cloned(), observation };
     if task.would_change(&saw) {
         job.send_if_current(Command::task(&task.id, saw)).await?;
     }
@@ -74,10 +75,10 @@ async fn observe_request(
     context: &RepoContext,
     MaintainerRequest { id, author, action: ask }: MaintainerRequest,
 ) -> Result<ForgeObservation> {
-    let wish = match ask {
-        RequestedAction::Retry => UserCommand::Retry { limits: context.limits() },
-        RequestedAction::Cancel => UserCommand::Cancel,
-        RequestedAction::Revise(text) => {
+    let user_command = match ask {
+        SlashCommand::Retry => UserCommand::Retry { limits: context.limits() },
+        SlashCommand::Cancel => UserCommand::Cancel,
+        SlashCommand::Revise(text) => {
             let text = Some(text.trim()).filter(|text| !text.is_empty());
             let text = text.unwrap_or("No details were given. Check the change against the task.");
             let summary = format!("{author} asked for changes: {text}");
@@ -92,7 +93,7 @@ async fn observe_request(
             )
         }
     };
-    Ok(ForgeObservation::UserCommand { id, by: author, wish })
+    Ok(ForgeObservation::UserCommand { id, by: author, user_command })
 }
 
 async fn conflict(context: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use hedgerow_domain::Spend;
-use hedgerow_store::board::TaskRowFilter;
+use hedgerow_store::queries::TaskRowFilter;
 use jiff::tz::TimeZone;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;

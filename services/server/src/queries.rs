@@ -7,7 +7,7 @@ use axum::extract::{FromRequestParts, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use hedgerow_domain::{BlobId, RepoId, Status, Task};
-use hedgerow_store::board::{TaskRowFilter, TrendPeriod};
+use hedgerow_store::queries::{TaskRowFilter, TrendPeriod};
 use hedgerow_views::lookup;
 use hedgerow_views::paging::{self, PAGE_SIZE, TaskPage, parse_state};
 use hedgerow_views::stats::SpendingGrouping;

@@ -3,7 +3,7 @@
 use super::full_disk::{SmallDisk, may_mount};
 use super::*;
 
-const NO_CLAIMS: &str = "No job is claimed until there is room";
+const NO_CLAIMS: &str = "No job is claimed until resources are freed";
 
 /// The other three roles, and one gardener whose data folder is on `disk`.
 fn fleet_with_gardener_on(disk: &SmallDisk, env: TestEnv) -> (TestEnv, Process) {
@@ -56,7 +56,7 @@ fn fills_under(answer: Answer, check: &str, fills: impl Fn(&SmallDisk)) -> TestE
     until("the model is asked", || env.model_calls() > 0);
     fills(&disk);
     proceed.raise();
-    gardener.wait_for_line("A worker handed it back");
+    gardener.wait_for_line("The job was handed back");
     drop(gardener);
 
     env.processes.push(env.spawn(&["worker", "gardener"]));

@@ -44,7 +44,10 @@ fn a_worker_that_crashes_every_task_stops_and_escalates_none() {
     let in_the_way = cache.path().join("benches");
     std::fs::write(&in_the_way, "").unwrap();
     let result = one_at_a_time(&env).exits(3);
-    assert_mentions(&result.stdout, "No job is claimed for a while, as one cause failed 3 tasks");
+    assert_mentions(
+        &result.stdout,
+        "No job is claimed for a while, because one cause failed 3 tasks",
+    );
     assert_mentions(&result.stdout, "Cannot make a workspace");
     assert!(!states(&env).contains(&"escalated".to_owned()));
 

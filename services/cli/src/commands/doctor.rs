@@ -9,6 +9,7 @@ use hedgerow_context::{CheckPurpose, ProgressSink, RepoContext, sandbox_for};
 use hedgerow_domain::Role;
 use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{BACKLOG_DIR, strip_control};
+use hedgerow_git::OLDEST_GIT;
 use hedgerow_model::{CompletionRequest, Conversation, Message};
 use hedgerow_plan::ROOT;
 use hedgerow_project::{TestCounts, UnitBaseline, name_list};
@@ -23,9 +24,6 @@ use crate::error::{CommandError, Result};
 use crate::logging::{notify, redact};
 use crate::output::{print, print_json};
 use crate::workers;
-
-/// The oldest version that has all that hedgerow uses, such as `git merge-tree --write-tree`.
-const OLDEST_GIT: (u32, u32) = (2, 39);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -6,7 +6,7 @@ use console::style;
 use hedgerow_domain::{RepoId, Role};
 use hedgerow_formats::strip_control;
 use hedgerow_store::TaskFilter;
-use hedgerow_store::board::TaskRowFilter;
+use hedgerow_store::queries::TaskRowFilter;
 use hedgerow_views::next_steps;
 use hedgerow_views::paging::{self, PAGE_SIZE};
 use hedgerow_views::view::TaskView;

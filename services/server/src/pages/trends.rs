@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
 use hedgerow_domain::{RepoId, plural};
-use hedgerow_store::board::TrendPeriod;
+use hedgerow_store::queries::TrendPeriod;
 
 use super::chart::{BarChart, Series};
 use super::{NavLink, PageFrame, link, render};

@@ -1,6 +1,5 @@
 //! Why an external agent failed.
 
-use hedgerow_model::ModelError;
 use hedgerow_sandbox::RunError;
 
 /// An external agent could not be started, or did not finish its work.
@@ -15,8 +14,6 @@ pub enum EngineError {
     /// A local failure, such as a folder that cannot be written.
     #[error("{0}")]
     Io(String),
-    #[error(transparent)]
-    Model(#[from] ModelError),
 }
 
 impl From<RunError> for EngineError {

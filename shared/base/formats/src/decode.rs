@@ -1,6 +1,7 @@
 //! Decodes a text file into a string.
 
-use encoding_rs::UTF_8;
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{UTF_16BE, UTF_16LE};
 
 /// Why a file cannot be read as text.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -11,13 +12,14 @@ pub enum DecodeError {
     Damaged(&'static str),
 }
 
-/// Decodes UTF-8, or UTF-16 that has a byte-order mark, and converts line ends to LF.
-///
-/// Invalid UTF-8 becomes U+FFFD rather than an error, so that the gates still read a source file
-/// with a Latin-1 comment.
+/// Decodes text in whichever encoding it was saved, and converts line ends to LF.
 pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
-    let (text, encoding, had_errors) = UTF_8.decode(bytes);
-    if had_errors && encoding != UTF_8 {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    // A Western domain makes Windows-1252 the choice where a few bytes fit several encodings.
+    let (text, encoding, had_errors) =
+        detector.guess(Some(b"fr"), Utf8Detection::Allow).decode(bytes);
+    if had_errors && [UTF_16BE, UTF_16LE].contains(&encoding) {
         return Err(DecodeError::Damaged(encoding.name()));
     }
     // Some editors double the byte-order mark, and DOS tools end a file with Ctrl-Z.

@@ -161,7 +161,7 @@ impl ClaimedJob {
     /// Records what someone else did to the task's branch or pull request.
     pub async fn record_observation(&self, observation: ForgeObservation) -> Result<(), JobExit> {
         let task = self.task()?;
-        let command = TaskCommand::Observe { head: task.commit().cloned(), sighting: observation };
+        let command = TaskCommand::Observe { head: task.commit().cloned(), observation };
         self.execute([Command::task(&task.id, command)]).await
     }
 

@@ -7,7 +7,6 @@
 mod append;
 pub mod archive;
 mod blobs;
-pub mod board;
 mod claim;
 mod commit;
 mod database;
@@ -20,6 +19,7 @@ mod outbox;
 mod postgres_tls;
 mod postgres_url;
 mod projection;
+pub mod queries;
 mod rate_limits;
 mod redact;
 mod scratch;

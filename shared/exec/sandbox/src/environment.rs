@@ -19,7 +19,9 @@ const BASICS: &str = "PATH LANG LANGUAGE LC_* TZ USER LOGNAME TMPDIR DEVELOPER_D
 const TOOLCHAINS: &str = "RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL CARGO_HOME \
     CARGO_BUILD_JOBS PYENV_ROOT PYENV_VERSION GOROOT GOTOOLCHAIN JAVA_HOME NVM_DIR VOLTA_HOME \
     ASDF_DATA_DIR MISE_DATA_DIR PKG_CONFIG_PATH";
-const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
+/// The variables that name the operator's proxy and certificates, separated by spaces.
+pub const NETWORK_VARIABLES: &str = "\
+    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
     no_proxy SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE \
     NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO GIT_SSL_CAPATH";
 const USER_GIT: &str = "HOME XDG_* SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS* GIT_ASKPASS GIT_SSH* \
@@ -50,7 +52,7 @@ impl EnvPolicy {
     pub(crate) fn variables(&self, trust: TrustLevel, host_env: &OsEnv) -> OsEnv {
         let (lists, named, derived): (&[&str], &[String], &[_]) = match trust {
             TrustLevel::Untrusted => (&[BASICS, TOOLCHAINS], &self.env, TOOLCHAIN_HOMES),
-            TrustLevel::Host => (&[BASICS, NETWORK, USER_GIT], &[], &[]),
+            TrustLevel::Host => (&[BASICS, NETWORK_VARIABLES, USER_GIT], &[], &[]),
         };
         let patterns: Vec<_> = lists.iter().flat_map(|list| list.split_whitespace()).collect();
         let allowed = |name: &str| {

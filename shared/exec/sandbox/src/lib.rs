@@ -26,7 +26,7 @@ mod untrusted_file;
 
 pub use command::{CommandSpec, DEFAULT_TIMEOUT, TrustLevel};
 pub use confinement::{ConfineError, Confinement, SandboxNetwork};
-pub use environment::EnvPolicy;
+pub use environment::{EnvPolicy, NETWORK_VARIABLES};
 pub use output::{CommandExit, CommandOutput, ResourceLimit};
 pub use runner::{RunError, Runner};
 pub use sandbox::{Sandbox, SandboxLevel, SandboxUnavailable};

@@ -138,7 +138,7 @@ fn commands_until_done(mut state: State) -> Result<Vec<Command>> {
         if next.is_empty() {
             let merged = TaskCommand::Observe {
                 head: task.commit().cloned(),
-                sighting: ForgeObservation::Merged,
+                observation: ForgeObservation::Merged,
             };
             next.push(Command::task(&task.id, merged));
         }

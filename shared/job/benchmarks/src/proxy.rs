@@ -6,14 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use hedgerow_proxy::{CodeTrust, Egress, EgressPolicy, Registries};
-use hedgerow_sandbox::{CommandSpec, Runner, TrustLevel};
+use hedgerow_sandbox::{CommandSpec, NETWORK_VARIABLES, Runner, TrustLevel};
 use serde_json::json;
 
 use crate::BenchHost;
 use crate::support::percentile_ms;
-
-/// Without the proxy, a command needs the variables for the operator's own proxy and certificates.
-const NETWORK_WORDS: [&str; 4] = ["_PROXY", "_CERT", "_CA_", "CAINFO"];
 
 pub async fn run(host: &BenchHost, path: &Path, line: &str, runs: usize) -> Result<()> {
     let mut times = [Vec::new(), Vec::new()];
@@ -50,9 +47,9 @@ async fn install(path: &Path, line: &str, with_proxy: bool) -> Result<Duration> 
         let started = egress.for_setup(&runner, CodeTrust::DefaultBranch, &settings).await?;
         command = proxy.insert(started).apply(command, Some(""));
     } else {
-        for (name, value) in std::env::vars_os() {
-            let upper = name.to_string_lossy().to_uppercase();
-            if NETWORK_WORDS.iter().any(|word| upper.contains(word)) {
+        // Without hedgerow's proxy, the command needs the operator's own proxy and certificates.
+        for name in NETWORK_VARIABLES.split_whitespace() {
+            if let Some(value) = std::env::var_os(name) {
                 command = command.env(name, value);
             }
         }

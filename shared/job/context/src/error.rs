@@ -142,7 +142,6 @@ impl From<EngineError> for JobError {
             EngineError::Missing(reason) => JobExit::wait(WaitCause::Settings, reason).into(),
             EngineError::Failed(reason) => JobExit::escalate(reason).into(),
             EngineError::Io(reason) => JobExit::crash(reason).into(),
-            EngineError::Model(error) => error.into(),
         }
     }
 }

@@ -1,6 +1,7 @@
-//! Parses a git patch, which may be truncated, into numbered lines for display.
+//! Turns a git patch, which may be truncated, into numbered lines for display.
 
 use hedgerow_formats::{shorten, strip_control};
+use hedgerow_git::{PatchLine, patch_lines};
 
 const MAX_LINE_CHARS: usize = 1000;
 
@@ -33,26 +34,31 @@ pub struct DiffViewLine {
 
 impl DiffView {
     pub(crate) fn parse(patch: &str, max_lines: usize) -> Self {
-        let (mut diff, mut shown, mut numbers) = (Self::default(), 0, (0, 0));
-        for line in patch.lines() {
+        let (mut diff, mut shown) = (Self::default(), 0);
+        for (kind, line) in patch_lines(patch) {
             if shown >= max_lines {
                 return Self { is_truncated: true, ..diff };
             }
-            if let Some(paths) = line.strip_prefix("diff --git ") {
-                let path = paths.rsplit_once(" b/").map_or(paths, |(_, new)| new);
-                diff.files
-                    .push(FileDiffView { path: escape_invisible(path), ..FileDiffView::default() });
+            let line = line.lines().next().unwrap_or_default();
+            if kind == PatchLine::File {
+                let paths = line.trim_start_matches("diff --git ");
+                let path = escape_invisible(paths.rsplit_once(" b/").map_or(paths, |(_, new)| new));
+                diff.files.push(FileDiffView { path, ..FileDiffView::default() });
                 shown += 1;
                 continue;
             }
             let Some(file) = diff.files.last_mut() else { continue };
-            if line.starts_with("@@ ") {
-                numbers = (start_of(line, " -"), start_of(line, " +"));
-            } else if file.lines.is_empty() {
-                file.notes.extend(note(line));
-                continue;
-            }
-            file.lines.push(numbered(line, &mut numbers));
+            let (kind, number) = match kind {
+                PatchLine::File | PatchLine::Header => {
+                    file.notes.extend(note(line));
+                    continue;
+                }
+                PatchLine::Hunk => ("hunk", None),
+                PatchLine::Added(number) => ("added", Some(number)),
+                PatchLine::Removed(number) => ("removed", Some(number)),
+                PatchLine::Context(number) => ("same", Some(number)),
+            };
+            file.lines.push(DiffViewLine { kind, number, text: escape_invisible(line) });
             shown += 1;
         }
         diff
@@ -77,22 +83,6 @@ fn note(header: &str) -> Option<String> {
         ("GIT" | "Binary", _) => Some("binary".to_owned()),
         _ => None,
     }
-}
-
-fn start_of(hunk: &str, side: &str) -> u64 {
-    let range = hunk.split_once(side).and_then(|(_, rest)| rest.split([',', ' ']).next());
-    range.and_then(|start| start.parse().ok()).unwrap_or(0)
-}
-
-fn numbered(line: &str, (old, new): &mut (u64, u64)) -> DiffViewLine {
-    let next = |counter: &mut u64| Some(std::mem::replace(counter, counter.saturating_add(1)));
-    let (kind, number) = match line.chars().next() {
-        Some('+') => ("added", next(new)),
-        Some('-') => ("removed", next(old)),
-        Some(' ') => ("same", next(old).and(next(new))),
-        _ => ("hunk", None),
-    };
-    DiffViewLine { kind, number, text: escape_invisible(line) }
 }
 
 /// Escapes control and direction characters. Other views drop them, but a reviewer must see them.

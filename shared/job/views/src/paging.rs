@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use anyhow::Result;
 use hedgerow_domain::Status;
 use hedgerow_store::Store;
-use hedgerow_store::board::{BY_URGENCY, TaskRowFilter};
+use hedgerow_store::queries::{BY_URGENCY, TaskRowFilter};
 use jiff::Timestamp;
 use serde::Serialize;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use hedgerow_domain::{DayEvent, Event, Spend, Spender, Stream, TaskEvent, TaskId};
 use hedgerow_store::Store;
-use hedgerow_store::board::TaskSummary;
+use hedgerow_store::queries::TaskSummary;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -26,7 +26,7 @@ use hedgerow_git::Remote;
 pub use providers::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pull_request::{
     DesiredComment, DesiredPullRequest, FailedCheck, InlineComment, MaintainerRequest,
-    OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState, RequestedAction,
+    OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState,
 };
 pub use reconcile::{DesiredStateSource, LateWriteGuard};
 

@@ -1,6 +1,7 @@
 //! The values that [`Forge`](crate::Forge) takes and returns, the same for every forge.
 
 use hedgerow_domain::CommitId;
+use hedgerow_formats::SlashCommand;
 use hedgerow_git::{Mirror, RemoteRefs};
 
 /// A pull request as it should be. Its text must already be escaped for the forge.
@@ -87,16 +88,8 @@ pub struct MaintainerRequest {
     /// The same each time that this comment or review is read.
     pub id: String,
     pub author: String,
-    pub action: RequestedAction,
-}
-
-/// What a [`MaintainerRequest`] asks for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum RequestedAction {
-    /// A `/hedgerow revise` comment, or a review that requests changes, with its line comments.
-    Revise(String),
-    Retry,
-    Cancel,
+    /// A review that requests changes is a `Revise`, with its inline comments in the text.
+    pub action: SlashCommand,
 }
 
 /// A CI check that failed on a commit.

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use hedgerow_domain::CommitId;
 
+use crate::disk::changed_at;
 use crate::files::{SUBMODULE, TreeEntry};
 use crate::index::GitIndex;
 use crate::workspace_git_dir::WorkspaceRefs;
@@ -154,8 +155,4 @@ fn remove_stale_files(
         }
     }
     Ok(())
-}
-
-fn changed_at(file: &Metadata) -> (i64, i64) {
-    (file.ctime(), file.ctime_nsec())
 }

@@ -1,8 +1,8 @@
 //! File locks, removal, and blocking file work.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, File, Metadata, Permissions, TryLockError};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,16 +12,25 @@ const LOCK_POLL: Duration = Duration::from_millis(15);
 /// Longer than any fetch may take, so waiting fails only if the lock's owner is frozen.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
+/// When an inode last changed. Unlike the modification time, no command can set it.
+pub fn changed_at(file: &Metadata) -> (i64, i64) {
+    (file.ctime(), file.ctime_nsec())
+}
+
+pub(crate) async fn lock(path: &Path) -> Result<File, GitError> {
+    lock_file(path, LOCK_TIMEOUT).await
+}
+
 /// Waits for a lock on a file or folder. Dropping the returned file releases it, as does process
 /// exit.
-pub(crate) async fn lock(path: &Path) -> Result<File, GitError> {
+pub async fn lock_file(path: &Path, timeout: Duration) -> Result<File, GitError> {
     let file = if path.is_dir() {
         File::open(path)
     } else {
         File::options().create(true).append(true).open(path)
     };
     let file = file.map_err(GitError::at(path))?;
-    let deadline = tokio::time::Instant::now() + LOCK_TIMEOUT;
+    let deadline = tokio::time::Instant::now() + timeout;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),

@@ -12,7 +12,8 @@ use crate::command::GitCommand;
 use crate::object_cache::ObjectCache;
 use crate::{GitError, disk};
 
-const OLDEST_GIT: (u32, u32) = (2, 39);
+/// The oldest git that has all that hedgerow uses, such as `git merge-tree --write-tree`.
+pub const OLDEST_GIT: (u32, u32) = (2, 39);
 /// A scratch folder lives for a few commands, so one this old was left by a killed process.
 const MAX_SCRATCH_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_PACKS: usize = 50;

@@ -28,7 +28,7 @@ pub enum TaskCommand {
     /// A report from the worker that has claimed job number `job`.
     Report { job: JobNumber, report: JobReport },
     /// The result of a poll. It is refused if the task's head is no longer `head`.
-    Observe { head: Option<CommitId>, sighting: ForgeObservation },
+    Observe { head: Option<CommitId>, observation: ForgeObservation },
     /// A person restarts the task, with its counts reset.
     Retry { limits: Limits, add_tokens: u64 },
     /// A person ends the task.
@@ -106,7 +106,7 @@ pub enum ForgeObservation {
     UserCommand {
         id: String,
         by: String,
-        wish: UserCommand,
+        user_command: UserCommand,
     },
 }
 

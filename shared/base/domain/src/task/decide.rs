@@ -33,8 +33,8 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> DecideResult {
             let job = task.job().filter(|current| current.number == job).ok_or(Refusal::Stale)?;
             reports::decide(task, job.kind, report)?
         }
-        Command::Observe { head, sighting } if head.as_ref() == task.commit() => {
-            observations::decide(task, sighting)
+        Command::Observe { head, observation } if head.as_ref() == task.commit() => {
+            observations::decide(task, observation)
         }
         Command::Observe { .. } => return Err(Refusal::Stale),
         Command::Retry { limits, add_tokens } => retry(task, limits, add_tokens)?,

@@ -7,12 +7,12 @@ use super::{
 };
 use crate::plural;
 
-pub(super) fn decide(task: &Task, sighting: ForgeObservation) -> Vec<Event> {
+pub(super) fn decide(task: &Task, observation: ForgeObservation) -> Vec<Event> {
     let committed = task.progress.committed.as_ref().map(|change| &change.head);
     let recorded = committed.or(task.progress.replay.as_ref().map(|replay| &replay.head));
     let ours = |commit| recorded.is_some_and(|head| head.commit == commit);
     let is_idle = task.job().is_none();
-    match sighting {
+    match observation {
         // The branch may exist before hedgerow's first push: a person or an earlier store created
         // it.
         ForgeObservation::HeadMoved(head)
@@ -34,8 +34,8 @@ pub(super) fn decide(task: &Task, sighting: ForgeObservation) -> Vec<Event> {
         ForgeObservation::NeedsRepair(rework) if is_idle && task.escalation.is_none() => {
             send_back(task, rework)
         }
-        ForgeObservation::UserCommand { id, by, wish } if !task.heard.contains(&id) => {
-            let answer = match wish {
+        ForgeObservation::UserCommand { id, by, user_command } if !task.heard.contains(&id) => {
+            let answer = match user_command {
                 // Not marked as handled while a job is running, so that a later poll reports it
                 // again.
                 UserCommand::Revise(_) if !is_idle => return vec![],

@@ -15,9 +15,17 @@ fn every_saved_form_decodes_alike() {
 }
 
 #[test]
-fn bytes_that_are_not_utf8_are_replaced_and_the_rest_is_kept() {
-    assert_eq!(decode(b"\x93a\xf1o\x94").unwrap(), "\u{fffd}a\u{fffd}o\u{fffd}");
-    assert_eq!(decode(b"a\xc3\xb1o and a\xf1o").unwrap(), "año and a\u{fffd}o");
+fn a_legacy_encoding_is_read_like_utf8() {
+    use encoding_rs::{SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+    let western =
+        ["“año”", "café", "naïve", "Größe", "£5 – 6 €", "São João", "Håkon’s", "a\u{a0}b", "±1 °C"];
+    let others =
+        [(WINDOWS_1251, "Исправить ошибку в настройках"), (SHIFT_JIS, "設定ファイルの誤りを直す")];
+    for (encoding, words) in western.map(|words| (WINDOWS_1252, words)).into_iter().chain(others) {
+        for text in [words.to_owned(), format!("# Fix it\n\nWrite {words} in the title.\n")] {
+            assert_eq!(decode(&encoding.encode(&text).0).unwrap(), text);
+        }
+    }
 }
 
 #[test]

@@ -221,7 +221,7 @@ async fn a_replaced_job_waits_for_its_worker_to_stop(location: StoreLocation) {
         &store,
         Command::task(
             &id("a"),
-            TaskCommand::Observe { head: None, sighting: ForgeObservation::HeadMoved(head) },
+            TaskCommand::Observe { head: None, observation: ForgeObservation::HeadMoved(head) },
         ),
     )
     .await;

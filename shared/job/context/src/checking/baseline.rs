@@ -1,20 +1,21 @@
 //! Takes the baseline: the results of the build plan on a commit of the default branch.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::time::Duration;
 
 use hedgerow_domain::{BaselineSummary, CommitId, RepoCommand};
 use hedgerow_formats::one_line;
+use hedgerow_git::lock_file;
 use hedgerow_plan::BuildUnit;
 use hedgerow_project::{Baseline, CheckReport, UnitBaseline};
 
 use super::cache::CheckCache;
 use super::unit_run::UnitOutcome;
 use super::{CheckPurpose, Checker, WatchedFiles, is_affected};
-use crate::slot::disk_error;
 use crate::{DetectedPlan, JobFuture, ProgressSink, RepoContext, Result};
 
-const LOCK_POLL: Duration = Duration::from_millis(50);
+/// In practice, the job's own timeout ends the wait first.
+const LOCK_TIMEOUT: Duration = Duration::from_hours(24 * 7);
 /// Keeps the baseline's event small.
 const MAX_RECORDED: usize = 20;
 
@@ -39,20 +40,12 @@ impl RepoContext {
     /// Locks the baseline until the file is dropped, so that jobs that start together do not each
     /// run it.
     pub async fn lock_baseline(&self, progress: ProgressSink<'_>) -> Result<File> {
-        let failed = |error| disk_error(&self.dir, &error);
-        let lock = File::create(self.dir.join("baseline.lock")).map_err(failed)?;
-        let mut has_said = false;
-        loop {
-            match lock.try_lock() {
-                Ok(()) => return Ok(lock),
-                Err(TryLockError::Error(error)) => return Err(failed(error)),
-                Err(TryLockError::WouldBlock) if has_said => tokio::time::sleep(LOCK_POLL).await,
-                Err(TryLockError::WouldBlock) => {
-                    progress.set_activity("waiting for another job to check the default branch");
-                    has_said = true;
-                }
-            }
+        let path = self.dir.join("baseline.lock");
+        if let Ok(lock) = lock_file(&path, Duration::ZERO).await {
+            return Ok(lock);
         }
+        progress.set_activity("waiting for another job to check the default branch");
+        Ok(lock_file(&path, LOCK_TIMEOUT).await?)
     }
 }
 

@@ -8,15 +8,11 @@ use std::ops::Bound;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-pub(super) use hedgerow_git::remove_all as remove;
+pub(super) use hedgerow_git::{changed_at, remove_all as remove};
 use hedgerow_project::is_build_product;
 
-/// When an inode last changed. Unlike the time of modification, no command can set it.
+/// What [`changed_at`] returns.
 pub(crate) type ChangeTime = (i64, i64);
-
-pub(crate) fn changed_at(file: &Metadata) -> ChangeTime {
-    (file.ctime(), file.ctime_nsec())
-}
 
 /// Makes the folder `to` a copy of `from`, with the same modes and times. A file is skipped if both
 /// copies have the same size and time, and `is_untouched` accepts them. `without`, a path within

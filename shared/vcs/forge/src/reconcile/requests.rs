@@ -7,7 +7,7 @@ use hedgerow_formats::SlashCommand;
 use super::text::key_of;
 use super::{Reconciler, paragraphs};
 use crate::providers::models::{ApiReview, ApiUser};
-use crate::{ForgeError, MaintainerRequest, RequestedAction};
+use crate::{ForgeError, MaintainerRequest};
 
 impl Reconciler {
     pub(super) async fn read_requests(
@@ -29,7 +29,7 @@ impl Reconciler {
                 let (id, author) = (format!("comment-{}", comment.id), comment.user.login.clone());
                 requests.push((
                     Some(comment.created_at),
-                    MaintainerRequest { id, author, action: action_of(command) },
+                    MaintainerRequest { id, author, action: command },
                 ));
             }
         }
@@ -40,11 +40,11 @@ impl Reconciler {
                 true => command.or_else(|| Some(SlashCommand::Revise(review.body.clone()))),
                 false => command,
             };
-            let Some(mut action) = command.map(action_of) else { continue };
+            let Some(mut action) = command else { continue };
             if !self.is_writer_cached(&mut writers, &review.user).await? {
                 continue;
             }
-            if let RequestedAction::Revise(text) = &mut action {
+            if let SlashCommand::Revise(text) = &mut action {
                 *text = paragraphs([
                     Some(text.clone()),
                     Some(self.inline_comments_text(number, review).await?),
@@ -92,12 +92,4 @@ fn is_superseded(review: &ApiReview, reviews: &[ApiReview]) -> bool {
             && later.user.is(&review.user.login)
             && (later.submitted_at, later.id) > (review.submitted_at, review.id)
     })
-}
-
-fn action_of(command: SlashCommand) -> RequestedAction {
-    match command {
-        SlashCommand::Revise(text) => RequestedAction::Revise(text),
-        SlashCommand::Retry => RequestedAction::Retry,
-        SlashCommand::Cancel => RequestedAction::Cancel,
-    }
 }

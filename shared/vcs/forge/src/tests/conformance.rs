@@ -1,12 +1,13 @@
 //! Behaviour that all forges share. Tests that write also run with every write failing twice.
 
+use hedgerow_formats::SlashCommand;
 use hedgerow_testkit::forge::{Ci, Merge, Person, State, TestForge};
 use hedgerow_testkit::github::{Options, SignIn};
 
 use super::fixture::{
     self, BASE, BRANCH, ForgeFixture, Maintainer, comment, draft, wait, with_note,
 };
-use crate::{DesiredPullRequest, FailedCheck, PullRequestState, RequestedAction};
+use crate::{DesiredPullRequest, FailedCheck, PullRequestState};
 
 macro_rules! on {
     ($forge:ident, $fixture:expr; $($test:ident)*) => {
@@ -310,10 +311,10 @@ async fn only_writers_commands_and_active_reviews_are_requests<H: TestForge>(
     assert_eq!(actions().await, []);
 
     fixture.host.comment(Person::Writer, 1, "/hedgerow revise Use a constant.");
-    let mut expected = vec![RequestedAction::Revise("Use a constant.".into())];
+    let mut expected = vec![SlashCommand::Revise("Use a constant.".into())];
     if !fixture.host.login(Person::Hedgerow).ends_with("[bot]") {
         fixture.host.comment(Person::Hedgerow, 1, "/hedgerow retry");
-        expected.push(RequestedAction::Retry);
+        expected.push(SlashCommand::Retry);
     }
     fixture.host.request_changes(
         Person::Writer,
@@ -322,13 +323,13 @@ async fn only_writers_commands_and_active_reviews_are_requests<H: TestForge>(
         &[("fix-add.txt", 2, "Rename this.")],
     );
     fixture.host.approve(Person::Outsider, 1);
-    let review = RequestedAction::Revise("Not yet.\n\nfix-add.txt:2: Rename this.".into());
+    let review = SlashCommand::Revise("Not yet.\n\nfix-add.txt:2: Rename this.".into());
     assert_eq!(actions().await, [expected.clone(), vec![review]].concat());
 
     fixture.host.approve(Person::Writer, 1);
     assert_eq!(actions().await, expected);
     fixture.host.request_changes(Person::Writer, 1, "One more.", &[]);
-    assert_eq!(actions().await.last(), Some(&RequestedAction::Revise("One more.".into())));
+    assert_eq!(actions().await.last(), Some(&SlashCommand::Revise("One more.".into())));
     fixture.host.dismiss_reviews(1);
     assert_eq!(actions().await, expected);
 }

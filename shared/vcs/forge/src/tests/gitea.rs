@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hedgerow_formats::SlashCommand;
 use hedgerow_testkit::forge::{Ci, Person, TestForge};
 use hedgerow_testkit::gitea::Gitea;
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use super::fixture::{
     BRANCH, ForgeFixture, TestThrottle, comment, denial, draft, environment, gitea, with_note,
 };
-use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress, RequestedAction};
+use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress};
 
 const SCOPES: [&str; 4] = ["write:repository", "write:issue", "read:user", "read:organization"];
 
@@ -79,7 +80,7 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     assert!(denial(actions(&*forge).await).contains("membership of the team writers"));
 
     admin("PUT", &writers_membership, json!({}));
-    assert_eq!(actions(&*forge).await.unwrap(), [RequestedAction::Retry]);
+    assert_eq!(actions(&*forge).await.unwrap(), [SlashCommand::Retry]);
     let narrow = with_scopes(&fixture, &owner, &SCOPES[..3]).await;
     assert!(denial(actions(&*narrow).await).contains("needs the scope read:organization"));
 
@@ -88,7 +89,7 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     assert!(denial(actions(&*forge).await).contains("needs administrator access"));
     let access = format!("{repository}/collaborators/{hedgerow}");
     admin("PUT", &access, json!({"permission": "admin"}));
-    assert_eq!(actions(&*forge).await.unwrap(), [RequestedAction::Retry]);
+    assert_eq!(actions(&*forge).await.unwrap(), [SlashCommand::Retry]);
 
     // Being an owner is enough by itself.
     let teams = admin("GET", &format!("{repository}/teams"), Value::Null);
@@ -97,7 +98,7 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
         admin(method, &format!("/teams/{}/members/{hedgerow}", team["id"]), Value::Null);
     }
     admin("DELETE", &access, Value::Null);
-    assert_eq!(actions(&*forge).await.unwrap(), [RequestedAction::Retry]);
+    assert_eq!(actions(&*forge).await.unwrap(), [SlashCommand::Retry]);
     let (labels, comments) = (vec!["review-passed".into()], vec![comment("passed", "Passed.")]);
     forge
         .publish(&DesiredPullRequest { draft: false, labels, comments, ..draft(BRANCH) })

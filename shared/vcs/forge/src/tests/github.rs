@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hedgerow_formats::SlashCommand;
 use hedgerow_testkit::forge::{Ci, Person, TestForge};
 use hedgerow_testkit::github::{GitHub, Options, SignIn};
 use serde_json::json;
@@ -9,7 +10,7 @@ use serde_json::json;
 use super::fixture::{
     BASE, BRANCH, ForgeFixture, TestThrottle, comment, denial, draft, environment, github, wait,
 };
-use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress, RequestedAction};
+use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress};
 
 fn signed_in(sign_in: SignIn) -> Options {
     Options { sign_in, ..Options::default() }
@@ -160,7 +161,7 @@ async fn a_command_is_found_behind_a_full_page_of_bots_chatter() {
     (0..100).for_each(|_| fixture.host.comment_as_bot(1, "/hedgerow cancel"));
     assert_eq!(fixture.forge.requests(1).await.unwrap(), []);
     fixture.host.comment(Person::Writer, 1, "/hedgerow retry");
-    assert_eq!(fixture.forge.requests(1).await.unwrap()[0].action, RequestedAction::Retry);
+    assert_eq!(fixture.forge.requests(1).await.unwrap()[0].action, SlashCommand::Retry);
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ fn replay(redo: bool, lost: bool) -> BranchReplay {
 
 /// A default branch that is rewritten or restored at any moment, also under an escalation.
 fn rewrite_inputs(task: &Task) -> Vec<Input> {
-    let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
+    let saw = |observation| TaskCommand::Observe { head: task.commit().cloned(), observation };
     let outside = [
         saw(ForgeObservation::BaseRewritten),
         saw(ForgeObservation::HeadMoved(head("theirs"))),
@@ -124,9 +124,10 @@ fn job_inputs(task: &Task) -> Vec<Input> {
 
 /// Everything that people and the forge can do, at any moment.
 fn forge_inputs(task: &Task) -> Vec<Input> {
-    let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
-    let asked =
-        |wish| saw(ForgeObservation::UserCommand { id: String::new(), by: String::new(), wish });
+    let saw = |observation| TaskCommand::Observe { head: task.commit().cloned(), observation };
+    let asked = |user_command| {
+        saw(ForgeObservation::UserCommand { id: String::new(), by: String::new(), user_command })
+    };
     let outside = [
         saw(ForgeObservation::HeadMoved(head("theirs"))),
         saw(ForgeObservation::Merged),
@@ -237,8 +238,8 @@ fn check_state(task: &Task, inputs: &[Input]) {
     for (_, command) in inputs.iter().cloned() {
         let stale = match command {
             TaskCommand::Report { job, report } => TaskCommand::Report { job: job + 1, report },
-            TaskCommand::Observe { sighting, .. } => {
-                TaskCommand::Observe { head: Some(CommitId::synthetic("old")), sighting }
+            TaskCommand::Observe { observation, .. } => {
+                TaskCommand::Observe { head: Some(CommitId::synthetic("old")), observation }
             }
             _ => continue,
         };

@@ -148,14 +148,14 @@ fn each_loop_after_ready_has_its_own_cap() {
         let mut world = started(Limits::default(), 0);
         for count in 0..=cap {
             world.round("t", true);
-            let wish = UserCommand::Revise(rework(person()));
+            let user_command = UserCommand::Revise(rework(person()));
             world.observe(
                 "t",
                 match source == person() {
                     true => ForgeObservation::UserCommand {
                         id: count.to_string(),
                         by: "maintainer".into(),
-                        wish,
+                        user_command,
                     },
                     false => ForgeObservation::NeedsRepair(rework(source.clone())),
                 },

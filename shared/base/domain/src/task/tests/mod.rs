@@ -142,9 +142,12 @@ impl Streams {
         self.publish(name);
     }
 
-    fn observe(&mut self, name: &str, sighting: ForgeObservation) {
-        self.send(name, TaskCommand::Observe { head: self.task(name).commit().cloned(), sighting })
-            .unwrap();
+    fn observe(&mut self, name: &str, observation: ForgeObservation) {
+        self.send(
+            name,
+            TaskCommand::Observe { head: self.task(name).commit().cloned(), observation },
+        )
+        .unwrap();
         self.publish(name);
     }
 

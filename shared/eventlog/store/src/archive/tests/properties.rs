@@ -116,7 +116,7 @@ fn command(task: &Task, kind: u8) -> Command {
     let commit = CommitId::synthetic(task.job_number.to_string());
     let head = BranchHead { commit, base: CommitId::synthetic("0"), patch: blob.clone() };
     let report = |report| TaskCommand::Report { job: task.job_number, report };
-    let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
+    let saw = |observation| TaskCommand::Observe { head: task.commit().cloned(), observation };
     let command = match kind {
         0 => saw(ForgeObservation::HeadMoved(head)),
         1 | 2 => report(JobReport::Published(None)),

@@ -189,7 +189,7 @@ impl Simulation {
         if let Some(task) = ready.min_by_key(|task| task.name()) {
             let saw = TaskCommand::Observe {
                 head: task.commit().cloned(),
-                sighting: ForgeObservation::Merged,
+                observation: ForgeObservation::Merged,
             };
             self.send(AppendRequest::new("person", [Command::task(&task.id, saw)])).await.unwrap();
         }

@@ -122,7 +122,8 @@ async fn merge(store: &Store, id: &TaskId) {
             report(store, id, each).await;
         }
     }
-    let saw = TaskCommand::Observe { head: Some(commit(true)), sighting: ForgeObservation::Merged };
+    let saw =
+        TaskCommand::Observe { head: Some(commit(true)), observation: ForgeObservation::Merged };
     send(store, Command::task(id, saw)).await;
 }
 
