@@ -90,7 +90,7 @@ impl SecretMatch {
     }
 }
 
-/// Whether `password` is a variable, or a placeholder such as `changeme`.
+/// Whether `password` is a variable, or a dummy word such as `changeme`.
 pub fn is_stock_password(password: &str) -> bool {
     NO_PASSWORD.is_match(password.as_bytes())
 }

@@ -57,7 +57,7 @@ table! {
         /// The author and signature of commits.
         git: GitSettings = GitSettings::default();
         /// The model for each role: `anthropic/NAME`, `openai-responses/NAME`, or `openai/NAME` for
-        /// any compatible server. A role with no model works without one.
+        /// any compatible server. With no model, only the linters' own fixes are made.
         models: ModelSettings = ModelSettings::default();
         /// Limits on what model calls may cost.
         budget: BudgetSettings = BudgetSettings::default();

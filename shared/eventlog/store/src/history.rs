@@ -2,7 +2,7 @@
 
 use hedgerow_domain::{Event, State, Stream};
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -56,9 +56,9 @@ fn decode(
     })
 }
 
-/// A row of the table `events`.
-#[derive(Serialize)]
-pub(crate) struct EventRow {
+/// A row of the table `events`. Its fields and their order are also the export format.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct EventRow<Data = String> {
     pub stream: String,
     pub version: i64,
     #[serde(rename = "type")]
@@ -68,9 +68,27 @@ pub(crate) struct EventRow {
     pub actor: String,
     pub cause: Option<String>,
     pub command_key: Option<String>,
-    pub data: String,
+    pub data: Data,
     pub previous_hash: String,
     pub hash: String,
+}
+
+impl<Data> EventRow<Data> {
+    pub(crate) fn with_data<New>(self, data: New) -> EventRow<New> {
+        EventRow {
+            stream: self.stream,
+            version: self.version,
+            event_type: self.event_type,
+            format: self.format,
+            at_ms: self.at_ms,
+            actor: self.actor,
+            cause: self.cause,
+            command_key: self.command_key,
+            data,
+            previous_hash: self.previous_hash,
+            hash: self.hash,
+        }
+    }
 }
 
 impl EventRow {

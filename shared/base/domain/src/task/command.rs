@@ -17,7 +17,7 @@ pub enum TaskCommand {
     Reread(ParsedTask),
     /// The task's file is no longer on the default branch.
     FileGone,
-    /// Ends the task as obsolete, unless a person wrote it and it already has a branch.
+    /// Ends the task as obsolete, unless it already has a branch and did not come from an audit.
     Supersede { reason: String },
     /// The pull request that proposed the task ended without adding its file.
     Decline { reason: String },

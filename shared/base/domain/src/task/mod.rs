@@ -45,7 +45,7 @@ pub struct Task {
     pub limits: Limits,
 
     pub phase: Phase,
-    /// An escalation or a wait suspends the work. It then continues in the same phase.
+    /// Why the task needs a person. Like a wait, it suspends the work without changing the phase.
     pub escalation: Option<String>,
     pub wait: Option<Wait>,
     /// Whether the task has one of the repository's slots.

@@ -30,22 +30,8 @@ pub(super) enum ExportLine {
     End { events: u64, blobs: u64 },
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct EventLine {
-    pub stream: String,
-    version: i64,
-    #[serde(rename = "type")]
-    event_type: String,
-    format: i64,
-    at_ms: i64,
-    actor: String,
-    cause: Option<String>,
-    command_key: Option<String>,
-    /// The hash covers its exact bytes.
-    data: Box<RawValue>,
-    previous_hash: String,
-    hash: String,
-}
+/// `data` stays raw, because the hash covers its exact bytes.
+pub(super) type EventLine = EventRow<Box<RawValue>>;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct BlobLine {
@@ -62,34 +48,15 @@ enum BlobContent {
     Pruned,
 }
 
-/// Converts between `EventRow` and `EventLine`, which differ only in the type of `data`.
-macro_rules! with_data {
-    ($target:ident, $from:expr, |$data:ident| $convert:expr) => {{
-        let from = $from;
-        let $data = from.data;
-        $target {
-            stream: from.stream,
-            version: from.version,
-            event_type: from.event_type,
-            format: from.format,
-            at_ms: from.at_ms,
-            actor: from.actor,
-            cause: from.cause,
-            command_key: from.command_key,
-            data: $convert,
-            previous_hash: from.previous_hash,
-            hash: from.hash,
-        }
-    }};
-}
-
 impl EventLine {
     pub(super) fn of(row: EventRow) -> serde_json::Result<Self> {
-        Ok(with_data!(Self, row, |data| RawValue::from_string(data)?))
+        let data = RawValue::from_string(row.data.clone())?;
+        Ok(row.with_data(data))
     }
 
     pub(super) fn into_row(self) -> EventRow {
-        with_data!(EventRow, self, |data| data.get().to_owned())
+        let data = self.data.get().to_owned();
+        self.with_data(data)
     }
 }
 

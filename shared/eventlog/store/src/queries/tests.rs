@@ -3,34 +3,18 @@
 use std::time::Duration;
 
 use hedgerow_domain::*;
-use hedgerow_formats::Redactor;
 
 use super::*;
-use crate::{AppendRequest, StoreLocation, TaskFilter};
+use crate::tests::{change, file_as, observe, on_both, open, report, reviewed, send, spec};
+use crate::{StoreLocation, TaskFilter};
 
-async fn sqlite(folder: &tempfile::TempDir) -> Store {
-    Store::open(&StoreLocation::Sqlite(folder.path().join("log.db")), Redactor::default())
-        .await
-        .unwrap()
-}
-
-#[tokio::test]
-async fn on_sqlite() {
-    let folder = tempfile::TempDir::new().unwrap();
-    the_queries_show_what_happened(sqlite(&folder).await).await;
-}
-
-#[tokio::test]
-async fn on_postgres() {
-    let location = StoreLocation::Postgres(hedgerow_testkit::servers::postgres_url().await.into());
-    the_queries_show_what_happened(Store::open(&location, Redactor::default()).await.unwrap())
-        .await;
-}
+on_both!(the_queries_show_what_happened);
 
 #[tokio::test]
 async fn pages_and_lookups_search_an_index() {
     let folder = tempfile::TempDir::new().unwrap();
-    let (store, repo) = (sqlite(&folder).await, RepoId::new("/a"));
+    let store = open(&StoreLocation::Sqlite(folder.path().join("log.db"))).await;
+    let repo = RepoId::new("/a");
     let (all, one) =
         (TaskFilter::default(), TaskRowFilter { repo: Some(&repo), ..Default::default() });
     for (query, search) in [
@@ -47,44 +31,18 @@ async fn pages_and_lookups_search_an_index() {
     }
 }
 
-async fn send(store: &Store, command: Command) {
-    store.execute(&AppendRequest::new("test", [command])).await.unwrap();
-}
-
 async fn file(store: &Store, repo: &RepoId, name: &str, title: &str) -> TaskId {
-    let (id, path) = (TaskId::of(repo, name), format!("{name}.md"));
-    let identity =
-        TaskKey { repo: repo.clone(), name: name.into(), path, origin: TaskOrigin::Backlog };
-    let brief =
-        TaskSpec { title: title.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
-    let reading = if title.is_empty() {
-        ParsedTask::Invalid("Empty.".into())
-    } else {
-        ParsedTask::Valid(brief)
-    };
-    send(store, Command::task(&id, TaskCommand::File { identity, reading })).await;
-    id
-}
-
-async fn report(store: &Store, id: &TaskId, report: JobReport) {
-    let job = store.task(id).await.unwrap().job_number;
-    send(store, Command::task(id, TaskCommand::Report { job, report })).await;
+    let parsed =
+        if title.is_empty() { ParsedTask::Invalid("Empty.".into()) } else { spec(title, 0) };
+    send(store, file_as(repo, name, parsed)).await;
+    TaskId::of(repo, name)
 }
 
 /// Through one blocked action and one failed review.
 async fn merge(store: &Store, id: &TaskId) {
-    let (blob, commit) = (BlobId::of(b""), |passed: bool| CommitId::synthetic(passed.to_string()));
-    let published = || {
-        let (labels, body, comments) = (vec![], blob.clone(), vec![]);
-        JobReport::Published(Some(PullRequest {
-            number: 7,
-            url: None,
-            draft: false,
-            labels,
-            body,
-            comments,
-        }))
-    };
+    let (labels, body, comments) = (vec![], BlobId::of(b""), vec![]);
+    let pull = PullRequest { number: 7, url: None, draft: false, labels, body, comments };
+    let published = || JobReport::Published(Some(pull.clone()));
     for passed in [false, true] {
         let action = ActionReviewRecord {
             action: r#""approved":false"#.into(),
@@ -94,40 +52,25 @@ async fn merge(store: &Store, id: &TaskId) {
             concerns: vec![],
             feedback: None,
         };
-        let patch = BlobId::of(&[passed.into()]);
-        let change = Change {
-            head: BranchHead { commit: commit(passed), base: CommitId::synthetic("base"), patch },
-            author: ChangeAuthor::Model,
-            summary: String::new(),
-            checks: vec![],
-            check_output: blob.clone(),
-            remarks: vec![],
-        };
-        let (summary, text) = (String::new(), blob.clone());
+        let change = change(&passed.to_string());
+        let reviewed = reviewed(change.head.commit.clone(), passed);
         for each in [
             JobReport::TurnStarted { estimate: Spend { tokens: 50, micro_usd: 0 }, is_turn: true },
             JobReport::ActionReviewed(action),
             JobReport::Committed(change),
             JobReport::Pushed,
             published(),
-            JobReport::Reviewed(Review {
-                commit: commit(passed),
-                passed,
-                summary,
-                text,
-                model: None,
-            }),
+            reviewed,
             published(),
         ] {
             report(store, id, each).await;
         }
     }
-    let saw =
-        TaskCommand::Observe { head: Some(commit(true)), observation: ForgeObservation::Merged };
-    send(store, Command::task(id, saw)).await;
+    send(store, observe(&store.task(id).await.unwrap(), ForgeObservation::Merged)).await;
 }
 
-async fn the_queries_show_what_happened(store: Store) {
+async fn the_queries_show_what_happened(location: StoreLocation) {
+    let store = open(&location).await;
     let (here, there) = (RepoId::new("/here"), RepoId::new("/there"));
     let merged = file(&store, &here, "merged", "Cut 100% of it").await;
     let cancelled = file(&store, &here, "cancelled", "Cut 100 lines").await;
@@ -140,9 +83,8 @@ async fn the_queries_show_what_happened(store: Store) {
     merge(&store, &merged).await;
 
     let names = async |filter: TaskRowFilter<'_>, skip, limit| {
-        let TaskRows { rows: cards, has_more } =
-            store.task_rows(filter, skip, limit).await.unwrap();
-        let names = cards.into_iter().map(|card| card.task.unwrap().identity.name);
+        let TaskRows { rows, has_more } = store.task_rows(filter, skip, limit).await.unwrap();
+        let names = rows.into_iter().map(|row| row.task.unwrap().identity.name);
         names.chain(has_more.then(|| "…".to_owned())).collect::<Vec<_>>().join(" ")
     };
     let all = TaskRowFilter::default();

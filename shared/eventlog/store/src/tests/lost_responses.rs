@@ -8,7 +8,7 @@ use super::*;
 async fn lose_a_claim(url: &str) {
     let network = Network::default();
     let location = StoreLocation::Postgres(network.relay(url).into());
-    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    let store = open(&location).await;
     // Only the answer names the stream.
     network.cut_at(&stream("a").to_string());
     let mut claimant =
@@ -46,7 +46,7 @@ async fn a_lost_response_to_a_claim_neither_counts_as_a_crash_nor_hides_one() {
 async fn a_connection_whose_ping_is_never_answered_leaves_the_pool() {
     let network = Network::default();
     let location = StoreLocation::Postgres(network.relay(&postgres_url().await).into());
-    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    let store = open(&location).await;
     let Database::Postgres(pool) = &store.database else { panic!("it is on PostgreSQL") };
     let until = async |holds: &dyn Fn() -> bool| {
         let wait = async {

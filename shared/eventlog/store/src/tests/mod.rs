@@ -73,22 +73,47 @@ fn file(name: &str) -> Command {
 }
 
 fn file_in(repo: &RepoId, name: &str) -> Command {
-    let identity = TaskKey {
-        repo: repo.clone(),
-        name: name.into(),
-        path: format!("{name}.md"),
-        origin: TaskOrigin::Backlog,
-    };
-    let brief =
-        TaskSpec { title: name.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
-    Command::task(
-        &TaskId::of(repo, name),
-        TaskCommand::File { identity, reading: ParsedTask::Valid(brief) },
-    )
+    file_as(repo, name, spec(name, 0))
 }
 
-async fn send(store: &Store, command: Command) -> Appended {
+pub(crate) fn spec(title: &str, steps: usize) -> ParsedTask {
+    let (text, steps) = (BlobId::of(b""), vec!["step".into(); steps]);
+    ParsedTask::Valid(TaskSpec { title: title.into(), text, steps, files: vec![] })
+}
+
+pub(crate) fn file_as(repo: &RepoId, name: &str, reading: ParsedTask) -> Command {
+    let (path, origin) = (format!("{name}.md"), TaskOrigin::Backlog);
+    let identity = TaskKey { repo: repo.clone(), name: name.into(), path, origin };
+    Command::task(&TaskId::of(repo, name), TaskCommand::File { identity, reading })
+}
+
+pub(crate) fn change(commit: &str) -> Change {
+    let (base, patch) = (CommitId::synthetic("base"), BlobId::of(commit.as_bytes()));
+    let head = BranchHead { commit: CommitId::synthetic(commit), base, patch };
+    let (author, summary, check_output) = (ChangeAuthor::Model, String::new(), BlobId::of(b""));
+    Change { head, author, summary, checks: vec![], check_output, remarks: vec![] }
+}
+
+pub(crate) fn reviewed(commit: CommitId, passed: bool) -> JobReport {
+    let (summary, text) = (String::new(), BlobId::of(b""));
+    JobReport::Reviewed(Review { commit, passed, summary, text, model: None })
+}
+
+pub(crate) fn observe(task: &Task, observation: ForgeObservation) -> Command {
+    Command::task(&task.id, TaskCommand::Observe { head: task.commit().cloned(), observation })
+}
+
+pub(crate) async fn open(location: &StoreLocation) -> Store {
+    Store::open(location, Redactor::default()).await.unwrap()
+}
+
+pub(crate) async fn send(store: &Store, command: Command) -> Appended {
     store.execute(&AppendRequest::new("test", [command])).await.unwrap()
+}
+
+pub(crate) async fn report(store: &Store, id: &TaskId, report: JobReport) {
+    let job = store.task(id).await.unwrap().job_number;
+    send(store, Command::task(id, TaskCommand::Report { job, report })).await;
 }
 
 /// A store in which task `a` has a job for the gardener.
@@ -212,19 +237,8 @@ async fn a_stale_lease_cannot_append(location: StoreLocation) {
 async fn a_replaced_job_waits_for_its_worker_to_stop(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "first", LONG).await.unwrap().lease;
-    let head = BranchHead {
-        commit: CommitId::synthetic("b"),
-        base: CommitId::synthetic("a"),
-        patch: BlobId::of(b""),
-    };
-    send(
-        &store,
-        Command::task(
-            &id("a"),
-            TaskCommand::Observe { head: None, observation: ForgeObservation::HeadMoved(head) },
-        ),
-    )
-    .await;
+    let observation = ForgeObservation::HeadMoved(change("b").head);
+    send(&store, Command::task(&id("a"), TaskCommand::Observe { head: None, observation })).await;
     let next = async || {
         let mut claimant = Claimant::new("next", Role::Reviewer, JobScope::Everything, LONG);
         store.claim(&mut claimant, 1).await.unwrap().pop()

@@ -37,7 +37,7 @@ fn give_up(claimed: &JobClaim) -> AppendRequest {
 }
 
 async fn a_repository_with_one_task_does_not_wait_for_one_with_many(location: StoreLocation) {
-    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    let store = open(&location).await;
     backlog(&store, "/big", 1000).await;
     backlog(&store, "/small", 1).await;
     let (mut gardener, mut served) = (gardener(LONG), Vec::new());
@@ -50,7 +50,7 @@ async fn a_repository_with_one_task_does_not_wait_for_one_with_many(location: St
 }
 
 async fn a_batch_is_shared_among_repositories(location: StoreLocation) {
-    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    let store = open(&location).await;
     backlog(&store, "/a", 10).await;
     assert_eq!(store.claim(&mut gardener(LONG), 2).await.unwrap().len(), 2);
     backlog(&store, "/b", 10).await;
@@ -59,7 +59,7 @@ async fn a_batch_is_shared_among_repositories(location: StoreLocation) {
 }
 
 async fn a_dead_workers_job_goes_before_the_backlog(location: StoreLocation) {
-    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    let store = open(&location).await;
     backlog(&store, "/a", 10).await;
     store.claim(&mut gardener(LONG), 3).await.unwrap();
     let dead = store.claim(&mut gardener(Duration::ZERO), 1).await.unwrap().remove(0);
@@ -87,7 +87,7 @@ async fn a_worker_whose_stream_has_changed_decides_on_the_new_state(location: St
 }
 
 async fn a_refusal_does_not_touch_the_changes_beside_it(location: StoreLocation) {
-    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    let store = open(&location).await;
     backlog(&store, "/a", 6).await;
     let stale = store.claim(&mut gardener(Duration::ZERO), 6).await.unwrap();
     let taken = store.claim(&mut gardener(LONG), 3).await.unwrap();
@@ -105,7 +105,7 @@ async fn a_refusal_does_not_touch_the_changes_beside_it(location: StoreLocation)
 }
 
 async fn a_worker_is_listed_until_it_checks_out(location: StoreLocation) {
-    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    let store = open(&location).await;
     for name in ["one", "two", "one"] {
         store.check_in(name, Role::Cleanup, "host", 2, None).await.unwrap();
     }

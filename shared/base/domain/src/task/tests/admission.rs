@@ -45,10 +45,7 @@ fn a_task_that_stops_with_no_pull_request_gives_its_slot_back_and_queues_for_it_
     assert_eq!(statuses(&world, &["a", "b"]), [Status::Waiting, Status::Working]);
     world.report("a", JobReport::TurnStarted { estimate: CALL, is_turn: true });
     assert_eq!((world.task("a").status(), world.task("a").spent.tokens), (Status::Queued, 0));
-    world.report(
-        "b",
-        JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: String::new() }),
-    );
+    world.report("b", needs_person(""));
     assert_eq!(statuses(&world, &["a", "b"]), [Status::Working, Status::Escalated]);
     world.send("b", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
     assert_eq!(world.task("b").status(), Status::Queued);

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use self::InputSource::{Outside, Unattended};
 use super::*;
 
 const LIMITS: Limits = Limits {
@@ -57,20 +58,13 @@ fn rewrite_inputs(task: &Task) -> Vec<Input> {
         TaskCommand::Cancel { by: String::new() },
         TaskCommand::FileGone,
     ];
-    let mut unattended = vec![
-        JobReport::BaseRestored,
-        JobReport::AttemptFailed(AttemptFailure::Crashed { reason: String::new() }),
-    ];
+    let mut unattended = vec![JobReport::BaseRestored, crashed()];
     if task.progress.replay.is_none() {
         unattended.extend([false, true].map(|lost| JobReport::ReplayMade(replay(true, lost))));
     }
-    (outside.into_iter().map(|command| (InputSource::Outside, command)))
-        .chain(reports(
-            task,
-            InputSource::Outside,
-            vec![waiting(WaitCause::Rewound), JobReport::Resumed],
-        ))
-        .chain(reports(task, InputSource::Unattended, unattended))
+    (outside.into_iter().map(|command| (Outside, command)))
+        .chain(reports(task, Outside, vec![waiting(WaitCause::Rewound), JobReport::Resumed]))
+        .chain(reports(task, Unattended, unattended))
         .chain(results(task))
         .collect()
 }
@@ -90,8 +84,8 @@ fn results(task: &Task) -> Vec<Input> {
     ];
     all.extend(task.progress.committed.is_none().then(|| JobReport::Committed(change("next"))));
     all.extend(task.progress.replay.is_none().then(|| JobReport::ReplayMade(replay(false, false))));
-    let admit = (InputSource::Unattended, TaskCommand::Admit { limits: LIMITS, serial: 1 });
-    reports(task, InputSource::Unattended, all).chain([admit]).collect()
+    let admit = (Unattended, TaskCommand::Admit { limits: LIMITS, serial: 1 });
+    reports(task, Unattended, all).chain([admit]).collect()
 }
 
 /// Everything that can happen within a job.
@@ -111,15 +105,8 @@ fn job_inputs(task: &Task) -> Vec<Input> {
         turn_ended(true),
         JobReport::AttemptFailed(AttemptFailure::HandedBack { reason: text() }),
     ];
-    let within = reports(task, InputSource::Unattended, unattended).chain(reports(
-        task,
-        InputSource::Outside,
-        outside,
-    ));
-    within
-        .chain(results(task))
-        .chain([(InputSource::Outside, TaskCommand::Cancel { by: text() })])
-        .collect()
+    let within = reports(task, Unattended, unattended).chain(reports(task, Outside, outside));
+    within.chain(results(task)).chain([(Outside, TaskCommand::Cancel { by: text() })]).collect()
 }
 
 /// Everything that people and the forge can do, at any moment.
@@ -145,13 +132,9 @@ fn forge_inputs(task: &Task) -> Vec<Input> {
     ];
     let broken = [ChangeRequestSource::Ci, ChangeRequestSource::Conflict]
         .map(|source| saw(ForgeObservation::NeedsRepair(rework(source))));
-    (outside.into_iter().map(|command| (InputSource::Outside, command)))
-        .chain(broken.map(|command| (InputSource::Unattended, command)))
-        .chain(reports(
-            task,
-            InputSource::Outside,
-            vec![waiting(WaitCause::NoModel), JobReport::Resumed],
-        ))
+    (outside.into_iter().map(|command| (Outside, command)))
+        .chain(broken.map(|command| (Unattended, command)))
+        .chain(reports(task, Outside, vec![waiting(WaitCause::NoModel), JobReport::Resumed]))
         .chain(results(task))
         .collect()
 }
@@ -293,7 +276,7 @@ impl Graph {
     /// Repeatedly removes states with no unattended transition. Any that remain are on a cycle, or
     /// lead to one.
     fn assert_unattended_work_ends(&self) {
-        let predecessors = self.predecessors(|source| source == InputSource::Unattended);
+        let predecessors = self.predecessors(|source| source == Unattended);
         let mut exits = vec![0; self.states.len()];
         predecessors.iter().flatten().for_each(|&from| exits[from] += 1);
         let mut ended: Vec<_> = (0..exits.len()).filter(|&state| exits[state] == 0).collect();

@@ -110,10 +110,7 @@ fn a_call_that_dies_with_its_worker_stays_charged_and_only_a_person_adds_tokens(
     let mut world = started(limits, 0);
     for _ in 0..2 {
         world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
-        world.report(
-            "t",
-            JobReport::AttemptFailed(AttemptFailure::Crashed { reason: String::new() }),
-        );
+        world.report("t", crashed());
     }
     world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
     assert_eq!(
@@ -215,10 +212,7 @@ fn work_under_way_keeps_the_text_that_it_began_with() {
     };
     world.send("t", rewritten()).unwrap();
     assert_eq!(world.task("t").title(), "Title");
-    world.report(
-        "t",
-        JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: String::new() }),
-    );
+    world.report("t", needs_person(""));
     world.send("t", rewritten()).unwrap();
     assert_eq!(world.task("t").title(), "New");
 }

@@ -20,12 +20,8 @@ fn blob(text: &str) -> BlobId {
 }
 
 fn identity(name: &str) -> TaskKey {
-    TaskKey {
-        repo: repo(),
-        name: name.into(),
-        path: format!("{name}.md"),
-        origin: TaskOrigin::Backlog,
-    }
+    let path = format!("{name}.md");
+    TaskKey { repo: repo(), name: name.into(), path, origin: TaskOrigin::Backlog }
 }
 
 fn brief(steps: usize, files: &[&str]) -> TaskSpec {
@@ -34,23 +30,13 @@ fn brief(steps: usize, files: &[&str]) -> TaskSpec {
 }
 
 fn head(commit: &str) -> BranchHead {
-    BranchHead {
-        commit: CommitId::synthetic(commit),
-        base: CommitId::synthetic("base"),
-        patch: blob(commit),
-    }
+    let base = CommitId::synthetic("base");
+    BranchHead { commit: CommitId::synthetic(commit), base, patch: blob(commit) }
 }
 
 fn change(commit: &str) -> Change {
-    let (summary, check_output) = (String::new(), blob(""));
-    Change {
-        head: head(commit),
-        author: ChangeAuthor::Model,
-        summary,
-        checks: vec![],
-        check_output,
-        remarks: vec![],
-    }
+    let (author, summary, check_output) = (ChangeAuthor::Model, String::new(), blob(""));
+    Change { head: head(commit), author, summary, checks: vec![], check_output, remarks: vec![] }
 }
 
 fn review(commit: &CommitId, passed: bool) -> Review {
@@ -58,14 +44,8 @@ fn review(commit: &CommitId, passed: bool) -> Review {
 }
 
 fn pull() -> PullRequest {
-    PullRequest {
-        number: 1,
-        url: None,
-        draft: true,
-        labels: vec![],
-        body: blob(""),
-        comments: vec![],
-    }
+    let body = blob("");
+    PullRequest { number: 1, url: None, draft: true, labels: vec![], body, comments: vec![] }
 }
 
 fn rework(source: ChangeRequestSource) -> ChangeRequest {
@@ -85,11 +65,16 @@ fn action(name: &str, approved: bool) -> JobReport {
 }
 
 fn waiting(cause: WaitCause) -> JobReport {
-    JobReport::AttemptFailed(AttemptFailure::Waiting {
-        cause,
-        reason: "Wait.".into(),
-        checkpoint: None,
-    })
+    let reason = "Wait.".into();
+    JobReport::AttemptFailed(AttemptFailure::Waiting { cause, reason, checkpoint: None })
+}
+
+fn crashed() -> JobReport {
+    JobReport::AttemptFailed(AttemptFailure::Crashed { reason: String::new() })
+}
+
+fn needs_person(reason: &str) -> JobReport {
+    JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: reason.into() })
 }
 
 fn turn_ended(outage: bool) -> JobReport {
@@ -103,12 +88,8 @@ struct Streams(BTreeMap<Stream, State>);
 impl Streams {
     fn with(limits: Limits) -> Self {
         let mut world = Self::default();
-        world
-            .execute(Command::Repo(
-                repo(),
-                RepoCommand::Read { default_branch: "main".into(), limits },
-            ))
-            .unwrap();
+        let read = RepoCommand::Read { default_branch: "main".into(), limits };
+        world.execute(Command::Repo(repo(), read)).unwrap();
         world
     }
 
@@ -130,11 +111,8 @@ impl Streams {
     }
 
     fn file(&mut self, name: &str, brief: TaskSpec) {
-        self.send(
-            name,
-            TaskCommand::File { identity: identity(name), reading: ParsedTask::Valid(brief) },
-        )
-        .unwrap();
+        let reading = ParsedTask::Valid(brief);
+        self.send(name, TaskCommand::File { identity: identity(name), reading }).unwrap();
     }
 
     fn report(&mut self, name: &str, report: JobReport) {
@@ -143,11 +121,8 @@ impl Streams {
     }
 
     fn observe(&mut self, name: &str, observation: ForgeObservation) {
-        self.send(
-            name,
-            TaskCommand::Observe { head: self.task(name).commit().cloned(), observation },
-        )
-        .unwrap();
+        let head = self.task(name).commit().cloned();
+        self.send(name, TaskCommand::Observe { head, observation }).unwrap();
         self.publish(name);
     }
 

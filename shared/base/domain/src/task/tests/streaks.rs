@@ -9,10 +9,7 @@ fn four_tasks() -> Streams {
 }
 
 fn give_up(world: &mut Streams, name: &str, reason: &str) {
-    world.report(
-        name,
-        JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: reason.into() }),
-    );
+    world.report(name, needs_person(reason));
 }
 
 fn stop(world: &Streams) -> Option<String> {

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use hedgerow_domain::*;
-use hedgerow_formats::Redactor;
 use tempfile::TempDir;
 
 use super::connection::DedicatedConnection;
 use super::*;
 use crate::database::sql;
-use crate::tests::{LONG, id, on_both, repo, stream};
+use crate::tests::{LONG, id, on_both, open, repo, report, send, stream};
 use crate::{AppendRequest, Claimant, JobClaim, JobScope, StoreLocation};
 
 mod maintenance;
@@ -31,7 +30,7 @@ impl std::ops::Deref for TestLog {
 
 impl TestLog {
     async fn at(location: StoreLocation) -> Self {
-        Self { store: Store::open(&location, Redactor::default()).await.unwrap(), _folder: None }
+        Self { store: open(&location).await, _folder: None }
     }
 
     async fn sqlite() -> Self {
@@ -47,7 +46,7 @@ impl TestLog {
     }
 
     async fn send(&self, command: Command) {
-        self.execute(&AppendRequest::new("test", [command])).await.unwrap();
+        send(self, command).await;
     }
 
     async fn file_from(&self, origin: TaskOrigin, name: &str) {
@@ -63,9 +62,8 @@ impl TestLog {
         self.file_from(TaskOrigin::Backlog, name).await;
     }
 
-    async fn report(&self, name: &str, report: JobReport) {
-        let job = self.task(&id(name)).await.unwrap().job_number;
-        self.send(Command::task(&id(name), TaskCommand::Report { job, report })).await;
+    async fn report(&self, name: &str, outcome: JobReport) {
+        report(self, &id(name), outcome).await;
     }
 
     async fn fail_checks(&self, name: &str, output: &[u8]) -> BlobId {

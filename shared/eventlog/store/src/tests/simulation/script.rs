@@ -2,6 +2,8 @@
 
 use hedgerow_domain::*;
 
+use crate::tests::{change, file_as, reviewed, spec};
+
 pub const OPEN_PRS: u32 = 2;
 
 #[derive(Debug)]
@@ -50,22 +52,10 @@ impl TaskScript {
         let crashes = if self.kills_its_worker { 5 } else { 1000 };
         let limits = Limits { open_prs: OPEN_PRS, crashes, ..Limits::default() };
         let read = RepoCommand::Read { default_branch: "main".into(), limits };
-        let (name, text) = (self.name.to_owned(), BlobId::of(b""));
-        let brief = TaskSpec {
-            title: name.clone(),
-            text,
-            steps: vec!["step".into(); self.steps],
-            files: vec![],
-        };
-        let identity =
-            TaskKey { repo: self.repo(), path: name.clone(), name, origin: TaskOrigin::Backlog };
         [
             Command::Repo(self.repo(), RepoCommand::Add),
             Command::Repo(self.repo(), read),
-            Command::task(
-                &self.id(),
-                TaskCommand::File { identity, reading: ParsedTask::Valid(brief) },
-            ),
+            file_as(&self.repo(), self.name, spec(self.name, self.steps)),
         ]
     }
 
@@ -79,39 +69,14 @@ impl TaskScript {
     }
 
     pub fn next_report(&self, task: &Task) -> JobReport {
-        let blob = BlobId::of(b"");
         match task.job().unwrap().kind {
             JobKind::Work if task.progress.committed.is_some() => JobReport::Pushed,
             JobKind::Work => {
-                let commit = format!("commit {}", task.changes.len());
-                let patch = BlobId::of(commit.as_bytes());
-                let head = BranchHead {
-                    commit: CommitId::synthetic(commit),
-                    base: CommitId::synthetic("base"),
-                    patch,
-                };
-                let (author, summary) = (ChangeAuthor::Model, String::new());
-                JobReport::Committed(Change {
-                    head,
-                    author,
-                    summary,
-                    checks: vec![],
-                    check_output: blob,
-                    remarks: vec![],
-                })
+                JobReport::Committed(change(&format!("commit {}", task.changes.len())))
             }
             JobKind::Review => {
-                let (commit, passed) = (
-                    task.commit().unwrap().clone(),
-                    task.changes.len() > self.failed_reviews as usize,
-                );
-                JobReport::Reviewed(Review {
-                    commit,
-                    passed,
-                    summary: String::new(),
-                    text: blob,
-                    model: None,
-                })
+                let passed = task.changes.len() > self.failed_reviews as usize;
+                reviewed(task.commit().unwrap().clone(), passed)
             }
             JobKind::Archive => JobReport::Archived { commit: None },
             _ => JobReport::Published(None),

@@ -41,7 +41,7 @@ pub struct Simulation {
 
 impl Simulation {
     pub async fn new(location: &StoreLocation, seed: u64) -> Self {
-        let store = Store::open(location, Redactor::default()).await.unwrap();
+        let store = open(location).await;
         for statement in [
             "DROP VIEW clock",
             "CREATE TABLE clock (now_ms BIGINT)",
@@ -187,11 +187,8 @@ impl Simulation {
         }
         let ready = tasks.iter().filter(|task| task.status() == Status::Ready);
         if let Some(task) = ready.min_by_key(|task| task.name()) {
-            let saw = TaskCommand::Observe {
-                head: task.commit().cloned(),
-                observation: ForgeObservation::Merged,
-            };
-            self.send(AppendRequest::new("person", [Command::task(&task.id, saw)])).await.unwrap();
+            let merged = observe(task, ForgeObservation::Merged);
+            self.send(AppendRequest::new("person", [merged])).await.unwrap();
         }
     }
 
