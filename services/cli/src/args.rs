@@ -10,11 +10,13 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, value_parser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 use hedgerow_benchmarks::BenchSubcommand;
 use hedgerow_domain::{Role, Status};
 use hedgerow_settings::SettingsFlags;
 use hedgerow_views::paging::parse_state;
+use hedgerow_views::stats::SpendingGrouping;
 
 use crate::logging::LogFormat;
 
@@ -189,6 +191,7 @@ pub enum LogCommand {
     /// Shows each folder's setup and checks, where each came from, and each CI step that is left
     /// out, with the reason.
     Checks {
+        /// The repository, in any form that `run` accepts
         #[arg(default_value = ".")]
         repo: String,
     },
@@ -224,8 +227,8 @@ pub enum LogCommand {
         #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
         since: Option<Duration>,
         /// How to split the spending
-        #[arg(long, value_enum, default_value_t = GroupingArg::Repo)]
-        by: GroupingArg,
+        #[arg(long, default_value = "repo", value_parser = grouping_parser())]
+        by: SpendingGrouping,
     },
     /// Check the worker on this host, for a container's health check
     ///
@@ -266,7 +269,7 @@ pub enum LogCommand {
     Rebuild,
     /// Write one task, or the whole log, to standard output as JSON Lines
     Export { task: Option<String> },
-    /// Add an export to the log. Its work is paused until `release`
+    /// Add an export to the log. Its work waits until `release`
     Import {
         /// The export, or `-` for standard input
         file: PathBuf,
@@ -289,6 +292,11 @@ pub enum LogCommand {
         #[arg(long)]
         dry_run: bool,
     },
+}
+
+fn grouping_parser() -> impl TypedValueParser<Value = SpendingGrouping> {
+    let words = PossibleValuesParser::new(["repo", "task", "role"]);
+    words.try_map(|word| serde_json::from_value::<SpendingGrouping>(word.into()))
 }
 
 /// The filter and page of `status`.
@@ -319,14 +327,6 @@ pub struct LogArgs {
     /// Keep printing events until the task ends. With --json, print one event per line
     #[arg(short, long)]
     pub follow: bool,
-}
-
-/// The values of `stats --by`.
-#[derive(Clone, Copy, ValueEnum)]
-pub enum GroupingArg {
-    Repo,
-    Task,
-    Role,
 }
 
 /// The subcommands of `repo`.

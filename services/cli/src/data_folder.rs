@@ -28,8 +28,7 @@ pub fn prepare(home: &Path, has_database: bool) -> Result<()> {
         };
         let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
         match make(home) {
-            // An unwritable folder can leak nothing, and most of a fleet's commands do not need
-            // one.
+            // Nothing can be stored there, and most of a fleet's commands need no folder.
             Err(error) if is_unwritable(&error) => return Ok(()),
             made => made?,
         }

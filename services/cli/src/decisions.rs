@@ -1,5 +1,4 @@
-//! Carries out a person's pause, retry, cancel and audit requests. The commands and the dashboard
-//! both use it.
+//! Carries out pause, retry, cancel and audit requests, for the commands and the dashboard.
 
 use std::sync::Arc;
 
@@ -33,8 +32,7 @@ impl OperatorActions for DashboardActions {
     }
 }
 
-/// Records decisions in the log, with `by` as the actor. Its methods return a message for the
-/// person.
+/// Records decisions with `by` as the actor. Its methods return a message for the person.
 pub struct DecisionRecorder<'a> {
     pub app: &'a CliContext,
     pub by: &'a str,

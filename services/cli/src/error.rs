@@ -1,4 +1,4 @@
-//! A command's failure, as a value. Only [`CommandError::report`] prints one.
+//! A command's failure, as a value. [`CommandError::report`] prints it and picks the exit status.
 
 use std::fmt::{self, Display};
 use std::io;
@@ -20,6 +20,7 @@ pub const NEEDS_ATTENTION: u8 = 3;
 pub const INTERRUPTED: u8 = 130;
 const WRONG_USAGE: u8 = 2;
 
+/// What every command returns.
 pub type Result<T, E = CommandError> = std::result::Result<T, E>;
 
 /// Decides the exit status.

@@ -1,5 +1,4 @@
-//! Everything on standard error goes through this module, which redacts secrets and avoids
-//! corrupting the live display.
+//! All of standard error passes through here, to redact secrets and keep the live display intact.
 
 use std::fmt::{self, Debug, Display};
 use std::io::{self, Write};
@@ -43,8 +42,7 @@ pub fn start(format: LogFormat, is_quiet: bool) {
     }
 }
 
-/// Formats a field for text logs. A job's `repo` and `id` appear only in JSON logs, to keep lines
-/// short.
+/// A job's `repo` and `id` appear only in JSON logs, to keep text lines short.
 fn format_field(line: &mut Writer<'_>, field: &Field, value: &dyn Debug) -> fmt::Result {
     match field.name() {
         "repo" | "id" => Ok(()),

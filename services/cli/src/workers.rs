@@ -58,8 +58,7 @@ pub fn handler(role: Role, context: Arc<WorkerContext>) -> Arc<dyn JobHandler> {
     }
 }
 
-/// Runs the roles until `until` returns, then shuts them down cleanly. Returns `None` if a signal
-/// came first.
+/// Runs the roles until `until` returns, then shuts them down. `None` if a signal came first.
 pub async fn run_until<T>(
     app: &CliContext,
     roles: &[(Role, usize)],

@@ -1,5 +1,4 @@
-//! Formats numbers, times and names for pages. These are traits so that templates can call them as
-//! methods.
+//! Formats numbers, times and names. These are traits so that templates can call them as methods.
 
 use hedgerow_domain::{RepoId, Status};
 use jiff::Timestamp;

@@ -140,8 +140,7 @@ impl DashboardServer {
         Ok(TaskAtVersion::of(self.store(), &self.task(text).await?.id, at).await?)
     }
 
-    /// Accepts only a repository that is in the log, so a request cannot make hedgerow contact a
-    /// new address.
+    /// Accepts only a known repository, so a request cannot make hedgerow contact a new address.
     pub(crate) async fn repo(&self, text: &str) -> HttpResult<RepoId> {
         let known = self.store().repo_ids().await?.into_iter().find(|id| id.as_str() == text);
         known.ok_or_else(|| {

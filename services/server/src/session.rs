@@ -178,8 +178,7 @@ async fn follow_link(
     match link.code.filter(|_| method == Method::GET) {
         Some(code) if server.auth.use_link(&code, now()) => {
             let mut response = server.auth.start_session(&headers, "/");
-            // A redirect would still count as cross-site, so the browser would not send the new
-            // cookie.
+            // A redirect would still be cross-site, so the browser would not send the new cookie.
             if header_text(&headers, "sec-fetch-site") == Some("cross-site") {
                 *response.status_mut() = StatusCode::OK;
                 response

@@ -51,23 +51,17 @@ pub async fn audit(app: &CliContext, repo: &RepoId) -> Result<ExitCode> {
 }
 
 fn notes(plan: &AuditPlan) -> Vec<String> {
-    let AuditPlan {
-        skipped,
-        muted: quiet,
-        not_worth_a_task: left_alone,
-        already_proposed,
-        over_limit: held_back,
-        ..
-    } = plan;
+    let AuditPlan { skipped, muted, not_worth_a_task, already_proposed, over_limit, .. } = plan;
     let mut notes = Vec::new();
     if *already_proposed > 0 {
         notes.push(format!("Already proposed: {}.", plural(*already_proposed, "finding")));
     }
-    if *held_back > 0 {
-        notes.push(format!("Left out because of audit.max_tasks: {}.", plural(*held_back, "task")));
+    if *over_limit > 0 {
+        notes
+            .push(format!("Left out because of audit.max_tasks: {}.", plural(*over_limit, "task")));
     }
-    if *left_alone > 0 {
-        let findings = plural(*left_alone, "finding");
+    if *not_worth_a_task > 0 {
+        let findings = plural(*not_worth_a_task, "finding");
         notes
             .push(format!("Ignored as deliberate, settled, or under audit.min_score: {findings}."));
     }
@@ -77,7 +71,7 @@ fn notes(plan: &AuditPlan) -> Vec<String> {
         let named = skipped.iter().take(MAX_SKIPPED_FILES_SHOWN);
         notes.extend(named.map(|(path, why)| format!("- {path}: {why}")));
     }
-    notes.extend(quiet.iter().map(|MutedRule { detector, rule, turned_down, .. }| {
+    notes.extend(muted.iter().map(|MutedRule { detector, rule, turned_down, .. }| {
         format!("{detector}'s {rule} is muted: it was turned down {turned_down} times in a row.")
     }));
     notes

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hedgerow_domain::{RepoId, Role, Stream, Task, plural};
 use hedgerow_forge::RepoAddress;
-use hedgerow_store::JobScope;
+use hedgerow_store::{JobScope, JobView};
 use hedgerow_views::next_steps;
 use hedgerow_views::view::TaskView;
 use serde_json::json;
@@ -83,23 +83,16 @@ pub async fn cancel(app: &CliContext, text: &str) -> Result<()> {
     let message = DecisionRecorder { app, by: &user_name() }.cancel(&task).await?;
     let scope = JobScope::Stream(Stream::Task(task.id.clone()));
     if !app.log.bus().is_shared() {
-        // Without a fleet there may be no other process, so run a reviewer to close the pull
-        // request.
+        // There may be no other process, so run a reviewer to close the pull request.
         let closed = async {
-            while app
-                .store()
-                .jobs(&scope)
-                .await?
-                .iter()
-                .any(|job| job.delay_reason.is_none() && !job.paused)
-            {
+            let is_active = |job: &JobView| job.delay_reason.is_none() && !job.paused;
+            while app.store().jobs(&scope).await?.iter().any(is_active) {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
             Ok(())
         };
         let in_time = async { tokio::time::timeout(CLOSE_TIMEOUT, closed).await.unwrap_or(Ok(())) };
-        // Skip the check for free space: closing needs almost none, and may be how a person frees
-        // some.
+        // Skip the check for free space: closing needs almost none, and may free some.
         workers::run_until(app, &[(Role::Reviewer, 1)], scope.clone(), Arc::default(), in_time)
             .await?;
     }

@@ -18,6 +18,7 @@ use hedgerow_session::open_checker;
 use hedgerow_settings::{ModelRole, REPO_FILE, Settings};
 use serde::Serialize;
 
+use self::DiagnosisStatus::{Failed, Warning};
 use super::checks::suggest_settings;
 use crate::context::CliContext;
 use crate::error::{CommandError, Result};
@@ -42,6 +43,9 @@ struct Diagnosis {
     tests: Option<TestCounts>,
 }
 
+/// A status and its detail. An error counts as `Failed`.
+type Diagnosed = Result<(DiagnosisStatus, String)>;
+
 struct DoctorReport {
     diagnoses: Vec<Diagnosis>,
     json: bool,
@@ -49,19 +53,14 @@ struct DoctorReport {
 
 impl DoctorReport {
     /// Prints the result at once, because the last checks can take minutes.
-    fn add(
-        &mut self,
-        check: &'static str,
-        outcome: Result<(DiagnosisStatus, String)>,
-    ) -> Result<()> {
-        let (status, detail) =
-            outcome.unwrap_or_else(|error| (DiagnosisStatus::Failed, error.to_string()));
+    fn add(&mut self, check: &'static str, outcome: Diagnosed) -> Result<()> {
+        let (status, detail) = outcome.unwrap_or_else(|error| (Failed, error.to_string()));
         let detail = strip_control(&redact(&detail));
         if !self.json {
             let mark = match status {
                 DiagnosisStatus::Ok => style("ok  ").green(),
-                DiagnosisStatus::Warning => style("note").yellow(),
-                DiagnosisStatus::Failed => style("FAIL").red().bold(),
+                Warning => style("note").yellow(),
+                Failed => style("FAIL").red().bold(),
             };
             print(format!(
                 "{mark}  {check:10}  {}",
@@ -73,7 +72,7 @@ impl DoctorReport {
     }
 }
 
-fn ok(detail: impl Into<String>) -> Result<(DiagnosisStatus, String)> {
+fn ok(detail: impl Into<String>) -> Diagnosed {
     Ok((DiagnosisStatus::Ok, detail.into()))
 }
 
@@ -91,20 +90,17 @@ pub async fn doctor(app: Result<CliContext>, repo: Option<String>, json: bool) -
     if json {
         print_json(&report.diagnoses)?;
     }
-    let failed =
-        report.diagnoses.iter().any(|diagnosis| diagnosis.status == DiagnosisStatus::Failed);
+    let failed = report.diagnoses.iter().any(|diagnosis| diagnosis.status == Failed);
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 async fn examine(report: &mut DoctorReport, app: &CliContext, repo: Option<String>) -> Result<()> {
     let environment = &app.worker_context.environment;
-    report.add(
-        "store",
-        ok(match environment.database_url {
-            Some(_) => "PostgreSQL".to_owned(),
-            None => format!("SQLite, in {}", environment.home.display()),
-        }),
-    )?;
+    let store = match environment.database_url {
+        Some(_) => "PostgreSQL".to_owned(),
+        None => format!("SQLite, in {}", environment.home.display()),
+    };
+    report.add("store", ok(store))?;
     report.add("broker", broker(app).await)?;
     report.add("machine", machine(app).await)?;
     let mut context = None;
@@ -135,7 +131,7 @@ async fn examine(report: &mut DoctorReport, app: &CliContext, repo: Option<Strin
     Ok(())
 }
 
-async fn git() -> Result<(DiagnosisStatus, String)> {
+async fn git() -> Diagnosed {
     let version = Runner::default().run(CommandSpec::program("git").arg("--version")).await?.text();
     let mut numbers = version.split([' ', '.']).filter_map(|part| part.trim().parse::<u32>().ok());
     let (major, minor) = OLDEST_GIT;
@@ -146,7 +142,7 @@ async fn git() -> Result<(DiagnosisStatus, String)> {
     ok(version)
 }
 
-async fn broker(app: &CliContext) -> Result<(DiagnosisStatus, String)> {
+async fn broker(app: &CliContext) -> Diagnosed {
     if !app.log.bus().is_shared() {
         return ok("in process");
     }
@@ -154,53 +150,42 @@ async fn broker(app: &CliContext) -> Result<(DiagnosisStatus, String)> {
     ok("RabbitMQ")
 }
 
-async fn machine(app: &CliContext) -> Result<(DiagnosisStatus, String)> {
+async fn machine(app: &CliContext) -> Diagnosed {
     if let Some(shortage) = workers::resources(app).shortage() {
-        return Ok((
-            DiagnosisStatus::Failed,
-            format!("a worker here would claim no job: {shortage}"),
-        ));
+        return Ok((Failed, format!("a worker here would claim no job: {shortage}")));
     }
     Ok(match workers::problems(app).await?.join("\n") {
         problems if problems.is_empty() => {
             (DiagnosisStatus::Ok, "enough free disk and memory".to_owned())
         }
-        problems => (DiagnosisStatus::Warning, problems),
+        problems => (Warning, problems),
     })
 }
 
-async fn forge(context: &RepoContext) -> Result<(DiagnosisStatus, String)> {
+async fn forge(context: &RepoContext) -> Diagnosed {
     context.require_creatable_branch(hedgerow_domain::BRANCH_PREFIX)?;
     context.forge.open_pulls(hedgerow_domain::BRANCH_PREFIX).await?;
     ok(format!("{}, default branch {}", context.repo, context.refs.default_branch))
 }
 
-fn sandbox(settings: &Settings) -> Result<(DiagnosisStatus, String)> {
+fn sandbox(settings: &Settings) -> Diagnosed {
     let Some(sandbox) = sandbox_for(settings)? else {
-        return Ok((
-            DiagnosisStatus::Warning,
-            "turned off: commands have all of your access".to_owned(),
-        ));
+        return Ok((Warning, "turned off: commands have all of your access".to_owned()));
     };
     let gaps: String = sandbox.gaps().iter().map(|gap| format!("\n- {gap}")).collect();
     ok(format!("{}\nWhat it cannot stop:{gaps}", sandbox.describe()))
 }
 
 /// Sends each configured model one request of a few tokens.
-async fn models(app: &CliContext, settings: &Settings) -> Result<(DiagnosisStatus, String)> {
-    let roles = [
-        ModelRole::Auditor,
-        ModelRole::Planner,
-        ModelRole::Gardener,
-        ModelRole::Reviewer,
-        ModelRole::ActionReview,
-    ];
+async fn models(app: &CliContext, settings: &Settings) -> Diagnosed {
+    use ModelRole::*;
+    let roles = [Auditor, Planner, Gardener, Reviewer, ActionReview];
     let names: std::collections::BTreeSet<_> =
         roles.iter().filter_map(|role| settings.models.for_role(*role)).collect();
     if names.is_empty() {
         let detail =
             "none is configured, so only linters' own fixes are made; use --model or [models]";
-        return Ok((DiagnosisStatus::Warning, detail.to_owned()));
+        return Ok((Warning, detail.to_owned()));
     }
     let mut conversation = Conversation::default();
     conversation.push(Message::User("Reply with the word OK.".to_owned()));
@@ -212,20 +197,13 @@ async fn models(app: &CliContext, settings: &Settings) -> Result<(DiagnosisStatu
     ok(format!("{} answered", Vec::from_iter(names).join(", ")))
 }
 
-async fn uncommitted(checkout: &Path) -> Result<(DiagnosisStatus, String)> {
-    let status = CommandSpec::program("git").args([
-        "--no-optional-locks",
-        "status",
-        "--porcelain",
-        "-uall",
-        "--",
-        REPO_FILE,
-        BACKLOG_DIR,
-    ]);
+async fn uncommitted(checkout: &Path) -> Diagnosed {
+    let status = ["--no-optional-locks", "status", "--porcelain", "-uall", "--"];
+    let status = CommandSpec::program("git").args(status).args([REPO_FILE, BACKLOG_DIR]);
     let output = Runner::default().run(status.dir(checkout).trust(TrustLevel::Host)).await?;
     Ok(match output.text().trim_end() {
         changes if output.success() && !changes.is_empty() => (
-            DiagnosisStatus::Warning,
+            Warning,
             format!("hedgerow reads only what is committed, and these are not:\n{changes}"),
         ),
         _ => (DiagnosisStatus::Ok, "no uncommitted settings or tasks".to_owned()),
@@ -240,13 +218,8 @@ async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestC
             notify(format!("{:18}{}", "", strip_control(&activity)));
         }
     };
-    let checker = open_checker(
-        context,
-        &context.refs.tip,
-        CheckPurpose::Diagnosis,
-        ProgressSink::Callback(&progress),
-    )
-    .await?;
+    let (tip, progress) = (&context.refs.tip, ProgressSink::Callback(&progress));
+    let checker = open_checker(context, tip, CheckPurpose::Diagnosis, progress).await?;
     let (plan, baseline, report) = (&checker.slot.plan, &checker.baseline, checker.base_report());
     let mut lines = vec![report.to_string()];
     lines.extend(checker.slot.unfetched.iter().cloned());
@@ -265,16 +238,16 @@ async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestC
             let folders = name_list(blocked.iter().map(|unit| format!("{}/", unit.dir)), 10);
             lines
                 .push(format!("Until its setup works, no change that affects {folders} can pass."));
-            DiagnosisStatus::Warning
+            Warning
         } else {
             lines.push(format!("Fix that, or set `setup` in {REPO_FILE}."));
-            DiagnosisStatus::Failed
+            Failed
         }
     } else if !report.passed() || has_failures && is_hand_written {
         lines.push(format!("Fix that, or set `checks` in {REPO_FILE}."));
-        DiagnosisStatus::Failed
+        Failed
     } else if has_failures || !report.may_have_tested() || !checker.slot.unfetched.is_empty() {
-        DiagnosisStatus::Warning
+        Warning
     } else {
         DiagnosisStatus::Ok
     };

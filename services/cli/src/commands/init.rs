@@ -3,12 +3,11 @@
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
 use anyhow::Context;
 use hedgerow_detectors::{BuiltinDetector, linters_in};
 use hedgerow_forge::{RepoAddress, WebUrls};
-use hedgerow_formats::BACKLOG_DIR;
+use hedgerow_formats::{BACKLOG_DIR, strip_control};
 use hedgerow_plan::{BuildUnit, ConfiguredCommands, ROOT};
 use hedgerow_project::plan_of_checkout;
 use hedgerow_settings::{Environment, REPO_FILE};
@@ -18,7 +17,7 @@ use serde_json::json;
 use crate::error::{CommandError, Result};
 use crate::output::{print, print_json, toml_list};
 
-pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCode> {
+pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<()> {
     let address = RepoAddress::parse(repo, &WebUrls::of(environment))?;
     let root = address.local_path().filter(|root| root.join(".git").exists()).ok_or_else(|| {
         CommandError::usage("init needs a local checkout")
@@ -30,28 +29,22 @@ pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<E
     let detectors = [linters_in(root), vec![BuiltinDetector::NAME]].concat();
 
     let path = root.join(REPO_FILE);
-    // Hand-written checks share one environment, so only one unit's checks can be suggested
-    // unchanged.
+    // Hand-written checks share one environment, so suggest only one unit's.
     let main = units.first().map(|unit| lines(unit)).unwrap_or_default();
     create(&path, &settings(&main, &detectors))?;
     if json {
-        print_json(&json!({ "path": path, "checks": checks, "detectors": detectors }))?;
-        return Ok(ExitCode::SUCCESS);
+        return print_json(&json!({ "path": path, "checks": checks, "detectors": detectors }));
     }
     print(format!("Wrote {}.", path.display()))?;
     print(match checks.as_slice() {
         [] => "No checks were detected. Name yours there, or no change is ever tested.".to_owned(),
         checks => {
-            format!(
-                "Every change must pass: {}",
-                hedgerow_formats::strip_control(&checks.join("; "))
-            )
+            format!("Every change must pass: {}", strip_control(&checks.join("; ")))
         }
     })?;
     let repo = quoted(repo);
     print(format!("\nCommit it, with any tasks of your own in {BACKLOG_DIR}/. Then:"))?;
-    print(format!("  hedgerow checks {repo}\n  hedgerow doctor {repo}\n  hedgerow run {repo}"))?;
-    Ok(ExitCode::SUCCESS)
+    print(format!("  hedgerow checks {repo}\n  hedgerow doctor {repo}\n  hedgerow run {repo}"))
 }
 
 fn create(path: &Path, text: &str) -> Result<()> {

@@ -8,11 +8,10 @@ use hedgerow_domain::plural;
 use hedgerow_formats::strip_control;
 use hedgerow_store::TaskFilter;
 use hedgerow_views::stats::{
-    self, ActionReviewStats, ConcernCount, CountsByName, SpendingGroup, Stats,
+    self, ActionReviewStats, ConcernCount, CountsByName, SpendingGroup, SpendingGrouping, Stats,
 };
 use serde::Serialize;
 
-use crate::args::GroupingArg;
 use crate::context::CliContext;
 use crate::error::Result;
 use crate::output::{print, print_json};
@@ -24,12 +23,7 @@ struct StatsReport {
     quiet_rules: Vec<MutedRule>,
 }
 
-pub async fn stats(app: &CliContext, since: Option<Duration>, by: GroupingArg) -> Result<()> {
-    let by = match by {
-        GroupingArg::Repo => stats::SpendingGrouping::Repo,
-        GroupingArg::Task => stats::SpendingGrouping::Task,
-        GroupingArg::Role => stats::SpendingGrouping::Role,
-    };
+pub async fn stats(app: &CliContext, since: Option<Duration>, by: SpendingGrouping) -> Result<()> {
     let store = app.store();
     let tasks: Vec<_> = store.tasks(TaskFilter::default()).await?.into_iter().flatten().collect();
     let quiet_rules = muted_rules(store, &tasks).await?;

@@ -80,10 +80,7 @@ pub async fn why(app: &CliContext, text: &str) -> Result<()> {
             &json!({ "id": task.id, "name": name, "state": state, "reason": reason, "why": why, "next": next }),
         );
     }
-    print(format!(
-        "{} is {}. {why}",
-        style(task.name()).bold(),
-        tasks::coloured(task.status(), 0)
-    ))?;
+    let (name, state) = (style(task.name()).bold(), tasks::coloured(task.status(), 0));
+    print(format!("{name} is {state}. {why}"))?;
     next.iter().try_for_each(|line| print(format!("  {line}")))
 }

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::process::ExitCode;
 
 use anyhow::Context;
 use console::style;
@@ -13,14 +12,12 @@ use serde_json::json;
 use crate::error::Result;
 use crate::output::{print, print_json};
 
-pub fn check(path: &Path, json: bool) -> Result<ExitCode> {
+pub fn check(path: &Path, json: bool) -> Result<()> {
     let TaskFile { title, criteria, steps, files, .. } =
         read(path).with_context(|| path.display().to_string())?;
     if json {
-        print_json(
-            &json!({ "title": title, "criteria": criteria, "steps": steps, "files": files }),
-        )?;
-        return Ok(ExitCode::SUCCESS);
+        let json = json!({ "title": title, "criteria": criteria, "steps": steps, "files": files });
+        return print_json(&json);
     }
     print(style(title).bold())?;
     for (heading, items) in [("Criteria", criteria), ("Steps", steps), ("Files", files)] {
@@ -30,7 +27,7 @@ pub fn check(path: &Path, json: bool) -> Result<ExitCode> {
             print(format!("  {number}. {item}"))?;
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn read(path: &Path) -> anyhow::Result<TaskFile> {

@@ -55,8 +55,7 @@ pub async fn vet(worker_context: &WorkerContext, task: Option<String>) -> Result
             Ok(vetting) => {
                 json!({ "approved": vetting.approved, "feedback": vetting.feedback(), "decided_by": vetting.decided_by })
             }
-            // An action that could not be judged is not approved, and every line still gets an
-            // answer.
+            // Every line gets an answer. An action that could not be judged is not approved.
             Err(error) => {
                 status = ExitCode::FAILURE;
                 json!({ "approved": false, "feedback": null, "error": format!("line {number}: {error}") })

@@ -17,13 +17,6 @@ pub async fn worker(app: &CliContext, role: Role, concurrency: usize) -> Result<
     }
     tracing::info!("the {role} is running, with up to {concurrency} jobs at once");
     let roles = [(role, concurrency)];
-    workers::run_until::<()>(
-        app,
-        &roles,
-        JobScope::Everything,
-        workers::health(app),
-        std::future::pending(),
-    )
-    .await
-    .map(drop)
+    let (health, forever) = (workers::health(app), std::future::pending::<Result<()>>());
+    workers::run_until(app, &roles, JobScope::Everything, health, forever).await.map(drop)
 }

@@ -10,19 +10,13 @@ use hedgerow_forge::PROVIDERS;
 use crate::args::Cli;
 
 /// Every command, in the order of `hedgerow --help` and the reference page.
-const GROUPS: [(&str, &[&str]); 6] = [
-    ("Daily use", &["run", "status", "show", "why", "log", "retry", "cancel"]),
-    ("Setup", &["demo", "init", "doctor", "checks", "audit", "task", "completions"]),
-    (
-        "Operations",
-        &["repo", "worker", "serve", "pause", "resume", "stats", "health", "dead-letters"],
-    ),
-    ("Action review", &["vet", "lessons"]),
-    (
-        "The event log",
-        &["blob", "replay", "verify", "rebuild", "export", "import", "release", "prune"],
-    ),
-    ("Performance", &["bench"]),
+const GROUPS: [(&str, &str); 6] = [
+    ("Daily use", "run status show why log retry cancel"),
+    ("Setup", "demo init doctor checks audit task completions"),
+    ("Operations", "repo worker serve pause resume stats health dead-letters"),
+    ("Action review", "vet lessons"),
+    ("The event log", "blob replay verify rebuild export import release prune"),
+    ("Performance", "bench"),
 ];
 
 const TASK_HELP: &str =
@@ -43,45 +37,24 @@ const EXAMPLES: &str = include_str!("examples.txt");
 
 /// Whether a global option affects the command at `path`, such as `repo add`. The root's is empty.
 fn applies(option: &str, path: &str) -> bool {
-    let commands: &[&str] = match option {
-        "json" => {
-            return !["worker", "serve", "vet", "blob", "export", "completions"].contains(&path);
+    let is_in = |commands: &str| commands.split(", ").any(|command| command == path);
+    match option {
+        "json" => !is_in("worker, serve, vet, blob, export, completions"),
+        "config" => {
+            path.is_empty()
+                || is_in("run, status, retry, cancel, doctor, checks, audit, repo add, worker")
+                || is_in("serve, vet, replay, bench checks")
         }
-        "config" => &[
-            "",
-            "run",
-            "status",
-            "retry",
-            "cancel",
-            "doctor",
-            "checks",
-            "audit",
-            "repo add",
-            "worker",
-            "serve",
-            "vet",
-            "replay",
-            "bench checks",
-        ],
-        "model" => &["run", "doctor", "audit", "worker", "vet", "bench scale", "bench memory"],
-        "no_sandbox" => &[
-            "run",
-            "demo",
-            "doctor",
-            "audit",
-            "worker",
-            "replay",
-            "bench checks",
-            "bench scale",
-            "bench ready",
-            "bench memory",
-        ],
-        "action_review" => &["run", "worker", "vet"],
-        "review_strictness" => &["run", "worker", "vet", "replay"],
-        "log_format" => &["run", "worker", "serve"],
-        _ => return true,
-    };
-    commands.contains(&path)
+        "model" => is_in("run, doctor, audit, worker, vet, bench scale, bench memory"),
+        "no_sandbox" => {
+            is_in("run, demo, doctor, audit, worker, replay")
+                || is_in("bench checks, bench scale, bench ready, bench memory")
+        }
+        "action_review" => is_in("run, worker, vet"),
+        "review_strictness" => is_in("run, worker, vet, replay"),
+        "log_format" => is_in("run, worker, serve"),
+        _ => true,
+    }
 }
 
 pub fn parse() -> Cli {
@@ -107,7 +80,7 @@ fn root_template(root: &Command) -> String {
     let mut text = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
     for (heading, names) in GROUPS {
         text += &format!("\n{header}{heading}:{header:#}\n");
-        for name in names {
+        for name in names.split(' ') {
             let about = root.find_subcommand(name).and_then(Command::get_about);
             let about = about.map(ToString::to_string).unwrap_or_default();
             text += &format!("  {literal}{name:12}{literal:#}  {about}\n");
@@ -173,7 +146,7 @@ mod tests {
     fn every_command_is_in_exactly_one_group() {
         let root = command();
         let mut defined: Vec<_> = root.get_subcommands().map(Command::get_name).collect();
-        let mut grouped = GROUPS.map(|(_, names)| names).concat();
+        let mut grouped: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.split(' ')).collect();
         defined.sort_unstable();
         grouped.sort_unstable();
         assert_eq!(grouped, defined);

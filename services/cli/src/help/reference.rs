@@ -2,7 +2,7 @@
 
 use clap::{Arg, Command};
 
-use super::{GROUPS, command, examples};
+use super::{GROUPS, add_shared_help, command, examples};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/commands.md");
 /// The page is hand-written up to the end of the line that starts with this.
@@ -29,7 +29,7 @@ fn generate() -> String {
     blocks.extend(table(globals));
     for (heading, names) in GROUPS {
         blocks.push(format!("## {heading}"));
-        for name in names {
+        for name in names.split(' ') {
             describe(root.find_subcommand(name).unwrap(), name, &mut blocks);
         }
     }
@@ -51,7 +51,9 @@ fn describe(command: &Command, path: &str, blocks: &mut Vec<String>) {
 
     let shown = command.get_arguments().filter(|it| !it.is_hide_set() && it.get_id() != "help");
     let (common, own): (Vec<_>, Vec<_>) = shown.partition(|argument| argument.is_global_set());
-    blocks.extend(table(own.into_iter()));
+    // The page explains REPO and TASK once, at its top.
+    let shared_help = |it: &Arg| add_shared_help(Arg::new(it.get_id())).get_help().cloned();
+    blocks.extend(table(own.into_iter().filter(|it| it.get_help() != shared_help(it).as_ref())));
     if !common.is_empty() {
         let names = common.iter().map(|option| format!("`--{}`", option.get_long().unwrap()));
         blocks.push(format!("Common options: {}.", names.collect::<Vec<_>>().join(", ")));

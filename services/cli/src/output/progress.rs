@@ -1,5 +1,4 @@
-//! The live display of `run` on a terminal: a spinner for each active job, and a permanent line for
-//! each notable event.
+//! The live display of `run`: a spinner for each active job, and a line for each notable event.
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -1,5 +1,4 @@
-//! Lays out stacked bar charts. Coordinates are percentages, so the SVG fits any width without
-//! stretching its text.
+//! Lays out stacked bar charts, in percent, so the SVG fits any width without stretching its text.
 
 /// One colour of a chart, with a value for each period that has one.
 pub struct Series {

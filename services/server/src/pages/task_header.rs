@@ -81,8 +81,7 @@ impl TaskHeader {
     }
 
     pub fn stages(&self) -> Vec<LifecycleStage> {
-        // Follow the displayed state, which stays behind the phase until the pull request is
-        // updated.
+        // Follow the displayed state, which lags the phase until the pull request is updated.
         let now = match (self.view.state, &self.task.phase) {
             (Status::Working | Status::Revising, _) => Some(1),
             (Status::Reviewing, _) => Some(2),

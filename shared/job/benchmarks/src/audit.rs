@@ -109,8 +109,7 @@ async fn timed(
     Ok((counts, fetched, started.elapsed().as_secs_f64()))
 }
 
-/// Times lizard on the files that `builtin` analysed, without its duplicate detection. `None` if
-/// lizard is not installed.
+/// Times lizard on the same files, without its duplicate detection. `None` if it is not installed.
 async fn lizard(
     host: &BenchHost,
     clone: &Path,

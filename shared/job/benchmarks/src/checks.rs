@@ -64,7 +64,8 @@ async fn measure(host: &BenchHost, instance: &Instance, path: &Path) -> Result<C
 
 /// Makes a commit that adds a comment to one of the project's source files.
 async fn change(context: &RepoContext, word: &str) -> Result<CommitId> {
-    let mut files = context.mirror.list_files(&context.refs.tip, "").await?;
+    let (mirror, tip) = (&context.mirror, &context.refs.tip);
+    let mut files = mirror.list_files(tip, "").await?;
     let is_main = |path: &PathBuf| path.ends_with("lib.rs") || path.ends_with("__init__.py");
     files.sort_by_key(|file| (!is_main(&file.path) || file.size == 0, file.path.iter().count()));
     let commented = files.into_iter().find_map(|file| {
@@ -74,19 +75,10 @@ async fn change(context: &RepoContext, word: &str) -> Result<CommitId> {
     });
     let (path, mark) =
         commented.context("the repository has no Python, Rust, Go or JavaScript file to change")?;
-    let old = context
-        .mirror
-        .read_file(&context.refs.tip, &path, MAX_FILE_BYTES)
-        .await?
-        .unwrap_or_default();
-    let edit = TreeEdit::Write {
-        path,
-        contents: [format!("{mark} {word}.\n").into_bytes(), old].concat(),
-    };
-    Ok(context
-        .mirror
-        .commit_files(&context.refs.tip, &[edit], word, &CommitIdentity::default())
-        .await?)
+    let old = mirror.read_file(tip, &path, MAX_FILE_BYTES).await?.unwrap_or_default();
+    let contents = [format!("{mark} {word}.\n").into_bytes(), old].concat();
+    let edits = [TreeEdit::Write { path, contents }];
+    Ok(mirror.commit_files(tip, &edits, word, &CommitIdentity::default()).await?)
 }
 
 /// Times what the gardener does for a task, apart from making the change.
@@ -101,15 +93,10 @@ async fn time_task(
     let note = |activity: String| {
         notes.lock().unwrap_or_else(PoisonError::into_inner).push((Instant::now(), activity));
     };
-    let mut checker = open_checker(
-        context,
-        &context.refs.tip,
-        CheckPurpose::Audit,
-        ProgressSink::Callback(&note),
-    )
-    .await?;
+    let (tip, progress) = (&context.refs.tip, ProgressSink::Callback(&note));
+    let mut checker = open_checker(context, tip, CheckPurpose::Audit, progress).await?;
     note(String::new());
-    checker.open(&CheckoutSpec::of(&context.refs.tip)).await?;
+    checker.open(&CheckoutSpec::of(tip)).await?;
     let report = checker.check(commit, &mut WatchedFiles::default()).await?;
     drop(checker);
     note(String::new());

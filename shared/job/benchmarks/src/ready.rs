@@ -52,8 +52,7 @@ pub async fn run(host: &BenchHost, tasks: usize, files: usize) -> Result<BenchOu
         let message = "`bench ready` times hedgerow with an instant model: leave out --model";
         return Err(BenchUsageError(message.to_owned()).into());
     }
-    // Not `ScratchDeployment::with`: after a signal, the workers must stop before their folder is
-    // removed.
+    // Not `ScratchDeployment::with`: the workers must stop before their folder is removed.
     let stopped = (host.stop_signal)()?;
     let scratch = ScratchDeployment::create(host).await?;
     let figures = async {

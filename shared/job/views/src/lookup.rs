@@ -37,8 +37,7 @@ pub async fn find(store: &Store, hosts: &WebUrls, text: &str) -> Result<ListedTa
         found.retain(|task| {
             let repo = identify(task).1;
             let slug = RepoAddress::from_canonical(repo.as_str());
-            // Also match the recorded URL: hedgerow may reach a forge at another address than
-            // people do.
+            // Also match the recorded URL: hedgerow may use another address for the forge.
             let url = task.as_ref().ok().and_then(|task| task.pull.as_ref()?.url.as_deref());
             place.is_empty()
                 || url.and_then(pull_request) == Some((place, number))

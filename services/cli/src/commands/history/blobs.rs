@@ -44,8 +44,7 @@ pub async fn attachments(store: &Store, event: &TaskEvent) -> Result<Vec<Attachm
     Ok(attachments)
 }
 
-/// Prints `text` behind a vertical bar, so that text from a model or a repository cannot be
-/// mistaken for hedgerow's own.
+/// The bar stops text from a model or a repository from being mistaken for hedgerow's own.
 pub fn print_quoted(heading: &str, text: &str) -> Result<()> {
     print(style(format!("     ┌ {heading}")).dim())?;
     let text = strip_control(text);

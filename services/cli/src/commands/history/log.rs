@@ -54,30 +54,26 @@ pub async fn log(
     }
     let (state, is_full) = (State::initial(&stream), full || only.is_some());
     let mut printer = LogPrinter { app, stream, state, is_full, actor_width: 0 };
-    let mut entries = Vec::new();
-    if !follow {
+    loop {
+        let mut entries = Vec::new();
         printer.widen_columns(&history);
         for record in &history {
             let event = printer.fold(record);
-            match only.is_none_or(|only| only == record.version) {
-                true if app.json => entries.push(printer.entry(record, event.as_ref()).await?),
-                true => printer.print_event(record, event.as_ref()).await?,
-                false => {}
+            last = record.version;
+            if only.is_some_and(|only| only != record.version) {
+                continue;
+            }
+            let event = event.as_ref();
+            match (app.json, follow) {
+                (true, true) => {
+                    print(serde_json::to_string(&printer.entry(record, event).await?)?)?
+                }
+                (true, false) => entries.push(printer.entry(record, event).await?),
+                (false, _) => printer.print_event(record, event).await?,
             }
         }
-        return if app.json { print_json(&entries) } else { printer.print_summary(&task) };
-    }
-    loop {
-        printer.widen_columns(&history);
-        for record in &history {
-            let event = printer.fold(record);
-            match app.json {
-                true => {
-                    print(serde_json::to_string(&printer.entry(record, event.as_ref()).await?)?)?
-                }
-                false => printer.print_event(record, event.as_ref()).await?,
-            }
-            last = record.version;
+        if !follow {
+            return if app.json { print_json(&entries) } else { printer.print_summary(&task) };
         }
         if printer.state.as_task().is_some_and(|task| task.is_over() && task.job().is_none()) {
             return Ok(());
@@ -100,8 +96,7 @@ impl LogPrinter<'_> {
         self.actor_width = widths.fold(self.actor_width, usize::max);
     }
 
-    /// Applies the event to the state. Returns `None` if it is not a task's event, or cannot be
-    /// read.
+    /// Applies the event to the state. `None` if it is unreadable, or not a task's event.
     fn fold(&mut self, record: &EventRecord) -> Option<TaskEvent> {
         let event = record.event(&self.stream).ok()?;
         self.state.evolve(&event, record.at);

@@ -56,8 +56,7 @@ impl<'a> BenchFleet<'a> {
         }
         let variables = self.scratch.variables();
         let is_fleet = variables.iter().any(|(name, _)| *name == "HEDGEROW_DATABASE_URL");
-        // On PostgreSQL each worker gets its own data folder. On SQLite they must share the one
-        // that contains the database.
+        // On SQLite the workers must share the data folder, which contains the database.
         command.envs(variables).envs(is_fleet.then(|| ("HEDGEROW_HOME", folder.join("home"))));
         let output = folder.join("output");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&output)?);
@@ -77,8 +76,7 @@ impl<'a> BenchFleet<'a> {
         Ok(self.log.execute(AppendRequest::new(ACTOR, [command])).await.map(drop)?)
     }
 
-    /// Files `count` tasks, and waits until all are ready. Calls `watch` with their jobs at each
-    /// poll.
+    /// Files `count` tasks, and waits until all are ready. `watch` gets their jobs at each poll.
     pub async fn work_through(
         &mut self,
         repo: &BenchRepo,

@@ -15,13 +15,11 @@ pub const CHECK: &str = "test -s README.md";
 const FILES_PER_FOLDER: usize = 20;
 const LINES_PER_FILE: usize = 100;
 
-/// hedgerow runs git without automatic maintenance, so the script that it is compared with does
-/// too.
+/// hedgerow runs git without automatic maintenance, so the baseline script does too.
 const GIT_SETTINGS: &str = "[user]\nname = bench\nemail = bench@localhost\n\
                             [maintenance]\nauto = false\n[receive]\nautogc = false\n";
 
-/// A bare repository, and a clone in which the benchmark files tasks and merges them as a person
-/// would.
+/// A bare repository, and a clone in which the benchmark files and merges tasks.
 pub struct BenchRepo {
     folder: PathBuf,
     pub id: RepoId,

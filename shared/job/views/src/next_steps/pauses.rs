@@ -32,7 +32,7 @@ impl Pauses {
         let place = quoted(id.as_str());
         match self.repos.iter().find(|repo| repo.id == *id) {
             _ if self.imported.contains(&Stream::Repo(id.clone())) => {
-                Some(format!("Imported, and paused until `hedgerow release --repo {place}`."))
+                Some(format!("Imported, and waiting for `hedgerow release --repo {place}`."))
             }
             _ if self.everything => Some("Paused, until `hedgerow resume`.".to_owned()),
             Some(repo) if repo.paused => Some(format!("Paused, until `hedgerow resume {place}`.")),
@@ -49,7 +49,7 @@ impl Pauses {
             |stream| (task.job().is_some() || !task.is_over()) && self.imported.contains(&stream);
         if is_unreleased(Stream::Task(task.id.clone())) {
             return Some(format!(
-                "Imported, and paused until `hedgerow release {}`.",
+                "Imported, and waiting for `hedgerow release {}`.",
                 quoted(task.name())
             ));
         }
