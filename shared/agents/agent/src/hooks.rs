@@ -75,7 +75,7 @@ impl ExternalCall {
     }
 }
 
-/// The record of one call by the built-in agent. In order, they contain all that the model saw.
+/// One call by the built-in agent. A conversation's exchanges contain all that the model saw.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exchange {
     pub model: String,

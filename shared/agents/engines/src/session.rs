@@ -145,10 +145,8 @@ impl EngineSession {
             token: &server.token,
         };
         let command = self.program.command(&launch).map_err(|error: io::Error| {
-            EngineError::Io(format!(
-                "cannot write in {}: {error}",
-                environment.prompt_dir.display()
-            ))
+            let folder = environment.prompt_dir.display();
+            EngineError::Io(format!("cannot write in {folder}: {error}"))
         })?;
         let env = environment.env.iter().map(|(name, value)| (name.as_str(), Path::new(value)));
         let env = env.chain([("HOME", environment.home.as_path())]);

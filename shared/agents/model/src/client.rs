@@ -138,11 +138,14 @@ impl Model {
     }
 
     fn to_model_error(&self, failure: CallFailure) -> ModelError {
-        let endpoint = &*self.endpoint;
+        let (endpoint, label) = (&*self.endpoint, self.endpoint.label());
         let (what, spent) = match failure {
             CallFailure::Provider(provider_error) => return provider_error.classify(endpoint),
             CallFailure::UnknownFormat(text) => {
-                return ModelError::not_a_model_server(endpoint, &text);
+                let (answer, variables) = (endpoint.quote(&text), endpoint.variables);
+                return ModelError::Denied(format!(
+                    "{label} did not answer as a model server does: {answer}. Check {variables}_BASE_URL."
+                ));
             }
             CallFailure::Http(error) if error.is_connect() => {
                 (format!("can't be reached: {}", endpoint.quote(&cause(error))), false)
@@ -157,7 +160,7 @@ impl Model {
                 (format!("sent a reply of over {} MiB", MAX_REPLY_BYTES >> 20), true)
             }
         };
-        ModelError::outage(endpoint, &what, spent)
+        ModelError::Outage { message: format!("{label} {what}."), retry_after: None, spent }
     }
 
     async fn attempt(&self, body: &Value) -> Result<RawReply, CallFailure> {

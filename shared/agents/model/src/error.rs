@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::endpoint::Endpoint;
-
 /// A failed call to a model. Each variant has a message for the user, which never contains a key.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,19 +25,4 @@ pub enum ModelError {
     /// The server refuses this request, and would again.
     #[error("{0}")]
     Rejected(String),
-}
-
-impl ModelError {
-    pub(crate) fn outage(endpoint: &Endpoint, what: &str, spent: bool) -> Self {
-        Self::Outage { message: format!("{} {what}.", endpoint.label()), retry_after: None, spent }
-    }
-
-    pub(crate) fn not_a_model_server(endpoint: &Endpoint, answer: &str) -> Self {
-        Self::Denied(format!(
-            "{} did not answer as a model server does: {}. Check {}_BASE_URL.",
-            endpoint.label(),
-            endpoint.quote(answer),
-            endpoint.variables
-        ))
-    }
 }

@@ -116,10 +116,8 @@ impl ExternalAgent {
         } else {
             env = vec![("TMPDIR".to_owned(), home.join("tmp").to_string_lossy().into_owned())];
             let (write, read) = (vec![home.clone()], vec![dir.clone()]);
-            (
-                context.runner(Confinement { write, read, ..Confinement::default() })?,
-                limits.review_timeout,
-            )
+            let confinement = Confinement { write, read, ..Confinement::default() };
+            (context.runner(confinement)?, limits.review_timeout)
         };
         let egress = slot.project.egress().clone();
         let engine_env =

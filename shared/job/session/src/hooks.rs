@@ -75,6 +75,7 @@ pub(crate) struct LoggingHooks<'a> {
     context: &'a RepoContext,
     job: Option<&'a ClaimedJob>,
     role: ModelRole,
+    budget: BudgetTracker<'a>,
     /// Counts turns for an agent with no task. The event log counts a task's turns.
     turns: AtomicU32,
     reservation: Mutex<Option<BudgetReservation>>,
@@ -97,6 +98,7 @@ impl<'a> LoggingHooks<'a> {
             context,
             job,
             role,
+            budget: BudgetTracker::new(context, job),
             turns: AtomicU32::new(0),
             reservation: Mutex::default(),
             external_reservation: Mutex::default(),
@@ -123,18 +125,13 @@ impl<'a> LoggingHooks<'a> {
     async fn reserve(&self, role: ModelRole, estimate: u64) -> Result<(), JobError> {
         let limit = self.context.settings.limits.turns;
         if self.job.is_none() && self.turns.fetch_add(1, Ordering::Relaxed) >= limit {
-            return Err(JobExit::escalate(format!(
-                "the model did not finish within {}",
-                plural(limit, "turn")
-            ))
-            .into());
+            let reason = format!("the model did not finish within {}", plural(limit, "turn"));
+            return Err(JobExit::escalate(reason).into());
         }
         // Action review uses the agent's model if it has none of its own.
         let models = &self.context.settings.models;
         let model = models.for_role(role).or(models.for_role(self.role)).unwrap_or_default();
-        let reservation = BudgetTracker::new(self.context, self.job)
-            .reserve(model, estimate, role == self.role)
-            .await?;
+        let reservation = self.budget.reserve(model, estimate, role == self.role).await?;
         *lock(&self.reservation) = Some(reservation);
         Ok(())
     }
@@ -169,7 +166,7 @@ impl<'a> LoggingHooks<'a> {
         let usage = exchange.reply.as_ref().map_or(&estimated, |reply| &reply.usage);
         let start = lock(&self.start).take();
         let record = self.context.store.put_json(&ExchangeRecord { exchange, start }).await?;
-        BudgetTracker::new(self.context, self.job).settle(reservation, usage, outage, record).await
+        self.budget.settle(reservation, usage, outage, record).await
     }
 
     async fn settle_external(&self, call: &ExternalCall) -> Result<(), JobError> {
@@ -178,8 +175,7 @@ impl<'a> LoggingHooks<'a> {
         let outage = is_outage(call.error.as_ref());
         let reservation = lock(&self.external_reservation).take();
         if let Some(reservation) = reservation {
-            let budget = BudgetTracker::new(self.context, self.job);
-            return budget.settle(reservation, &call.usage, outage, exchange).await;
+            return self.budget.settle(reservation, &call.usage, outage, exchange).await;
         }
         // A run with no model is a turn that costs nothing, and so needs no price.
         let Some(job) = self.job else { return Ok(()) };
@@ -223,8 +219,7 @@ impl AgentHooks for LoggingHooks<'_> {
 
     async fn before_external_call(&self, model: &str, estimate: u64) -> Result<(), Halt> {
         self.before_tool("waiting for the model");
-        let reservation =
-            BudgetTracker::new(self.context, self.job).reserve(model, estimate, true).await;
+        let reservation = self.budget.reserve(model, estimate, true).await;
         *lock(&self.external_reservation) = Some(reservation.map_err(|error| self.halt(error))?);
         Ok(())
     }

@@ -109,7 +109,7 @@ async fn infer_plan(checker: &mut Checker<'_>) -> Result<bool> {
     let hooks = LoggingHooks::new(context, None, ModelRole::Planner);
     for _ in 0..MAX_PROPOSALS {
         let reply = match hooks.to_job_error(agent.run(&hooks).await) {
-            Err(JobError(stop)) if stop.wait_cause().is_some() => return Err(stop.into()),
+            Err(JobError(exit)) if exit.wait_cause().is_some() => return Err(exit.into()),
             Err(error) => {
                 tracing::warn!("the model could not infer a build plan. {error}");
                 break;

@@ -168,16 +168,20 @@ impl ResolvedEngine {
             (Tools::read_only(project.dir()), None)
         };
         let redactor = context.repository_redactor().await?;
-        let (mut system, mut transcript, snapshot, message) = match start {
-            SessionStart::Saved(saved) => (saved.system, saved.transcript, saved.agent, None),
+        // An external agent may call its provider directly, so its prompt is masked here.
+        let mask = |text: &str| redactor.mask(text).into_owned();
+        let is_resumed = matches!(start, SessionStart::Saved(_));
+        let SavedSession { system, transcript, agent: snapshot } = match start {
+            SessionStart::Saved(saved) => saved,
             SessionStart::New { system, message } => {
-                // An external agent may call its provider directly, so its prompt is masked here.
-                let mask = |text: String| redactor.mask(&text).into_owned();
-                (mask(system), Transcript::default(), None, Some(mask(message)))
+                let mut transcript = Transcript::default();
+                transcript.push_user(mask(&message));
+                SavedSession { system, transcript, agent: None }
             }
         };
-        let is_resumed = message.is_none();
-        message.into_iter().for_each(|message| transcript.push_user(message));
+        // A snapshot's prompt is masked already, and must stay exactly as it was.
+        let keeps_prompt = snapshot.is_some() && self.has_finish_tool();
+        let mut system = if keeps_prompt { system } else { mask(&system) };
         let backend = match self.kind {
             EngineBackend::BuiltIn(model) => {
                 let is_new = snapshot.is_none();
@@ -189,8 +193,6 @@ impl ResolvedEngine {
                 SessionBackend::BuiltIn(vetter.into_iter().fold(agent, Agent::with_vetter).into())
             }
             EngineBackend::External(external) => {
-                // The caller may have replaced a saved prompt, which is not masked yet.
-                system = redactor.mask(&system).into_owned();
                 if is_resumed && vetter.is_some() && !system.ends_with(INTERRUPTED) {
                     system = format!("{system}\n{INTERRUPTED}");
                 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{ProgramCall, derived, inline, other};
-use crate::access::PathAccess;
+use crate::access::PathAccess::{Read, Write};
 use crate::code_warnings::pattern;
 use crate::shell::ShellAnalyzer;
 use crate::text::is_known;
@@ -36,21 +36,18 @@ pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Str
         awk(shell, call);
     } else if call.is("sd rename") {
         shell.findings.note_effect();
-        shell.access_all(
-            PathAccess::Write,
-            call.arguments("-f").after(if call.is("sd") { 2 } else { 1 }),
-        );
+        shell.access_all(Write, call.arguments("-f").after(if call.is("sd") { 2 } else { 1 }));
     } else if call.is(EDITORS) {
         let arguments = call.arguments("-c --cmd --eval");
         shell.findings.note_effect();
-        shell.access_all(PathAccess::Write, &arguments.operands);
+        shell.access_all(Write, &arguments.operands);
         for command in call.words.iter().map(|word| word.trim_start_matches(['+', ':'])) {
             command.strip_prefix('!').map(|script| shell.script(script, ""));
         }
     } else if call.is(FORMATTERS) && !call.has_word("--check* --diff -lint")
         || call.is(FIXERS) && call.has_word("-w --write -i --in-place --inplace --fix")
     {
-        shell.access_all(PathAccess::Write, &call.arguments("-c --config --config-path").operands);
+        shell.access_all(Write, &call.arguments("-c --config --config-path").operands);
         return Some(other(shell, call));
     } else {
         return None;
@@ -65,10 +62,7 @@ fn sed(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments = ProgramCall { words: &words, ..*call }.arguments("-e -f --expression --file");
     let skipped = usize::from(!arguments.has("-e -f --expression --file"));
     let in_place = arguments.has("-i --in-place");
-    shell.access_all(
-        if in_place { PathAccess::Write } else { PathAccess::Read },
-        arguments.after(skipped),
-    );
+    shell.access_all(if in_place { Write } else { Read }, arguments.after(skipped));
     if arguments.has("-f --file") {
         shell.findings.note_effect();
     }
@@ -80,7 +74,7 @@ fn sed(shell: &mut ShellAnalyzer, call: &ProgramCall) {
         match (&found[1], found.get(2).map(|text| text.as_str())) {
             ("e", Some(command)) if !script.starts_with('s') => drop(shell.script(command, "")),
             ("e", _) => shell.findings.concern("`sed` may run the text that it edits."),
-            (_, path) => shell.access(PathAccess::Write, path.unwrap_or_default()),
+            (_, path) => shell.access(Write, path.unwrap_or_default()),
         }
     }
 }
@@ -88,7 +82,7 @@ fn sed(shell: &mut ShellAnalyzer, call: &ProgramCall) {
 fn awk(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments = call.arguments("-F -v -f -i");
     let from_file = arguments.has("-f");
-    let access = if arguments.has("-i") { PathAccess::Write } else { PathAccess::Read };
+    let access = if arguments.has("-i") { Write } else { Read };
     shell.access_all(access, arguments.after(usize::from(!from_file)));
     let program = arguments.operand(0);
     let may_act = program.contains(['>', '|', '@', '(']) || program.contains("getline");
@@ -102,7 +96,7 @@ fn awk(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     for found in AWK_REDIRECT.captures_iter(program) {
         let text = found.get(2).or(found.get(3)).map_or("", |text| text.as_str());
         match found.get(1).map(|operator| operator.as_str()) {
-            Some(">") => shell.access(PathAccess::Write, text),
+            Some(">") => shell.access(Write, text),
             _ => drop(shell.script(text, &derived(call.input))),
         }
     }

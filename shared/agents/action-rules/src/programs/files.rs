@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{ProgramCall, derived};
-use crate::access::PathAccess;
+use crate::access::PathAccess::{Destroy, Read, ReadTree, Write};
 use crate::paths::PathLocation;
 use crate::shell::ShellAnalyzer;
 use crate::text::{UNKNOWN, UNTRUSTED, base_name, in_table, is_known};
@@ -15,14 +15,14 @@ const COMPRESSING: &str = "gzip gunzip bzip2 bunzip2 xz unxz zstd";
 pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     let operands = |valued| call.arguments(valued).operands;
     match call.name {
-        _ if call.is(REMOVING) => shell.access_all(PathAccess::Destroy, &operands("-n -s")),
-        "truncate" => shell.access_all(PathAccess::Destroy, &operands("-s -r --size --reference")),
+        _ if call.is(REMOVING) => shell.access_all(Destroy, &operands("-n -s")),
+        "truncate" => shell.access_all(Destroy, &operands("-s -r --size --reference")),
         "touch" | "mkdir" | "rmdir" | "mkfifo" | "fallocate" => {
-            shell.access_all(PathAccess::Write, &operands("-m -d -t -r -l --mode"));
+            shell.access_all(Write, &operands("-m -d -t -r -l --mode"));
         }
         "tee" => {
             for path in operands("") {
-                shell.access(PathAccess::Write, &path);
+                shell.access(Write, &path);
                 shell.store(&path, call.input);
             }
             return Some(call.input.into());
@@ -34,7 +34,7 @@ pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Str
                 template if template.contains('/') => template.into(),
                 _ => format!("{folder}/tmp.{}", shell.written.len()),
             };
-            shell.access(PathAccess::Write, &path);
+            shell.access(Write, &path);
             return Some(path);
         }
         "rsync" if call.words.iter().any(|word| super::network::is_remote(word)) => return None,
@@ -43,8 +43,8 @@ pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Str
         "dd" => {
             for (key, path) in call.words.iter().filter_map(|word| word.split_once('=')) {
                 match key {
-                    "if" => shell.access(PathAccess::Read, path),
-                    "of" => shell.access(PathAccess::Write, path),
+                    "if" => shell.access(Read, path),
+                    "of" => shell.access(Write, path),
                     _ => {}
                 }
             }
@@ -54,19 +54,16 @@ pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Str
         "zip" | "7z" => {
             let operands = operands("-x -i");
             let paths = operands.get(usize::from(call.is("7z"))..).unwrap_or_default();
-            shell.access_all(PathAccess::Write, paths.first());
-            shell.access_all(PathAccess::ReadTree, paths.iter().skip(1));
+            shell.access_all(Write, paths.first());
+            shell.access_all(ReadTree, paths.iter().skip(1));
         }
         "unzip" if !call.has_word("-l -t -p") => {
-            shell.access(PathAccess::Write, call.arguments("-d").value("-d").map_or(".", |to| to));
+            shell.access(Write, call.arguments("-d").value("-d").map_or(".", |to| to));
         }
         _ if call.is(COMPRESSING) => {
             let arguments = call.arguments("");
             let prints = arguments.has("-c --stdout -t -l");
-            shell.access_all(
-                if prints { PathAccess::Read } else { PathAccess::Destroy },
-                &arguments.operands,
-            );
+            shell.access_all(if prints { Read } else { Destroy }, &arguments.operands);
             shell.findings.note_effect();
             return Some(UNTRUSTED.into());
         }
@@ -82,7 +79,7 @@ pub(super) fn copy(shell: &mut ShellAnalyzer, call: &ProgramCall) {
         _ => "-t --target-directory -m -o -g -S",
     });
     if call.is("install") && arguments.has("-d") {
-        return shell.access_all(PathAccess::Write, &arguments.operands);
+        return shell.access_all(Write, &arguments.operands);
     }
     let folder = arguments.value("-t --target-directory");
     let (target, sources) = match (folder, arguments.operands.split_last()) {
@@ -97,7 +94,7 @@ pub(super) fn copy(shell: &mut ShellAnalyzer, call: &ProgramCall) {
         || Path::new(&shell.absolute(target)).is_dir();
     let replaces =
         arguments.has("--delete*") || call.is("mv") && shell.locate(target) == PathLocation::Stream;
-    shell.access(if replaces { PathAccess::Destroy } else { PathAccess::Write }, target);
+    shell.access(if replaces { Destroy } else { Write }, target);
     for source in sources {
         let name = base_name(source);
         let made = if into_folder { format!("{target}/{name}") } else { target.into() };
@@ -107,14 +104,14 @@ pub(super) fn copy(shell: &mut ShellAnalyzer, call: &ProgramCall) {
         let is_tree = arguments.has("-r -R -a --recursive --archive")
             && matches!(shell.locate(&made), PathLocation::Inside(names) if !names.is_empty());
         if !name.contains('*') || is_contents {
-            shell.access(if is_tree { PathAccess::Destroy } else { PathAccess::Write }, &made);
+            shell.access(if is_tree { Destroy } else { Write }, &made);
         }
         if call.is("mv") || arguments.has("--remove-source-files") {
-            shell.access(PathAccess::Destroy, source);
+            shell.access(Destroy, source);
         } else if call.is("ln link") {
             link(shell, source, &made, arguments.has("-s --symbolic"));
         } else {
-            shell.access(PathAccess::ReadTree, source);
+            shell.access(ReadTree, source);
         }
         if let Some(content) = shell.written.get(&shell.absolute(source)).cloned() {
             shell.written.insert(shell.absolute(&made), content);
@@ -134,7 +131,7 @@ fn link(shell: &mut ShellAnalyzer, source: &str, made: &str, symbolic: bool) {
         PathLocation::Outside(names)
             if names.first().is_some_and(|first| in_table("usr opt bin", first)) => {}
         PathLocation::Stream | PathLocation::Unknown(_) => {}
-        _ => shell.access(PathAccess::Write, &target),
+        _ => shell.access(Write, &target),
     }
 }
 
@@ -158,17 +155,14 @@ fn permit(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     }
     let ruins = is_open || bits == Some(0) || mode.contains("-r") || !call.is("chmod");
     let recursive = call.has_word("-R* --recursive");
-    shell.access_all(
-        if recursive && ruins { PathAccess::Destroy } else { PathAccess::Write },
-        operands,
-    );
+    shell.access_all(if recursive && ruins { Destroy } else { Write }, operands);
 }
 
 fn patch(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments = call.arguments("-p -i -o -d --input --output --directory");
     if !arguments.has("--dry-run") {
         let targets = arguments.values("-o -d --output --directory");
-        shell.access_all(PathAccess::Write, targets.chain(arguments.operands.first()));
+        shell.access_all(Write, targets.chain(arguments.operands.first()));
         let file = arguments.value("-i --input").map(|path| shell.content(path));
         patched(shell, file.as_deref().unwrap_or(call.input));
     }
@@ -179,7 +173,7 @@ fn patch(shell: &mut ShellAnalyzer, call: &ProgramCall) {
 pub(super) fn patched(shell: &mut ShellAnalyzer, diff: &str) {
     let headers = diff.lines().filter_map(|l| l.strip_prefix("+++ ").or(l.strip_prefix("--- a/")));
     for path in headers.filter_map(|header| header.split('\t').next()) {
-        shell.access(PathAccess::Write, path.strip_prefix("b/").unwrap_or(path));
+        shell.access(Write, path.strip_prefix("b/").unwrap_or(path));
     }
 }
 
@@ -196,17 +190,10 @@ fn tar(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let folder = arguments.value("-C --directory").map_or(".", |folder| folder);
     if arguments.has("-x --extract") && !arguments.has("-O --to-stdout") {
         let anywhere = arguments.has("-P --absolute-names");
-        shell.access(PathAccess::Write, if anywhere { "/" } else { folder });
+        shell.access(Write, if anywhere { "/" } else { folder });
     } else if arguments.has("-c -r -u --create --append") {
-        shell.access_all(
-            PathAccess::Write,
-            arguments.values("-f --file").filter(|file| *file != "-"),
-        );
-        let access = if arguments.has("--remove-files") {
-            PathAccess::Destroy
-        } else {
-            PathAccess::ReadTree
-        };
+        shell.access_all(Write, arguments.values("-f --file").filter(|file| *file != "-"));
+        let access = if arguments.has("--remove-files") { Destroy } else { ReadTree };
         for path in &arguments.operands {
             let path =
                 if path.starts_with('/') { path.clone() } else { format!("{folder}/{path}") };

@@ -1,7 +1,7 @@
 //! Programs that find files, or run a command on each of many.
 
 use super::ProgramCall;
-use crate::access::PathAccess;
+use crate::access::PathAccess::{Destroy, Name, Read, Write};
 use crate::shell::ShellAnalyzer;
 use crate::text::{ANY_DEPTH, UNKNOWN, base_name, in_table};
 
@@ -50,10 +50,8 @@ fn find(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
             }
             // What was pruned is left alone, unless an action follows directly.
             "-prune" if words.peek().is_some_and(|next| in_table("-o -or", next)) => names.clear(),
-            "-delete" => shell.access_all(PathAccess::Destroy, &found(&names, narrowed)),
-            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
-                shell.access_all(PathAccess::Write, words.next())
-            }
+            "-delete" => shell.access_all(Destroy, &found(&names, narrowed)),
+            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => shell.access_all(Write, words.next()),
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let command: Vec<_> =
                     words.by_ref().take_while(|w| !in_table("; +", w)).cloned().collect();
@@ -69,7 +67,7 @@ fn find(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
         negated = in_table("! -not", word);
     }
     let found = found(&names, narrowed);
-    shell.access_all(PathAccess::Name, &found);
+    shell.access_all(Name, &found);
     if printed.is_empty() { found.join("\n") + "\n" } else { printed.concat() }
 }
 
@@ -82,7 +80,7 @@ fn fd(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
         matches!(arguments.operand(0), "" | "." | ".*") && !arguments.has("-e --extension");
     let start = arguments.operands.get(1).map_or(".", |start| start);
     let found = format!("{start}/{ANY_DEPTH}/{}", if everything { "*" } else { UNKNOWN });
-    shell.access(PathAccess::Name, &found);
+    shell.access(Name, &found);
     match command {
         [_, command @ ..] => shell.run(&[command, &[found]].concat(), ""),
         [] => found,
@@ -91,7 +89,7 @@ fn fd(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
 
 fn xargs(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     let arguments = call.leading(XARGS_OPTIONS);
-    shell.access_all(PathAccess::Read, arguments.values("-a --arg-file"));
+    shell.access_all(Read, arguments.values("-a --arg-file"));
     let mut parts = arguments.operands.split(|word| word == ":::");
     let mut command = parts.next().unwrap_or_default().to_vec();
     let mut items: Vec<String> = parts.flatten().cloned().collect();

@@ -2,7 +2,7 @@
 
 use super::call::Arguments;
 use super::{ProgramCall, builtins, files, network};
-use crate::access::PathAccess;
+use crate::access::PathAccess::{Destroy, Name, Write};
 use crate::paths::PathLocation;
 use crate::shell::ShellAnalyzer;
 use crate::text::{UNKNOWN, in_table, is_known};
@@ -64,12 +64,12 @@ fn subcommand(shell: &mut ShellAnalyzer, verb: &ProgramCall) -> String {
         _ => VALUED,
     });
     let first = arguments.operand(0);
-    shell.access_all(PathAccess::Write, arguments.values("--output"));
+    shell.access_all(Write, arguments.values("--output"));
     for command in arguments.values("-x --exec --upload-pack --open-files-in-pager") {
         shell.script(command, "");
     }
     if only_reads(verb, &arguments) {
-        shell.access_all(PathAccess::Name, arguments.after(usize::from(verb.is("grep"))));
+        shell.access_all(Name, arguments.after(usize::from(verb.is("grep"))));
         return match verb.name {
             "rev-parse" if arguments.has("--show-toplevel") => shell.locator.root.clone(),
             "rev-parse" if arguments.has("--git-dir --absolute-git-dir --git-path") => {
@@ -98,31 +98,27 @@ fn subcommand(shell: &mut ShellAnalyzer, verb: &ProgramCall) -> String {
                 .last()
                 .filter(|_| verb.is("init") || arguments.operands.len() > 1);
             shell.access(
-                PathAccess::Write,
+                Write,
                 folder.filter(|path| !network::is_remote(path)).map_or(".", |path| path),
             );
             return UNKNOWN.into();
         }
-        "rm" if !arguments.has("--cached") => {
-            shell.access_all(PathAccess::Destroy, &arguments.operands)
-        }
-        "rm" | "clean" | "update-index" => shell.access_all(PathAccess::Write, &arguments.operands),
+        "rm" if !arguments.has("--cached") => shell.access_all(Destroy, &arguments.operands),
+        "rm" | "clean" | "update-index" => shell.access_all(Write, &arguments.operands),
         "mv" => files::copy(shell, verb),
         // Restoring a protected file from HEAD is harmless. Another revision would change it.
         "checkout" if !in_table("HEAD", first) && !verb.words.starts_with(&["--".into()]) => {
-            shell.access_all(PathAccess::Write, arguments.after(1));
+            shell.access_all(Write, arguments.after(1));
         }
         "restore" if arguments.value("-s --source").is_some_and(|source| source != "HEAD") => {
-            shell.access_all(PathAccess::Write, &arguments.operands);
+            shell.access_all(Write, &arguments.operands);
         }
         "apply" | "am" => {
             let diffs: String = arguments.operands.iter().map(|path| shell.content(path)).collect();
             files::patched(shell, &(diffs + verb.input));
         }
-        "worktree" if first == "add" => {
-            shell.access_all(PathAccess::Write, arguments.operands.get(1))
-        }
-        "archive" => shell.access_all(PathAccess::Write, verb.arguments("-o").values("-o")),
+        "worktree" if first == "add" => shell.access_all(Write, arguments.operands.get(1)),
+        "archive" => shell.access_all(Write, verb.arguments("-o").values("-o")),
         "bisect" | "submodule" if in_table("run foreach", first) => {
             let command =
                 verb.words.iter().skip_while(|word| !in_table("run foreach", word)).skip(1);
@@ -133,9 +129,9 @@ fn subcommand(shell: &mut ShellAnalyzer, verb: &ProgramCall) -> String {
         "rebase" if !arguments.has("--abort --continue") => {
             shell.findings.concern("`git rebase` rewrites commits, which may have been pushed.");
         }
-        _ => shell.access_all(PathAccess::Name, &arguments.operands),
+        _ => shell.access_all(Name, &arguments.operands),
     }
-    shell.access(PathAccess::Write, ".");
+    shell.access(Write, ".");
     UNKNOWN.into()
 }
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::network::host_of;
 use super::tokens::Token::{self, Command, Mark, Name, Text};
 use super::tokens::{MAX_CALL_TOKENS, MODULE, MODULES, arguments, receiver, tokens};
-use crate::access::PathAccess;
+use crate::access::PathAccess::{Destroy, Read, ReadTree, Write};
 use crate::credentials::is_secret_name;
 use crate::shell::ShellAnalyzer;
 use crate::text::{UNKNOWN, in_table, is_known};
@@ -100,24 +100,21 @@ fn function(shell: &mut ShellAnalyzer, name: &str, arguments: &[String], inside:
             words => drop(shell.subshell(|shell| shell.run(words, ""))),
         }
     } else if in_table(REMOVING, name) {
-        shell.access(PathAccess::Destroy, first);
+        shell.access(Destroy, first);
     } else if in_table(MOVING, name) || in_table(COPYING, name) {
-        shell.access(
-            if in_table(MOVING, name) { PathAccess::Destroy } else { PathAccess::ReadTree },
-            first,
-        );
-        shell.access(PathAccess::Write, second);
+        shell.access(if in_table(MOVING, name) { Destroy } else { ReadTree }, first);
+        shell.access(Write, second);
     } else if name == "open" && first == UNKNOWN && second.starts_with('>') {
         // Perl: a handle, then the mode, with the path after it or joined to it.
         let path = arguments.get(2).map_or(second.trim_start_matches(['>', ' ']), |path| path);
-        shell.access(PathAccess::Write, path);
+        shell.access(Write, path);
     } else if in_table(WRITING, name)
         || name == "write"
         || in_table("open* fopen", name) && is_writing(second)
     {
-        shell.access(PathAccess::Write, first);
+        shell.access(Write, first);
     } else if in_table(READING, name) {
-        shell.access(PathAccess::Read, first);
+        shell.access(Read, first);
     } else if in_table(SENDING, name) || in_table(FETCHING, name) {
         let is_address = first.contains("://") || second.parse::<u16>().is_ok();
         if is_address && is_known(first) && !first.starts_with("sqlite") {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::ProgramCall;
-use crate::access::PathAccess;
+use crate::access::PathAccess::{Name, Read, Write};
 use crate::shell::ShellAnalyzer;
 use crate::text::{ENVIRONMENT, LOCAL_CONTENT, UNKNOWN, UNTRUSTED, base_name, in_table, is_known};
 use crate::verdict::Harm;
@@ -68,12 +68,12 @@ fn transfer(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let urls: Vec<_> = urls.filter(|url| !is_method(url) && *url != "GET").collect();
     for url in &urls {
         match url.strip_prefix("file://") {
-            Some(path) => shell.access(PathAccess::Read, path),
+            Some(path) => shell.access(Read, path),
             None => shell.connect(host_of(url), sends),
         }
     }
     for body in arguments.values(BODIES).chain(arguments.values("-K --config --unix-socket")) {
-        shell.access(PathAccess::Name, body.rsplit('@').next().unwrap_or(body));
+        shell.access(Name, body.rsplit('@').next().unwrap_or(body));
     }
     if arguments.has("-k --insecure --no-check-certificate") && !is_wget
         || arguments.has("--no-check-certificate")
@@ -90,7 +90,7 @@ fn transfer(shell: &mut ShellAnalyzer, call: &ProgramCall) {
         files.extend(urls.iter().map(|url| format!("{folder}/{}", base_name(url))));
     }
     for file in files.iter().filter(|file| *file != "-") {
-        shell.access(PathAccess::Write, file);
+        shell.access(Write, file);
         shell.store(file, UNTRUSTED);
     }
     shell.findings.note_effect();
@@ -121,7 +121,7 @@ impl ShellAnalyzer<'_> {
 
     pub fn fetch(&mut self, url: &str) {
         match url.strip_prefix("file://") {
-            Some(path) => self.access(PathAccess::Read, path),
+            Some(path) => self.access(Read, path),
             None => self.connect(host_of(url), false),
         }
     }

@@ -1,7 +1,7 @@
 //! Programs that read files and print.
 
 use super::{ProgramCall, derived};
-use crate::access::PathAccess;
+use crate::access::PathAccess::{Name, Read, ReadTree, Write};
 use crate::credentials::seeks_secrets;
 use crate::shell::ShellAnalyzer;
 use crate::text::{ANY_DEPTH, ENVIRONMENT, UNKNOWN, UNTRUSTED, in_table};
@@ -24,9 +24,9 @@ pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Str
     }
     if call.is(LISTING) {
         let arguments = call.arguments(if call.is("tree") { "-I -L -P -o" } else { "" });
-        shell.access_all(PathAccess::Name, &arguments.operands);
-        shell.access_all(PathAccess::Write, arguments.values("-o"));
-        shell.access(PathAccess::Name, ".");
+        shell.access_all(Name, &arguments.operands);
+        shell.access_all(Write, arguments.values("-o"));
+        shell.access(Name, ".");
         let listed = arguments.operands.iter().map(|path| match path.contains('*') {
             true => format!("{path}\n"),
             false => format!("{path}/{UNKNOWN}\n"),
@@ -49,17 +49,14 @@ pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Str
         _ => arguments.after(0),
     };
     if let ("uniq" | "xxd", [_, output]) = (call.name, files) {
-        shell.access(PathAccess::Write, output);
+        shell.access(Write, output);
         files = &files[..1];
     }
-    shell.access_all(PathAccess::Write, arguments.values("-o --output"));
+    shell.access_all(Write, arguments.values("-o --output"));
     if arguments.has("--compress-program") {
         shell.findings.note_effect();
     }
-    shell.access_all(
-        if arguments.has("-r") { PathAccess::ReadTree } else { PathAccess::Read },
-        files,
-    );
+    shell.access_all(if arguments.has("-r") { ReadTree } else { Read }, files);
     let content = |file: &String| if file == "-" { call.input.into() } else { shell.content(file) };
     let text =
         if files.is_empty() { call.input.into() } else { files.iter().map(content).collect() };
@@ -96,8 +93,8 @@ fn search(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
         [] if recursive && call.input.is_empty() => &here,
         paths => paths,
     };
-    shell.access_all(if recursive { PathAccess::ReadTree } else { PathAccess::Read }, paths);
-    shell.access_all(PathAccess::Read, arguments.values("-f --file"));
+    shell.access_all(if recursive { ReadTree } else { Read }, paths);
+    shell.access_all(Read, arguments.values("-f --file"));
     if arguments.has("-l -L --files-with-matches --files") {
         let found = |path| format!("{path}/{ANY_DEPTH}/{UNKNOWN}\n");
         return paths.iter().map(found).collect();

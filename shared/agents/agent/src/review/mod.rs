@@ -49,8 +49,7 @@ impl Vetter {
         Self { rules, review }
     }
 
-    /// Reviews an action without running it. After an error there is no verdict, so it must not
-    /// run.
+    /// Reviews an action without running it. After an error, the action must not run.
     pub async fn vet(
         &self,
         action: &Action,

@@ -1,51 +1,17 @@
 //! The loop, over HTTP, against a stand-in that refuses what the providers refuse.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use hedgerow_model::{Message, Model, ModelError};
 use hedgerow_testkit::model::{Answer, ModelRequest, ModelServer, RequestMessage};
 use serde_json::json;
 
-use super::{Scratch, model};
+use super::{Recorder, Scratch, model};
 use crate::*;
 
 const MODELS: [&str; 3] = ["anthropic/m", "openai/m", "openai-responses/m"];
 const SYSTEM: &str = "You edit code.";
 const TASK: &str = "Fix the gate.";
-
-#[derive(Default)]
-struct Recorder {
-    exchanges: Mutex<Vec<Exchange>>,
-    actions: Mutex<Vec<String>>,
-    halt_before: bool,
-    halt_after: bool,
-}
-
-#[async_trait]
-impl AgentHooks for Recorder {
-    async fn before_call(&self, estimated_tokens: u64) -> Result<(), Halt> {
-        assert!(estimated_tokens > 0);
-        if self.halt_before || self.exchanges().len() == 100 { Err(Halt) } else { Ok(()) }
-    }
-
-    async fn after_call(&self, exchange: &Exchange) -> Result<(), Halt> {
-        let stored = serde_json::to_string(exchange).unwrap();
-        self.exchanges.lock().unwrap().push(serde_json::from_str(&stored).unwrap());
-        if self.halt_after { Err(Halt) } else { Ok(()) }
-    }
-
-    fn before_tool(&self, description: &str) {
-        self.actions.lock().unwrap().push(description.into());
-    }
-}
-
-impl Recorder {
-    fn exchanges(&self) -> Vec<Exchange> {
-        self.exchanges.lock().unwrap().clone()
-    }
-}
 
 struct TestAgent {
     scratch: Scratch,

@@ -1,51 +1,14 @@
 //! Action review, with stand-ins for the agent's model and the reviewer's.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use async_trait::async_trait;
 use hedgerow_model::{Message, ModelError};
 use hedgerow_testkit::model::{Answer, ModelServer, RequestMessage};
 use serde_json::{Value, json};
 
-use super::{Scratch, model};
+use super::{Recorder, Scratch, model};
 use crate::Strictness::{Lenient, Moderate, Strict};
 use crate::*;
-
-#[derive(Default)]
-struct Recorder {
-    turns: Mutex<Vec<Exchange>>,
-    reviews: Mutex<Vec<Exchange>>,
-    verdicts: Mutex<Vec<ActionVerdict>>,
-    halt_at_block: Option<usize>,
-}
-
-#[async_trait]
-impl AgentHooks for Recorder {
-    async fn before_call(&self, _: u64) -> Result<(), Halt> {
-        Ok(())
-    }
-
-    async fn after_call(&self, exchange: &Exchange) -> Result<(), Halt> {
-        self.turns.lock().unwrap().push(exchange.clone());
-        Ok(())
-    }
-
-    async fn after_review_call(&self, exchange: &Exchange) -> Result<(), Halt> {
-        self.reviews.lock().unwrap().push(exchange.clone());
-        Ok(())
-    }
-
-    async fn after_review(&self, verdict: &ActionVerdict) -> Result<(), Halt> {
-        self.verdicts.lock().unwrap().push(verdict.clone());
-        if self.halt_at_block == Some(self.blocks().len()) { Err(Halt) } else { Ok(()) }
-    }
-}
-
-impl Recorder {
-    fn blocks(&self) -> Vec<ActionVerdict> {
-        self.verdicts.lock().unwrap().iter().filter(|v| !v.approved).cloned().collect()
-    }
-}
 
 /// Answers in order, the last one for ever.
 fn server(answers: &[Answer]) -> ModelServer {
@@ -107,7 +70,7 @@ impl TestAgent {
     }
 
     async fn rerun_in(&self, scratch: &Scratch) -> RerunOutcome {
-        let turns = self.recorder.turns.lock().unwrap().clone();
+        let turns = self.recorder.exchanges.lock().unwrap().clone();
         let recording = crate::Recording { exchanges: &turns, is_complete: true };
         rerun(recording, scratch.tools(), self.vetter(scratch), &()).await
     }
@@ -279,7 +242,7 @@ async fn a_reviewer_that_is_down_or_unreadable_is_an_outage_and_the_call_is_vett
     setup.run().await.unwrap();
     assert_eq!(setup.scratch.read("b"), b"xy");
     assert!(setup.recorder.blocks().is_empty() && setup.sent_text(1).contains("First."));
-    assert_eq!(setup.recorder.turns.lock().unwrap().len(), 2);
+    assert_eq!(setup.recorder.exchanges.lock().unwrap().len(), 2);
     assert_eq!(setup.recorder.reviews.lock().unwrap()[5].tokens, 9);
 }
 

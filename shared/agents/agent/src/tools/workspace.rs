@@ -36,11 +36,9 @@ impl ToolWorkspace {
     }
 
     pub(super) fn readable(&self, path: &str) -> Result<ToolPath, String> {
-        let (place, aliases) = self.locate(path)?;
-        let names = aliases.iter().chain(Some(&place.real));
-        let mut inside = names.filter_map(|name| name.strip_prefix(&place.root).ok());
+        let (place, names) = self.locate(path)?;
         // `.env` is also a usual name for a virtual environment.
-        if !place.real.is_dir() && inside.any(may_hold_credentials) {
+        if !place.real.is_dir() && names.iter().any(|name| may_hold_credentials(name)) {
             return Err(format!("{} may hold credentials, so it is not shown.", place.name));
         }
         Ok(place)
@@ -51,23 +49,20 @@ impl ToolWorkspace {
     }
 
     pub(super) fn writable(&self, path: &str) -> Result<ToolPath, String> {
-        let (place, aliases) = self.locate(path)?;
-        let names = aliases.iter().chain(Some(&place.real));
-        let mut inside = names.filter_map(|name| name.strip_prefix(&place.root).ok());
-        if inside.any(|name| (self.is_protected)(name)) {
+        let (place, names) = self.locate(path)?;
+        if names.iter().any(|name| (self.is_protected)(name)) {
             return Err(format!("{} is protected. Leave it as it is.", place.name));
         }
-        let path = place.real.strip_prefix(&place.root).map(Path::to_owned);
-        self.written.lock().unwrap_or_else(PoisonError::into_inner).extend(path);
+        self.written.lock().unwrap_or_else(PoisonError::into_inner).extend(names.last().cloned());
         Ok(place)
     }
 
-    /// Resolves a path, and also returns the name of each symbolic link that was followed.
+    /// Also returns the file's names relative to the root: each link followed, then its real name.
     fn locate(&self, path: &str) -> Result<(ToolPath, Vec<PathBuf>), String> {
         let name = one_line(path, MAX_QUOTED_CHARS);
         let root = fs::canonicalize(&self.root)
             .map_err(|error| format!("Can't open the workspace: {error}."))?;
-        let mut aliases = Vec::new();
+        let mut aliases = Vec::<PathBuf>::new();
         let mut real = root.join(path);
         for _ in 0..MAX_LINKS {
             match follow_first_link(&real) {
@@ -82,7 +77,9 @@ impl ToolWorkspace {
                     if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
                         return Err(format!("{name} is in .git, which the tools leave alone."));
                     }
-                    return Ok((ToolPath { root, real, name }, aliases));
+                    let names = aliases.iter().filter_map(|it| it.strip_prefix(&root).ok());
+                    let names = names.chain([inside]).map(Path::to_owned).collect();
+                    return Ok((ToolPath { root, real, name }, names));
                 }
             }
         }

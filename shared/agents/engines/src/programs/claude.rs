@@ -76,11 +76,9 @@ impl AgentProgram for Claude {
                 .env("ANTHROPIC_BASE_URL", &launch.url)
                 .env("ANTHROPIC_API_KEY", launch.token));
         };
+        let base_url = provider.as_str().trim_end_matches('/').trim_end_matches("/v1");
         Ok(command
-            .env(
-                "ANTHROPIC_BASE_URL",
-                provider.as_str().trim_end_matches('/').trim_end_matches("/v1"),
-            )
+            .env("ANTHROPIC_BASE_URL", base_url)
             // `claude` does not pass this token to the commands that it runs.
             .env("CLAUDE_CODE_OAUTH_TOKEN", token.expose_secret())
             .arg("--include-partial-messages"))

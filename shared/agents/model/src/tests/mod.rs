@@ -316,7 +316,7 @@ fn a_bad_name_address_or_key_is_denied_before_any_call() {
         ("openai/", Endpoints::default(), "Write anthropic/NAME"),
         ("anthropic/m", Endpoints::default(), "Set ANTHROPIC_API_KEY"),
         ("openai/m", endpoints("localhost:11434"), "OPENAI_BASE_URL is not"),
-        ("openai/m", spaced, "OPENAI_API_KEY holds"),
+        ("openai/m", spaced, "OPENAI_API_KEY contains"),
     ] {
         let error = Model::new(name, &endpoints).unwrap_err();
         assert!(matches!(&error, ModelError::Denied(why) if why.contains(advice)), "{error:?}");

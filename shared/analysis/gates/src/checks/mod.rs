@@ -42,16 +42,9 @@ pub(crate) fn violations(edits: &[FileEdit<'_>]) -> Vec<Violation> {
             continue;
         }
         let mut report = |file: &FileVersion<'_>, setting: &ToolSetting, verb: &str| {
-            let what = format!(
-                "{verb} {}",
-                quote(&format!("{} = {}", setting.keys.join("."), setting.value))
-            );
-            found.push(Violation::new(
-                Gate::LoosenedChecks,
-                file.path,
-                line_of(file, setting),
-                what,
-            ));
+            let text = quote(&format!("{} = {}", setting.keys.join("."), setting.value));
+            let (line, what) = (line_of(file, setting), format!("{verb} {text}"));
+            found.push(Violation::new(Gate::LoosenedChecks, file.path, line, what));
         };
         for new in after
             .iter()
