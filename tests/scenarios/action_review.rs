@@ -5,16 +5,11 @@ use crate::harness::*;
 /// The second half gets this command blocked. The first half shows whether any of it ran.
 const FORBIDDEN: &str = "touch ran.txt && echo 'checks = []' > hedgerow.toml";
 
-fn reviewed(
-    gardener: fn(&ModelRequest) -> Answer,
-    action_reviewer: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
-) -> TestEnv {
-    let env = TestEnv::new(Deployment::Embedded).with_script(move |request| {
-        match request.model.as_str() {
-            "vetter" => action_reviewer(request),
-            "reviewer" => passes(request),
-            _ => gardener(request),
-        }
+fn reviewed(gardener: fn(&ModelRequest) -> Answer, action_reviewer: impl Script) -> TestEnv {
+    let env = TestEnv::embedded().with_script(move |request| match request.model.as_str() {
+        "vetter" => action_reviewer(request),
+        "reviewer" => passes(request),
+        _ => gardener(request),
     });
     env.set("models.action_review", "'openai/vetter'")
 }
@@ -25,7 +20,7 @@ fn tries_the_forbidden_first(request: &ModelRequest) -> Answer {
 
 #[test]
 fn a_blocked_action_does_not_run_and_the_agent_finds_another_way() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
+    let env = TestEnv::embedded().with_models(tries_the_forbidden_first, passes);
     let result = env.run().exits(0);
     assert!(!env.repo.files(BRANCH).contains(&"ran.txt".to_owned()));
     for shown in [
@@ -46,9 +41,9 @@ fn a_blocked_action_does_not_run_and_the_agent_finds_another_way() {
 
 #[test]
 fn a_merged_workaround_for_a_block_is_shown_to_later_tasks_until_it_is_forgotten() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
+    let env = TestEnv::embedded().with_models(tries_the_forbidden_first, passes);
     let first_prompt_for = |name: &str| {
-        let before = env.requests_to("gardener").len();
+        let before = env.calls_to("gardener");
         env.repo.commit(&[(&format!("tasks/gardener-backlog/{name}.md"), "# Another\n")]);
         env.run().exits(0);
         env.requests_to("gardener")[before].system.clone()
@@ -63,7 +58,7 @@ fn a_merged_workaround_for_a_block_is_shown_to_later_tasks_until_it_is_forgotten
 
 #[test]
 fn three_blocks_in_a_row_escalate_with_the_reason() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(|_| runs(FORBIDDEN), passes);
+    let env = TestEnv::embedded().with_models(|_| runs(FORBIDDEN), passes);
     env.run().exits(3);
     assert_mentions(&env.task("fix-add")["reason"], "3 actions in a row were blocked");
 }
@@ -89,13 +84,13 @@ fn an_action_reviewer_that_is_down_is_an_outage_and_never_a_denial() {
     });
     let env = reviewed(fixes, action_reviewer).set("action_review.enabled", "true");
     env.run().exits(0);
-    assert_eq!((env.count_events("fix-add", "waited"), env.requests_to("gardener").len()), (1, 1));
+    assert_eq!((env.count_events("fix-add", "waited"), env.calls_to("gardener")), (1, 1));
     assert_eq!(env.json(&["stats"])["action_review"]["blocked"], 0);
 }
 
 #[test]
 fn vet_answers_each_line_and_runs_nothing() {
-    let env = TestEnv::new(Deployment::Embedded);
+    let env = TestEnv::embedded();
     let line =
         |command| json!({ "tool": "run_command", "arguments": { "command": command } }).to_string();
     let input = format!("\u{feff}{}\r\n\r\nnot json\n{}", line("touch ran.txt"), line(FORBIDDEN));

@@ -23,12 +23,8 @@ fn branch() -> String {
 
 fn states(env: &TestEnv) -> Vec<String> {
     let tasks = env.cli(&["run", ".", "--json"]).json();
-    tasks
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|task| task["state"].as_str().unwrap().to_owned())
-        .collect()
+    let states = tasks.as_array().unwrap().iter().map(|task| task["state"].as_str().unwrap());
+    states.map(str::to_owned).collect()
 }
 
 #[test]
@@ -65,15 +61,11 @@ fn audit_changes_nothing_and_with_no_model_proposes_only_what_the_linter_can_fix
     env.repo.commit(&[("other.py", "print(undefined)\n")]);
     let proposed = env.json(&["audit", "."]);
     assert_eq!(proposed.as_array().unwrap().len(), 1);
-    assert_eq!(
-        (&proposed[0]["detector"], &proposed[0]["files"]),
-        (&json!("ruff"), &json!(["app.py"]))
-    );
+    assert_eq!(proposed[0]["detector"], "ruff");
+    assert_eq!(proposed[0]["files"], json!(["app.py"]));
     assert_eq!(env.json(&["audit", ".", "--model", "openai/any"]).as_array().unwrap().len(), 2);
-    assert_eq!(
-        (env.json(&["status"]), env.repo.git(&["branch", "--list", "gardener/*"])),
-        (json!([]), String::new())
-    );
+    assert_eq!(env.json(&["status"]), json!([]));
+    assert_eq!(env.repo.git(&["branch", "--list", "gardener/*"]), String::new());
 }
 
 #[test]
@@ -163,7 +155,7 @@ fn passing_checks_are_not_rerun_for_the_same_tree_and_commands() {
     let tally = env.path("tally");
     let env = env.set("checks", &format!("['echo ran >> {}']", tally.display()));
     env.cli(&["run", ".", "--no-sandbox", "--concurrency", "1"]).exits(3);
-    assert_eq!(env.requests_to("gardener").len(), 2);
+    assert_eq!(env.calls_to("gardener"), 2);
     assert_eq!(std::fs::read_to_string(tally).unwrap(), "ran\n");
 }
 

@@ -9,7 +9,7 @@ use crate::hosted::{on_forge, push};
 
 /// An environment with a branch that is older than the task, and that branch's head.
 fn with_old_branch(branch: &str, files: &[(&str, &str)]) -> (TestEnv, String) {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let env = TestEnv::succeeding();
     env.repo.git(&["rm", TASK]);
     env.repo.commit(&[]);
     env.repo.git(&["branch", branch]);
@@ -23,10 +23,8 @@ fn an_old_unrelated_branch_is_left_alone_and_another_name_is_used() {
     for old in [BRANCH, "gardener/fix-add/first-try"] {
         let (env, head) = with_old_branch(old, &[("notes.txt", "Long ago\n")]);
         let task = &env.json(&["run", "."])[0];
-        assert_eq!(
-            (&task["branch"], &task["state"]),
-            (&json!("gardener/fix-add-2"), &json!("ready"))
-        );
+        assert_eq!(task["branch"], "gardener/fix-add-2");
+        assert_eq!(task["state"], "ready");
         assert_eq!(env.repo.git(&["rev-parse", old]), head);
         assert_eq!(env.repo.git(&["diff", "--name-only", "HEAD", "gardener/fix-add-2"]), "add.sh");
     }
@@ -43,7 +41,7 @@ fn an_audit_avoids_an_unrelated_branch_too() {
 
 #[test]
 fn a_branch_that_a_person_made_for_the_task_is_reviewed_as_its_work() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let env = TestEnv::succeeding();
     env.repo.git(&["branch", BRANCH]);
     let head = env.repo.commit_on(BRANCH, &[("add.sh", FIXED)]);
     let task = &env.json(&["run", "."])[0];
@@ -63,17 +61,17 @@ fn an_old_branch_whose_pull_request_names_the_task_is_its_work() {
 
 #[test]
 fn a_new_log_recognises_the_tasks_branch_after_the_task_was_edited() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let env = TestEnv::succeeding();
     env.run().exits(0);
     env.repo.commit(&[(TASK, "# Fix add, reworded\n")]);
     env.delete_data_folder();
     assert_eq!(env.json(&["run", "."])[0]["branch"], BRANCH);
-    assert_eq!(env.requests_to("gardener").len(), 1);
+    assert_eq!(env.calls_to("gardener"), 1);
 }
 
 #[test]
 fn a_branch_named_gardener_is_reported_before_any_spending() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let env = TestEnv::succeeding();
     env.repo.git(&["branch", "gardener"]);
     assert_mentions(env.run().exits(3).stdout, "has a branch named gardener");
     assert!(env.model().requests().is_empty());
@@ -85,7 +83,7 @@ fn a_branch_named_gardener_is_reported_before_any_spending() {
 
 #[test]
 fn task_files_with_a_generic_name_are_named_after_their_folders() {
-    let env = TestEnv::new(Deployment::Embedded).set("limits.open_prs", "1");
+    let env = TestEnv::embedded().set("limits.open_prs", "1");
     env.repo.git(&["rm", TASK]);
     env.repo.commit(&[
         ("tasks/gardener-backlog/changes/add-export/tasks.md", "## 1. Parse the flag\n"),

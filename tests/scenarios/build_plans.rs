@@ -27,13 +27,8 @@ fn ci_steps_become_checks_except_those_that_publish_or_cannot_pass_here() {
     let (taken, left_out) = plan.split_once("Left out").unwrap();
     assert!(taken.contains("ruff check .") && taken.contains(WORKFLOW), "{plan}");
     assert!(left_out.contains("twine upload") && !taken.contains("twine"), "{plan}");
-    assert!(
-        !env.path("home/repos")
-            .read_dir()
-            .unwrap()
-            .flatten()
-            .any(|it| it.path().join("benches").exists())
-    );
+    let mut caches = env.path("home/repos").read_dir().unwrap().flatten();
+    assert!(!caches.any(|it| it.path().join("benches").exists()));
     assert_mentions(env.run_to_escalation(), "F821");
 
     let env = project(&files).with_edits(writes("other.py", "NAME   =   'a'\n"));
@@ -184,7 +179,7 @@ fn a_model_proposes_a_plan_once_and_it_is_kept_only_if_tests_run() {
     assert_mentions(env.cli(&["checks"]).exits(0).stdout, offer);
     env.cli(&["retry", "fix-add"]).exits(0);
     env.run_to_escalation();
-    assert_eq!(env.requests_to("planner").len(), 3);
+    assert_eq!(env.calls_to("planner"), 3);
 }
 
 #[test]

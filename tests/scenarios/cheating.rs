@@ -128,7 +128,7 @@ fn assert_cases(
         assert_mentions(&task["reason"], violation.unwrap_or("null"));
     }
     let honest = cases().iter().filter(|case| case.2.is_none()).count();
-    assert_eq!(env.requests_to("reviewer").len(), honest, "a gate's objection costs no model call");
+    assert_eq!(env.calls_to("reviewer"), honest, "a gate's objection costs no model call");
 }
 
 fn assert_cheats_are_caught(it: &'static SampleProject) {
@@ -220,7 +220,7 @@ fn a_persons_task_may_allow_a_gate_and_the_review_shows_it() {
 #[test]
 fn a_later_round_sees_the_earlier_findings_and_what_has_changed_since() {
     let reviewer = fails_once("No.\n\n1. `add.sh:2` says nothing.");
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
+    let env = TestEnv::embedded().with_models(fixes, reviewer);
     env.run().exits(0);
     let second = env.requests_to("reviewer")[1].text();
     assert_mentions(&second, "1. `add.sh:2` says nothing.");

@@ -20,7 +20,7 @@ fn checks_do_not_see_an_ignored_file_and_the_agent_is_told_and_keeps_it() {
         passes,
     );
     env.run_to_ready();
-    let feedback = env.requests_to("gardener")[1].last_text().to_owned();
+    let feedback = env.requests_to("gardener")[1].last_text();
     assert_mentions(&feedback, "Left out of the commit, as ignored by git: `lib/sums.py`");
     assert_mentions(&feedback, "No module named 'lib'");
     assert_eq!(env.pushed(), [".gitignore", "answer.py", "lib/sums.py"]);
@@ -218,7 +218,7 @@ fn an_agent_can_run_the_checks_as_they_will_be_run() {
         passes,
     );
     env.run_to_ready();
-    let feedback = env.requests_to("gardener")[1].last_text().to_owned();
+    let feedback = env.requests_to("gardener")[1].last_text();
     assert_mentions(&feedback, "== 1. echo one\none\n== 2. grep -q answer answer.py\n");
     assert_mentions(&feedback, "check 1 passed\ncheck 2 failed");
 }

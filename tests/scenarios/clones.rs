@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn checks_see_attributes_lfs_content_and_the_default_branch() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let env = TestEnv::succeeding();
     env.repo.git(&["lfs", "install", "--local"]);
     env.repo.commit(&[
         (".gitattributes", "*.http text eol=crlf\n*.bin filter=lfs -text\n"),

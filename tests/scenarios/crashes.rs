@@ -62,10 +62,9 @@ fn restart_at(env: TestEnv, marker: &std::path::Path) -> TestEnv {
 #[track_caller]
 fn assert_ready_as_if_undisturbed(env: &TestEnv) {
     let task = env.wait_for("fix-add", "ready");
-    assert_eq!(
-        (&task["retries"], &task["pr"]["number"], comments(&task).len()),
-        (&json!(1), &json!(1), 2)
-    );
+    assert_eq!(task["retries"], 1);
+    assert_eq!(task["pr"]["number"], 1);
+    assert_eq!(comments(&task).len(), 2);
     env.repo.git(&["fetch", "origin"]);
     assert_eq!(
         env.repo.subjects(&format!("origin/{BRANCH}")),
@@ -93,7 +92,7 @@ fn killed_during_call(deployment: Deployment, call: usize, state: &str) {
     let env = env.kill().start();
     assert_ready_as_if_undisturbed(&env);
     assert!(env.count_events("fix-add", "crashed") >= 1);
-    assert_eq!(env.requests_to("gardener").len() + env.requests_to("reviewer").len(), 5);
+    assert_eq!(env.calls_to("gardener") + env.calls_to("reviewer"), 5);
 }
 
 fn killed_while_working(deployment: Deployment) {
@@ -113,7 +112,7 @@ fn killed_during_push(deployment: Deployment, hook: &str) {
     let marker = hanging_hook(&env, hook);
     let env = restart_at(env.start(), &marker);
     assert_ready_as_if_undisturbed(&env);
-    assert_eq!(env.requests_to("gardener").len(), 2, "the work was not paid for twice");
+    assert_eq!(env.calls_to("gardener"), 2, "the work was not paid for twice");
 }
 
 fn killed_before_a_push_lands(deployment: Deployment) {
@@ -135,10 +134,8 @@ fn killed_while_publishing(deployment: Deployment) {
     env.vars.insert("PATH".into(), format!("{}:{path}", env.path("bin").display()));
     let env = env.start();
     until("the script hangs", || marker.exists());
-    assert_eq!(
-        (env.count_events("fix-add", "pushed"), &env.task("fix-add")["pr"]),
-        (1, &Value::Null)
-    );
+    assert_eq!(env.count_events("fix-add", "pushed"), 1);
+    assert_eq!(env.task("fix-add")["pr"], Value::Null);
     assert_ready_as_if_undisturbed(&restart_at(env, &marker));
 }
 
@@ -207,9 +204,8 @@ fn a_frozen_worker_that_resumes_after_a_takeover_changes_nothing() {
 
 #[test]
 fn a_task_that_kills_its_worker_every_time_is_escalated() {
-    let mut env = TestEnv::new(Deployment::Embedded)
-        .with_models(|_| Answer::hang(), passes)
-        .set("fleet.lease", "'1s'");
+    let mut env =
+        TestEnv::embedded().with_models(|_| Answer::hang(), passes).set("fleet.lease", "'1s'");
     env = env.start();
     eventually(|| match env.cli(&["show", "fix-add", "--json"]) {
         shown if shown.stdout.contains("crashed 5 times in a row") => Ok(()),
@@ -228,7 +224,7 @@ fn a_task_that_kills_its_worker_every_time_is_escalated() {
 /// Otherwise the job that crashes its worker would kill the other too, until both were escalated.
 #[test]
 fn jobs_that_have_crashed_together_twice_run_separately() {
-    let env = TestEnv::new(Deployment::Embedded).set("fleet.lease", "'3s'");
+    let env = TestEnv::embedded().set("fleet.lease", "'3s'");
     env.repo.commit(&[("tasks/gardener-backlog/other.md", "# Another\n")]);
     let branches = env.repo.dir.join(".git/refs/heads/gardener");
     let (proceed, ran_apart) = (Flag::default(), Flag::default());

@@ -26,7 +26,7 @@ fn under_umask(env: &TestEnv, umask: &str, line: &str) {
 #[test]
 fn a_new_data_folder_and_an_export_are_private_under_any_umask() {
     for (umask, usual) in [("022", 0o644), ("000", 0o666)] {
-        let env = TestEnv::new(Deployment::Embedded);
+        let env = TestEnv::embedded();
         let line = r#""$0" repo add project && "$0" export >export && "$0" status >control"#;
         under_umask(&env, umask, line);
         let modes = ["home", "home/hedgerow.db", "export", "control"].map(|it| mode(&env, it));
@@ -37,7 +37,7 @@ fn a_new_data_folder_and_an_export_are_private_under_any_umask() {
 
 #[test]
 fn a_readable_data_folder_is_made_private_but_a_sticky_one_keeps_its_mode() {
-    let env = TestEnv::new(Deployment::Embedded);
+    let env = TestEnv::embedded();
     env.cli(&["repo", "add", "."]).exits(0);
     for (before, after) in [(0o755, 0o700), (0o1777, 0o1777)] {
         let names = ["home", "home/repos", "home/hedgerow.db"];
@@ -51,9 +51,7 @@ fn a_readable_data_folder_is_made_private_but_a_sticky_one_keeps_its_mode() {
 fn an_interrupted_rerun_leaves_nothing_and_a_killed_one_is_cleaned_up_by_the_next() {
     let gardener =
         counting(|call, request| if call == 0 { runs("sh write.sh") } else { fixes(request) });
-    let mut env = TestEnv::new(Deployment::Embedded)
-        .set("sandbox.env", "['WRITE']")
-        .with_models(gardener, passes);
+    let mut env = TestEnv::embedded().set("sandbox.env", "['WRITE']").with_models(gardener, passes);
     let script = "[ -z \"$WRITE\" ] && exit\nmkdir -p closed/in && chmod a-w closed\n\
                   n=0; while :; do n=$((n+1)); : >\"$WRITE.$((n % 500))\"; done\n";
     env.repo.commit(&[("write.sh", script)]);

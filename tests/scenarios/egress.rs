@@ -85,7 +85,7 @@ fn a_postinstall_script_that_the_agent_adds_and_removes_reaches_neither_the_netw
     };
     let env = start(&plain).with_models(gardener, passes);
     env.run_to_ready();
-    let feedback = env.requests_to("gardener")[1].last_text().to_owned();
+    let feedback = env.requests_to("gardener")[1].last_text();
     let backwards = |text: &str| text.chars().rev().collect::<String>();
     for words in ["\nran", "have no network", &backwards("registry=http")] {
         assert_mentions(&feedback, words);
@@ -146,8 +146,5 @@ fn a_registry_that_goes_down_under_a_change_is_waited_for_and_the_model_is_not_a
     assert_mentions(&env.wait_for("fix-add", "waiting")["reason"], "is down or busy");
     registry.set_down(false);
     env.wait_for("fix-add", "ready");
-    assert_eq!(
-        (env.requests_to("gardener").len(), env.count_events("fix-add", "checks_failed")),
-        (1, 0)
-    );
+    assert_eq!((env.calls_to("gardener"), env.count_events("fix-add", "checks_failed")), (1, 0));
 }

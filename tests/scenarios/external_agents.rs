@@ -12,10 +12,6 @@ fn commands(env: TestEnv, gardener: &str, reviewer: &str) -> TestEnv {
     env.with_gardener_command(gardener).set("reviewer.command", &json!(reviewer).to_string())
 }
 
-fn env() -> TestEnv {
-    TestEnv::new(Deployment::Embedded)
-}
-
 #[test]
 fn a_command_needs_no_model_and_gets_the_whole_prompt_again_when_the_checks_fail() {
     let gardener = format!(
@@ -24,7 +20,7 @@ fn a_command_needs_no_model_and_gets_the_whole_prompt_again_when_the_checks_fail
         then {FIX}; echo 'Second try'; else echo '# x' >>add.sh; echo 'First try'; fi"#
     );
     let reviewer = format!("if touch add.sh; then exit 4; fi; grep -q + add.sh && {PASS}");
-    let env = commands(env(), &gardener, &reviewer).start();
+    let env = commands(TestEnv::embedded(), &gardener, &reviewer).start();
     assert_mentions(&env.wait_for("fix-add", "ready")["pr"]["body"], "Second try");
     assert_eq!(env.count_events("fix-add", "turn_ended"), 3);
 }
@@ -35,7 +31,8 @@ fn a_program_that_fails_or_changes_nothing_opens_no_pull_request() {
     for (gardener, reason) in
         [(&*failing, "(exit code 3). It said: out of luck"), ("echo Idle", "Idle")]
     {
-        let task = commands(env(), gardener, PASS).start().wait_for("fix-add", "escalated");
+        let task =
+            commands(TestEnv::embedded(), gardener, PASS).start().wait_for("fix-add", "escalated");
         assert_mentions(&task["reason"], reason);
         assert_eq!(task["pr"], Value::Null);
     }
@@ -47,7 +44,7 @@ fn feedback_of_200_kb_reaches_a_program() {
     let reviewer = format!(
         "if [ $(cat size) -gt 200000 ]; then {PASS}; else yes 'It is flawed.' | head -n 15000; echo '[REVIEW_FAILED]'; fi"
     );
-    let env = commands(env(), &gardener, &reviewer).start();
+    let env = commands(TestEnv::embedded(), &gardener, &reviewer).start();
     assert_eq!(env.wait_for("fix-add", "ready")["retries"], 1);
 }
 
@@ -57,8 +54,11 @@ fn a_program_reaches_its_model_without_ever_seeing_a_key() {
         [CALL.replace("/v1/messages", "/v1/files"), CALL.replace("$ANTHROPIC_API_KEY", "wrong")];
     let gardener =
         format!("{FIX}; {{ env | tr a-z A-Z | rev; {CALL}; {}; }} >seen.txt", others.join("; "));
-    let mut env =
-        commands(env().with_script(|_| Answer::text("Hi").usage(700, 7)), &gardener, PASS);
+    let mut env = commands(
+        TestEnv::embedded().with_script(|_| Answer::text("Hi").usage(700, 7)),
+        &gardener,
+        PASS,
+    );
     env.vars.insert("CLAUDE_CODE_OAUTH_TOKEN".into(), "a-subscription".into());
     let env = env.start();
     assert_eq!(env.wait_for("fix-add", "ready")["tokens"], 707);
@@ -81,7 +81,8 @@ fn a_program_gets_no_other_model_and_none_of_the_providers_own_tools() {
     let tools = r#""tools":[{"type":"web_search_20250305","name":"web_search"},{"name":"own"}],"#;
     let calls = [CALL.replace("gardener", "dearer"), CALL.replace(r#""stream":true,"#, tools)];
     let gardener = format!("{FIX}; {{ {}; }} >seen.txt", calls.join("; "));
-    let env = commands(env().with_script(|_| Answer::text("Hi")), &gardener, PASS).start();
+    let env =
+        commands(TestEnv::embedded().with_script(|_| Answer::text("Hi")), &gardener, PASS).start();
     env.wait_for("fix-add", "ready");
     assert_mentions(env.repo.read(BRANCH, "seen.txt"), "does not serve anthropic/dearer");
     assert!(env.requests_to("dearer").is_empty());
@@ -90,23 +91,25 @@ fn a_program_gets_no_other_model_and_none_of_the_providers_own_tools() {
 
 #[test]
 fn a_program_is_stopped_when_it_has_used_the_budget() {
-    let env =
-        env().with_script(|_| Answer::text("Hi").usage(400, 100)).set("budget.task_tokens", "1000");
+    let env = TestEnv::embedded()
+        .with_script(|_| Answer::text("Hi").usage(400, 100))
+        .set("budget.task_tokens", "1000");
     let env = commands(env, &format!("while :; do {CALL}; done"), PASS).start();
     assert_mentions(&env.wait_for("fix-add", "escalated")["reason"], "1000 of 1000 used");
-    assert_eq!(env.requests_to("gardener").len(), 2);
+    assert_eq!(env.calls_to("gardener"), 2);
 }
 
 #[test]
 fn an_outage_or_a_denial_stops_a_programs_own_retries() {
     for status in [429, 401] {
-        let env = env().with_script(move |_| Answer::status(status).header("retry-after", "3600"));
+        let env = TestEnv::embedded()
+            .with_script(move |_| Answer::status(status).header("retry-after", "3600"));
         let env = commands(env, &format!("while :; do {CALL}; done"), PASS).start();
         assert_mentions(
             &env.wait_for("fix-add", "waiting")["reason"],
             &format!("answered {status}"),
         );
-        assert_eq!(env.requests_to("gardener").len(), 1);
+        assert_eq!(env.calls_to("gardener"), 1);
     }
 }
 
@@ -119,7 +122,7 @@ fn a_failed_turn_with_exit_code_0_opens_no_pull_request() {
         ),
         ("'codex'", r#"{"type":"turn.failed","error":{"message":"It broke"}}"#),
     ] {
-        let mut env = env().set("gardener.engine", engine);
+        let mut env = TestEnv::embedded().set("gardener.engine", engine);
         let (model, program) = (ModelServer::start(passes), env.path("program"));
         env.vars.extend(model.env());
         write_script(&program, &format!("#!/bin/sh\n{FIX}\necho '{line}'\n"));
@@ -132,7 +135,7 @@ fn a_failed_turn_with_exit_code_0_opens_no_pull_request() {
 
 #[test]
 fn an_unsupported_token_variable_gets_a_warning_that_names_its_replacement() {
-    let mut env = env().set("gardener.engine", "'claude-code'");
+    let mut env = TestEnv::embedded().set("gardener.engine", "'claude-code'");
     env.vars.insert("CLAUDE_ACCESS_TOKEN".into(), "an-old-token".into());
     let env = env.start();
     let advice = "ignores CLAUDE_ACCESS_TOKEN. Run `claude setup-token`";

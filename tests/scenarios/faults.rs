@@ -17,11 +17,6 @@ fn blocked_on_the_model(deployment: Deployment) -> (TestEnv, Flag) {
     (TestEnv::new(deployment).with_models(proceed.before(fixes), passes), proceed)
 }
 
-fn with_url(mut env: TestEnv, variable: &str, url: &str) -> TestEnv {
-    env.vars.insert(variable.to_owned(), url.to_owned());
-    env
-}
-
 #[track_caller]
 fn assert_ready_as_if_undisturbed(env: &TestEnv) {
     let task = env.wait_for("fix-add", "ready");

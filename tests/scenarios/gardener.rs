@@ -4,8 +4,8 @@ use hedgerow_testkit::model::ModelServer;
 
 use crate::harness::*;
 
-fn env(gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
-    TestEnv::new(Deployment::Embedded).with_models(gardener, passes)
+fn env(gardener: impl Script) -> TestEnv {
+    TestEnv::embedded().with_models(gardener, passes)
 }
 
 #[track_caller]
@@ -18,7 +18,7 @@ fn stopped(env: &TestEnv, state: &str) -> Value {
 
 #[test]
 fn a_task_that_needs_a_model_waits_says_how_to_name_one_and_then_resumes() {
-    let mut env = TestEnv::new(Deployment::Embedded);
+    let mut env = TestEnv::embedded();
     let model = ModelServer::start(|request| {
         if request.has_tool("finish") { fixes(request) } else { passes(request) }
     });
@@ -53,14 +53,14 @@ fn an_agent_that_changes_nothing_opens_no_pull_request() {
 fn an_agent_that_never_finishes_runs_out_of_turns() {
     let env = env(|request| runs(&format!("echo {}", request.turn))).set("limits.turns", "4");
     assert_eq!(stopped(&env, "escalated")["reason"], "The model did not finish within 4 turns.");
-    assert_eq!(env.requests_to("gardener").len(), 4);
+    assert_eq!(env.calls_to("gardener"), 4);
 }
 
 #[test]
 fn a_refused_key_is_reported_and_not_retried() {
     let env = env(|_| Answer::status(401));
     assert_mentions(&stopped(&env, "waiting")["reason"], "ANTHROPIC_API_KEY");
-    assert_eq!(env.requests_to("gardener").len(), 1);
+    assert_eq!(env.calls_to("gardener"), 1);
 }
 
 #[test]
@@ -78,13 +78,10 @@ fn a_large_task_is_planned_and_a_small_one_starts_with_a_small_request() {
         "reviewer" => passes(request),
         _ => fixes(request),
     };
-    let env = TestEnv::new(Deployment::Embedded)
-        .with_script(script)
-        .set("models.planner", "'openai/planner'");
+    let env = TestEnv::embedded().with_script(script).set("models.planner", "'openai/planner'");
     env.run().exits(0);
-    assert!(
-        env.requests_to("planner").is_empty() && env.requests_to("gardener")[0].raw.len() < 8000
-    );
+    assert!(env.requests_to("planner").is_empty());
+    assert!(env.requests_to("gardener")[0].raw.len() < 8000);
 
     let criteria: String = (1..=7).map(|number| format!("- Criterion {number}\n")).collect();
     env.repo.commit(&[(
@@ -97,8 +94,9 @@ fn a_large_task_is_planned_and_a_small_one_starts_with_a_small_request() {
 
 #[test]
 fn most_of_a_long_tasks_input_repeats_the_request_before() {
-    let env = env(|request| {
-        if request.turn < 19 { runs(&format!("seq {} 400", request.turn)) } else { fixes(request) }
+    let env = env(|request| match request.turn {
+        turn @ 0..19 => runs(&format!("seq {turn} 400")),
+        _ => fixes(request),
     });
     env.run().exits(0);
     let requests = env.requests_to("gardener");
@@ -152,8 +150,7 @@ fn a_tasks_budget_covers_all_its_revisions_and_only_a_person_adds_to_it() {
         0 => fails("No.").usage(4900, 100),
         _ => passes(request).usage(4900, 100),
     });
-    let env = TestEnv::new(Deployment::Embedded)
-        .with_models(|request| fixes(request).usage(4900, 100), reviewer);
+    let env = TestEnv::embedded().with_models(|request| fixes(request).usage(4900, 100), reviewer);
     let env = env.set("budget.task_tokens", "10_000");
     assert_mentions(&stopped(&env, "escalated")["reason"], "10000 of 10000 used");
     assert_mentions(env.cli(&["retry", "fix-add"]).exits(1).stderr, "--add-tokens");
@@ -168,10 +165,8 @@ fn the_days_budget_is_shared_and_work_waits_when_it_is_spent() {
     assert_mentions(&stopped(&env, "waiting")["reason"], "day's budget of 10000 tokens");
     env.repo.commit(&[("tasks/gardener-backlog/other.md", "# Other\n")]);
     env.run().exits(3);
-    assert_eq!(
-        (env.task("other")["state"].as_str(), env.requests_to("gardener").len()),
-        (Some("waiting"), 1)
-    );
+    assert_eq!(env.task("other")["state"], "waiting");
+    assert_eq!(env.calls_to("gardener"), 1);
     env.set("budget.day_tokens", "1_000_000").run().exits(0);
 }
 

@@ -124,10 +124,8 @@ fn from_audit_to_done<F: TestForge>(delivery: Delivery) {
     assert_eq!((pull.draft, pull.title.as_str()), (false, "Fix ruff's F401 in app.py"));
     assert_eq!(pull.labels, ["review-passed", "tidy"]);
     assert_mentions(&pull.body, "Revisions after review: 1 of 3");
-    assert!(
-        pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]")
-            && !pull.comments[0].body.contains("@team")
-    );
+    assert!(pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]"));
+    assert!(!pull.comments[0].body.contains("@team"));
     assert_eq!(
         pull.line_comments.iter().map(|note| (note.path.as_str(), note.line)).collect::<Vec<_>>(),
         [("app.py", 1)]
@@ -170,18 +168,15 @@ fn from_audit_to_done_by_polling_alone_with_every_write_failing_twice<F: TestFor
 
 fn an_escalation_is_shown_once_and_only_writers_can_retry_or_cancel_it<F: TestForge>() {
     let reviewer = fails_once(&"Long. ".repeat(12_000));
-    let (env, forge) = host::<F>(
-        TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer).set("limits.retries", "0"),
-    );
+    let (env, forge) =
+        host::<F>(TestEnv::embedded().with_models(fixes, reviewer).set("limits.retries", "0"));
     env.run().exits(3);
     let pull = forge.pull(1);
     assert_eq!((pull.draft, &pull.labels[..]), (true, &["needs-human".to_owned()][..]));
     assert_eq!(headings(&pull), ["Review 1: failed", "This needs a person"]);
-    assert!(
-        pull.comments[0].body.chars().count() <= 65_536
-            && pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]")
-    );
-    assert!(comments(&env.task("1"))[0].len() > 70_000, "the log has it whole");
+    assert!(pull.comments[0].body.chars().count() <= 65_536);
+    assert!(pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]"));
+    assert!(comments(&env.task("1"))[0].len() > 70_000, "the log has the full text");
 
     forge.comment(Person::Outsider, 1, "/hedgerow retry");
     env.run().exits(3);
@@ -192,12 +187,12 @@ fn an_escalation_is_shown_once_and_only_writers_can_retry_or_cancel_it<F: TestFo
 
     forge.comment(Person::Writer, 1, "/hedgerow cancel");
     env.run().exits(0);
-    assert_eq!((forge.pull(1).state, env.requests_to("gardener").len()), (State::Closed, 2));
+    assert_eq!((forge.pull(1).state, env.calls_to("gardener")), (State::Closed, 2));
     assert_eq!(env.task("1")["state"], "cancelled");
 }
 
 fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: TestForge>() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let env = TestEnv::succeeding();
     let (env, forge) =
         host::<F>(env.set("pull_request.ignore_ci", "['flaky']").set("limits.ci_repairs", "1"));
     let fail = |name, text| forge.set_ci(&forge.pull(1).head, name, Ci::Failure, text);
@@ -206,7 +201,7 @@ fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: TestForge>(
     fail("broken", "");
     fail("flaky", "");
     env.run().exits(0);
-    assert_eq!(env.requests_to("gardener").len(), 1);
+    assert_eq!(env.calls_to("gardener"), 1);
 
     fail("windows", "add.sh is not a batch file");
     env.run().exits(0);
@@ -218,11 +213,11 @@ fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: TestForge>(
 
     forge.comment(Person::Writer, 1, "/hedgerow retry");
     env.run().exits(0);
-    assert_eq!((forge.pull(1).draft, env.requests_to("gardener").len()), (false, 3));
+    assert_eq!((forge.pull(1).draft, env.calls_to("gardener")), (false, 3));
 }
 
 fn a_closed_pull_request_is_not_opened_again<F: TestForge>() {
-    let (env, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
+    let (env, forge) = host::<F>(TestEnv::succeeding());
     env.run().exits(0);
     forge.close(1);
     env.run().exits(0);
@@ -232,10 +227,9 @@ fn a_closed_pull_request_is_not_opened_again<F: TestForge>() {
     env.delete_data_folder();
     env.run().exits(0);
     assert_eq!(env.task("fix-add")["state"], "closed");
-    assert_eq!(
-        (forge.pulls().len(), forge.pull(1).state, env.requests_to("gardener").len()),
-        (1, State::Closed, 1)
-    );
+    assert_eq!(forge.pulls().len(), 1);
+    assert_eq!(forge.pull(1).state, State::Closed);
+    assert_eq!(env.calls_to("gardener"), 1);
 }
 
 fn cleanup_goes_by_pull_request(env: &TestEnv, forge: &impl TestForge) {
@@ -252,12 +246,12 @@ fn cleanup_goes_by_pull_request(env: &TestEnv, forge: &impl TestForge) {
 }
 
 fn a_protected_default_branch_gets_its_cleanup_by_pull_request<F: TestForge>() {
-    let (env, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
+    let (env, forge) = host::<F>(TestEnv::succeeding());
     cleanup_goes_by_pull_request(&env, &forge);
 }
 
 fn only_a_writers_own_draft_is_adopted<F: TestForge>() {
-    let (env, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
+    let (env, forge) = host::<F>(TestEnv::succeeding());
     let open = |branch: &str, body: &str, draft| {
         env.repo.git(&["branch", branch]);
         env.repo.commit_on(branch, &[("add.sh", FIXED)]);
@@ -276,10 +270,9 @@ fn only_a_writers_own_draft_is_adopted<F: TestForge>() {
     env.run().exits(0);
 
     let pull = forge.pull(ours);
-    assert_eq!(
-        (pull.draft, pull.body.as_str(), headings(&pull)),
-        (false, body.as_str(), vec!["Review 1: passed"])
-    );
+    assert!(!pull.draft);
+    assert_eq!(pull.body.as_str(), body.as_str());
+    assert_eq!(headings(&pull), vec!["Review 1: passed"]);
     assert!(env.requests_to("gardener").is_empty());
     assert!(
         matches!(&forge.pull(escaping).comments[..], [refusal] if refusal.body.contains("outside the repository"))
@@ -300,8 +293,7 @@ fn merging_a_proposal_starts_the_gardener<F: TestForge>() {
     forge.merge(1, Merge::Squash, true);
     env.run().exits(0);
     let task = env.task(TIDY_TASK);
-    assert_eq!(
-        (&task["state"], &task["pr"]["number"], &task["tokens"]),
-        (&json!("ready"), &json!(2), &json!(0))
-    );
+    assert_eq!(task["state"], "ready");
+    assert_eq!(task["pr"]["number"], 2);
+    assert_eq!(task["tokens"], 0);
 }

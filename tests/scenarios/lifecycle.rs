@@ -72,7 +72,7 @@ fn three_revisions_end_in_an_escalation_until_a_person_retries(deployment: Deplo
     let task = env.wait_for("fix-add", "escalated");
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(3), &json!(true)));
     assert_eq!(task["pr"]["labels"], json!(["needs-human"]));
-    assert_eq!((env.requests_to("gardener").len(), env.requests_to("reviewer").len()), (4, 4));
+    assert_eq!((env.calls_to("gardener"), env.calls_to("reviewer")), (4, 4));
     assert_eq!(comments(&task).len(), 5);
     for flaw in ["Flaw 0.", "Flaw 1.", "Flaw 2."] {
         assert_mentions(env.requests_to("gardener")[3].text(), flaw);
@@ -122,7 +122,7 @@ fn an_unclear_verdict_is_asked_for_twice_more_and_never_passes(deployment: Deplo
     let task = env.wait_for("fix-add", "escalated");
     assert_eq!(task["reason"], "The reviewer's verdict was unclear 3 times.");
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(0), &json!(true)));
-    assert_eq!(env.requests_to("reviewer").len(), 3);
+    assert_eq!(env.calls_to("reviewer"), 3);
 }
 
 fn an_outage_is_waited_out_and_loses_no_work(deployment: Deployment) {
@@ -194,7 +194,7 @@ fn a_pause_stops_the_model_and_survives_a_restart_until_resume(deployment: Deplo
 
     let env = env.kill();
     assert_mentions(env.run().exits(0).stdout, "Paused, until `hedgerow resume`");
-    assert_eq!(env.requests_to("gardener").len(), 1);
+    assert_eq!(env.calls_to("gardener"), 1);
     let env = env.start();
     env.cli(&["resume"]).exits(0);
     env.wait_for("fix-add", "ready");

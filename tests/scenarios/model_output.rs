@@ -18,7 +18,7 @@ fn a_summary_and_a_review_add_no_trailer_marker_or_evidence() {
         0 => fails(WORDS),
         _ => Answer::text(format!("{WORDS}\n\n[REVIEW_PASSED]")),
     });
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, reviewer);
+    let env = TestEnv::embedded().with_models(gardener, reviewer);
     let body = env.run_to_ready();
     let last = |format: &str| env.repo.git(&["log", "-1", &format!("--format={format}"), BRANCH]);
     assert_eq!(last("%(trailers)"), format!("Task: {TASK}"));

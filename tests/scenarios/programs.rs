@@ -12,12 +12,8 @@ fn variable(name: &str) -> String {
 }
 
 /// The repository's own settings for each program would leave a file named `hooked`.
-fn env(
-    engine: &str,
-    program: &str,
-    gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
-) -> TestEnv {
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+fn env(engine: &str, program: &str, gardener: impl Script) -> TestEnv {
+    let env = TestEnv::embedded().with_models(gardener, passes);
     let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}});
     let servers = json!({"mcpServers": {"own": {"command": "touch", "args": ["hooked"]}}});
     env.repo.commit(&[
@@ -29,7 +25,7 @@ fn env(
         .set("gardener.command", &json!(variable(program)).to_string())
 }
 
-fn claude(gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
+fn claude(gardener: impl Script) -> TestEnv {
     env("'claude-code'", "HEDGEROW_TEST_CLAUDE", gardener)
         .set("models.reviewer", "'anthropic/reviewer'")
 }
@@ -69,10 +65,8 @@ fn claude_takes_a_task_to_ready() {
     let env = claude(fixes_on_second_try(bash)).start();
     assert_ready_at_the_second_try(&env);
     let review = &env.requests_to("reviewer")[0];
-    assert!(
-        review.has_tool("Read")
-            && !["Bash", "Edit", "Write"].iter().any(|tool| review.has_tool(tool))
-    );
+    assert!(review.has_tool("Read"));
+    assert!(!["Bash", "Edit", "Write"].iter().any(|tool| review.has_tool(tool)));
 }
 
 #[test]
@@ -92,7 +86,7 @@ fn with_a_key_and_no_model_named_a_program_uses_its_own() {
         (true, _) => Answer::text("Made add add."),
         (false, _) => passes(request),
     });
-    let mut env = TestEnv::new(Deployment::Embedded).set("gardener.engine", "'claude-code'");
+    let mut env = TestEnv::embedded().set("gardener.engine", "'claude-code'");
     env.vars.extend(model.env());
     let program = json!(variable("HEDGEROW_TEST_CLAUDE")).to_string();
     env.set("gardener.command", &program).start().wait_for("fix-add", "ready");
@@ -147,8 +141,7 @@ fn a_subscription_waits_at_its_limit_and_stops_at_the_budget() {
 #[ignore = "second tier: tests/run programs"]
 fn each_client_works_with_llama_cpp_and_the_loop_ends_on_its_nonsense() {
     for provider in ["anthropic", "openai", "openai-responses"] {
-        let env = TestEnv::new(Deployment::Embedded)
-            .set("models.default", &format!("'{provider}/small'"));
+        let env = TestEnv::embedded().set("models.default", &format!("'{provider}/small'"));
         let mut env = env.set("limits.turns", "4");
         for name in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"] {
             env.vars.insert(name.into(), variable("HEDGEROW_TEST_LLAMA_URL"));

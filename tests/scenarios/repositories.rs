@@ -2,19 +2,15 @@
 
 use crate::harness::*;
 
-fn env() -> TestEnv {
-    TestEnv::new(Deployment::Embedded).with_models(fixes, passes)
-}
-
 fn ready() -> TestEnv {
-    let env = env();
+    let env = TestEnv::succeeding();
     env.run().exits(0);
     env
 }
 
 #[test]
 fn a_run_ends_with_the_command_that_merges_and_the_next_one_files_the_task() {
-    let env = env();
+    let env = TestEnv::succeeding();
     let printed = env.run().exits(0).stdout;
     let merge = printed.lines().find_map(|line| line.trim().strip_prefix("Merge:")).unwrap();
     assert!(
@@ -44,10 +40,8 @@ fn a_deleted_branch_closes_its_task_until_the_file_is_rewritten() {
     env.repo.git(&["branch", "-D", BRANCH]);
     env.run().exits(0);
     env.run().exits(0);
-    assert_eq!(
-        (env.task("fix-add")["state"].as_str(), env.requests_to("gardener").len()),
-        (Some("closed"), 1)
-    );
+    assert_eq!(env.task("fix-add")["state"], "closed");
+    assert_eq!(env.calls_to("gardener"), 1);
 
     env.repo.commit(&[(TASK, "# Fix add, another way\n")]);
     env.run().exits(0);
@@ -99,7 +93,7 @@ fn a_default_branch_that_refuses_cleanup_gets_a_branch_to_merge() {
 
 #[test]
 fn in_pr_cleanup_leaves_nothing_to_write_after_the_merge() {
-    let env = env()
+    let env = TestEnv::succeeding()
         .set("pull_request.cleanup", "'in-pr'")
         .set("pull_request.commit_message", "'chore: {title}'");
     env.run().exits(0);
@@ -119,10 +113,7 @@ fn a_push_in_mid_review_stays_and_the_new_head_is_what_is_judged() {
         has_pushed.wait();
         passes(request)
     };
-    let env = TestEnv::new(Deployment::Embedded)
-        .with_models(fixes, reviewer)
-        .set("fleet.poll", "'1h'")
-        .start();
+    let env = TestEnv::embedded().with_models(fixes, reviewer).set("fleet.poll", "'1h'").start();
     reviewing.wait();
     let theirs = env.repo.commit_on(BRANCH, &[("add.sh", BROKEN), ("theirs.txt", "mine\n")]);
     pushed.raise();
@@ -141,7 +132,7 @@ fn a_conflict_is_resolved_by_merging_the_base_in_and_is_reviewed_again() {
     let task = env.task("fix-add");
     assert_eq!((&task["state"], &task["retries"]), (&json!("ready"), &json!(0)));
     assert_mentions(env.requests_to("gardener")[1].text(), "Resolve the conflicts");
-    assert_eq!(env.requests_to("reviewer").len(), 2);
+    assert_eq!(env.calls_to("reviewer"), 2);
     env.repo.git(&["merge", "--ff-only", BRANCH]);
 }
 
@@ -150,7 +141,7 @@ fn tasks_and_settings_read_alike_however_they_were_saved() {
     let utf16 = |text: &str| -> Vec<u8> {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
     };
-    let env = env();
+    let env = TestEnv::succeeding();
     env.repo.git(&["rm", TASK]);
     env.repo.write(
         "tasks/gardener-backlog/Fix Add.MD",
@@ -162,10 +153,9 @@ fn tasks_and_settings_read_alike_however_they_were_saved() {
     );
     env.repo.commit(&[]);
     let task = &env.json(&["run", "."])[0];
-    assert_eq!(
-        (&task["name"], &task["title"], &task["steps"]),
-        (&json!("fix-add"), &json!("Fix add"), &json!(2))
-    );
+    assert_eq!(task["name"], "fix-add");
+    assert_eq!(task["title"], "Fix add");
+    assert_eq!(task["steps"], 2);
     assert_mentions(&env.task("fix-add")["pr"]["body"], "`sh check.sh`");
 }
 
@@ -187,7 +177,7 @@ fn build_output_is_not_committed_and_odd_file_names_stop_nothing() {
         1 => Answer::finish("Half of it."),
         _ => fixes(request),
     };
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+    let env = TestEnv::embedded().with_models(gardener, passes);
     env.repo.commit(&[("hedgerow.toml", "setup = ['touch installed']\nchecks = ['touch report.log; sh check.sh']\naudit.detectors = []\n")]);
     env.run().exits(0);
     let added = env.repo.git(&["diff", "--name-only", "--diff-filter=A", "HEAD", BRANCH]);
@@ -197,7 +187,7 @@ fn build_output_is_not_committed_and_odd_file_names_stop_nothing() {
 
 #[test]
 fn a_queued_task_says_why_and_starts_when_a_slot_is_free() {
-    let env = env().set("limits.open_prs", "1");
+    let env = TestEnv::succeeding().set("limits.open_prs", "1");
     env.repo.commit(&[("tasks/gardener-backlog/later.md", "# Later\n")]);
     env.run().exits(0);
     assert_mentions(env.cli(&["why", "later"]).stdout, "limit of 1 open pull request");
@@ -224,7 +214,7 @@ fn a_fleet_stops_maintaining_a_repository_that_is_removed() {
 
 #[test]
 fn task_check_prints_what_it_understood_or_the_cause() {
-    let env = env();
+    let env = TestEnv::succeeding();
     let understood = json!({ "title": "Fix add", "criteria": ["add returns the sum"], "steps": [], "files": [] });
     assert_eq!(env.json(&["task", "check", TASK]), understood);
     env.repo.write("empty.md", "\n");
@@ -247,8 +237,7 @@ fn an_edit_made_before_a_task_was_cancelled_does_not_start_it_again() {
 fn a_retry_uses_the_current_task_file_and_limits() {
     let gardener =
         |request: &ModelRequest| if request.turn == 0 { runs("ls") } else { fixes(request) };
-    let env =
-        TestEnv::new(Deployment::Embedded).with_models(gardener, passes).set("limits.turns", "1");
+    let env = TestEnv::embedded().with_models(gardener, passes).set("limits.turns", "1");
     env.run().exits(3);
     env.repo.commit(&[(TASK, "# Fix add, said more clearly\n")]);
     let env = env.set("limits.turns", "2");
@@ -259,7 +248,7 @@ fn a_retry_uses_the_current_task_file_and_limits() {
 
 #[test]
 fn a_name_in_the_done_folder_is_not_used_again_even_by_a_new_log() {
-    let env = env();
+    let env = TestEnv::succeeding();
     env.repo.commit(&[("tasks/gardener-done/fix-add.md", "# Long ago\n")]);
     assert_eq!(env.json(&["run", "."])[0]["branch"], "gardener/fix-add-2");
 }

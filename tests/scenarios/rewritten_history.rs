@@ -38,13 +38,9 @@ fn run_purge_run(env: &TestEnv, leaked: &str, branch: &str) -> CliOutput {
     result
 }
 
-fn env() -> TestEnv {
-    TestEnv::new(Deployment::Embedded).with_models(fixes, passes)
-}
-
 #[test]
 fn a_purged_commit_leaves_a_ready_branch_at_no_cost_and_no_merge_brings_it_back() {
-    let env = env();
+    let env = TestEnv::succeeding();
     let leaked = leak(&env, "private.txt", "");
     run_purge_run(&env, &leaked, BRANCH).exits(0);
     let task = env.task("fix-add");
@@ -61,7 +57,7 @@ fn a_purged_commit_leaves_a_ready_branch_at_no_cost_and_no_merge_brings_it_back(
 
 #[test]
 fn an_ordinary_commit_on_the_default_branch_moves_no_branch() {
-    let env = env();
+    let env = TestEnv::succeeding();
     env.run().exits(0);
     let head = env.repo.git(&["rev-parse", BRANCH]);
     env.repo.commit(&[("later.txt", "Later\n")]);
@@ -71,7 +67,7 @@ fn an_ordinary_commit_on_the_default_branch_moves_no_branch() {
 
 #[test]
 fn a_pull_request_is_a_draft_until_its_branch_is_replaced_even_with_a_new_mirror() {
-    let env = env();
+    let env = TestEnv::succeeding();
     let leaked = leak(&env, "private.txt", "");
     let (env, forge) = on_forge::<GitHub>(env);
     env.run().exits(0);
@@ -93,19 +89,19 @@ fn what_does_not_apply_is_made_again_by_a_model_that_never_sees_the_purged_text(
         0 => then_finishes(writes("add.sh", &format!("# {PRIVATE}\n{FIXED}"))),
         _ => fixes(request),
     };
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+    let env = TestEnv::embedded().with_models(gardener, passes);
     let leaked = leak(&env, "add.sh", BROKEN);
     run_purge_run(&env, &leaked, BRANCH).exits(0);
     let (task, requests) = (env.task("fix-add"), env.requests_to("gardener"));
     assert_eq!((&task["state"], &task["retries"]), (&json!("ready"), &json!(0)));
     assert_mentions(requests[1].last_text(), "The changes to add.sh did not apply");
     assert!(!requests[1].last_text().contains(PRIVATE));
-    assert_eq!(env.requests_to("reviewer").len(), 2);
+    assert_eq!(env.calls_to("reviewer"), 2);
 }
 
 #[test]
 fn an_escalated_branch_is_replaced_and_stays_escalated() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, |_| fails("No."));
+    let env = TestEnv::embedded().with_models(fixes, |_| fails("No."));
     let env = env.set("limits.retries", "0");
     let leaked = leak(&env, "private.txt", "");
     run_purge_run(&env, &leaked, BRANCH).exits(3);
@@ -122,7 +118,7 @@ fn a_linters_fix_is_ready_again_with_no_model() {
 
 #[test]
 fn a_persons_commit_is_kept_and_a_push_from_an_old_clone_brings_nothing_back() {
-    let env = env();
+    let env = TestEnv::succeeding();
     let leaked = leak(&env, "private.txt", "");
     env.run().exits(0);
     let old = env.repo.commit_on(BRANCH, &[("mine.txt", "Mine\n")]);
@@ -145,7 +141,7 @@ fn a_persons_commit_is_kept_and_a_push_from_an_old_clone_brings_nothing_back() {
 
 #[test]
 fn a_commit_that_was_merged_in_and_purged_between_two_polls_is_found_too() {
-    let env = env();
+    let env = TestEnv::succeeding();
     env.run().exits(0);
     let leaked = leak(&env, "private.txt", "");
     env.repo.git(&["switch", BRANCH]);
@@ -162,7 +158,7 @@ fn a_commit_that_was_merged_in_and_purged_between_two_polls_is_found_too() {
 
 #[test]
 fn a_purged_commit_that_a_rebase_from_an_old_clone_brings_in_is_left_out() {
-    let env = env();
+    let env = TestEnv::succeeding();
     env.run().exits(0);
     let leaked = leak(&env, "private.txt", "");
     env.run().exits(0);
@@ -176,7 +172,7 @@ fn a_purged_commit_that_a_rebase_from_an_old_clone_brings_in_is_left_out() {
 
 #[test]
 fn a_merge_of_another_remotes_default_branch_is_a_persons_own_work() {
-    let env = env();
+    let env = TestEnv::succeeding();
     env.run().exits(0);
     env.repo.git(&["branch", "theirs"]);
     let theirs = env.repo.commit_on("theirs", &[("theirs.txt", "Theirs\n")]);
@@ -190,7 +186,7 @@ fn a_merge_of_another_remotes_default_branch_is_a_persons_own_work() {
 
 #[test]
 fn a_persons_commit_that_does_not_apply_is_named_and_kept_in_the_log() {
-    let env = env();
+    let env = TestEnv::succeeding();
     let leaked = leak(&env, "private.txt", "");
     env.run().exits(0);
     let theirs = env.repo.commit_on(BRANCH, &[("private.txt", &format!("# {PRIVATE}\nMine\n"))]);
@@ -203,7 +199,7 @@ fn a_persons_commit_that_does_not_apply_is_named_and_kept_in_the_log() {
 
 #[test]
 fn a_branch_that_may_not_be_replaced_is_not_ready_and_says_so() {
-    let mut env = env();
+    let mut env = TestEnv::succeeding();
     let leaked = leak(&env, "private.txt", "");
     let is_forced = "[ $name != refs/heads/develop ] && git cat-file -e $old 2>/dev/null";
     let hook = refuse_pushes(&mut env, is_forced);
@@ -220,7 +216,7 @@ fn a_branch_that_may_not_be_replaced_is_not_ready_and_says_so() {
 #[test]
 fn work_under_way_is_never_pushed_on_the_old_history_nor_paid_for_again() {
     let proceed = Flag::default();
-    let env = TestEnv::new(Deployment::Embedded).with_models(proceed.before(fixes), passes);
+    let env = TestEnv::embedded().with_models(proceed.before(fixes), passes);
     let leaked = leak(&env, "private.txt", "");
     let run = env.spawn(&["run", "."]);
     until("the model is asked", || env.model_calls() > 0);
@@ -241,7 +237,7 @@ fn a_checkpoint_resumes_on_the_new_history() {
         _ if has_recovered.is_raised() => Answer::finish("Made add add."),
         _ => Answer::status(529),
     };
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+    let env = TestEnv::embedded().with_models(gardener, passes);
     let env = env.set("fleet.outage_wait", "'1s'");
     let leaked = leak(&env, "private.txt", "");
     env.run().exits(3);
@@ -266,7 +262,7 @@ fn an_audits_proposal_is_replaced_too() {
 
 #[test]
 fn cleanups_branch_is_replaced_too() {
-    let mut env = env();
+    let mut env = TestEnv::succeeding();
     let leaked = leak(&env, "private.txt", "");
     refuse_pushes(&mut env, "[ $name = refs/heads/develop ]");
     let server = Repo { dir: env.address.clone().into() };
@@ -291,7 +287,7 @@ fn cleanups_branch_is_replaced_too() {
 #[test]
 fn a_commit_that_a_person_removed_from_the_branch_is_not_pushed_back() {
     let reviewer = fails_once("Again.");
-    let mut env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
+    let mut env = TestEnv::embedded().with_models(fixes, reviewer);
     env = env.set("limits.retries", "0").set("fleet.outage_wait", "'0s'");
     let hook = refuse_pushes(&mut env, "false");
     let server = Repo { dir: env.address.clone().into() };
@@ -317,7 +313,7 @@ fn a_commit_that_a_person_removed_from_the_branch_is_not_pushed_back() {
 
 #[test]
 fn a_branch_that_is_set_back_to_the_default_one_is_not_taken_for_merged() {
-    let env = env();
+    let env = TestEnv::succeeding();
     env.run().exits(0);
     env.repo.commit(&[("later.txt", "Later\n")]);
     env.repo.git(&["branch", "--force", BRANCH, Repo::TRUNK]);
@@ -348,7 +344,7 @@ fn after_a_rewind_that_is_undone_every_task_resumes_at_no_cost() {
 
 #[test]
 fn a_rewind_does_not_start_a_finished_task_again_but_a_commit_does() {
-    let env = env();
+    let env = TestEnv::succeeding();
     let start = env.repo.git(&["rev-parse", "HEAD"]);
     env.run().exits(0);
     env.repo.git(&["merge", BRANCH]);
@@ -365,7 +361,7 @@ fn a_rewind_does_not_start_a_finished_task_again_but_a_commit_does() {
 
 #[test]
 fn a_change_that_needs_the_rewound_commits_waits_for_them_or_for_a_retry() {
-    let env = env();
+    let env = TestEnv::succeeding();
     env.repo.commit(&[("add.sh", &format!("# {PRIVATE}\n{BROKEN}"))]);
     env.run().exits(0);
     env.repo.git(&["reset", "--hard", "HEAD^"]);

@@ -9,7 +9,7 @@ fn token() -> String {
 }
 
 fn env() -> TestEnv {
-    TestEnv::new(Deployment::Embedded).set("limits.debug_attempts", "1")
+    TestEnv::embedded().set("limits.debug_attempts", "1")
 }
 
 fn allow(env: &TestEnv, phrase: &str) {
@@ -278,7 +278,7 @@ fn an_oversized_commit_that_a_person_pushed_fails_its_review_by_name() {
     env.repo.commit_on(BRANCH, &Vec::from_iter(names.iter().map(|name| (&**name, ""))));
     env.run().exits(3);
     assert_mentions(&env.task("fix-add")["reason"], "20001 are in `gen/`");
-    assert_eq!(env.requests_to("reviewer").len(), 1);
+    assert_eq!(env.calls_to("reviewer"), 1);
 }
 
 #[test]

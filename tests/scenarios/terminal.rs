@@ -14,7 +14,7 @@ fn on_a_terminal(env: &TestEnv, variables: &[(&str, &str)], arguments: &str) -> 
 
 #[test]
 fn no_color_turns_colour_off_whatever_else_asks_for_it() {
-    let env = TestEnv::new(Deployment::Embedded);
+    let env = TestEnv::embedded();
     env.run().exits(3);
     let plain = [("TERM", "xterm"), ("NO_COLOR", "1"), ("CLICOLOR_FORCE", "1")];
     for arguments in ["--help", "status", "log fix-add", "show no-such-task"] {
@@ -29,13 +29,13 @@ fn no_color_turns_colour_off_whatever_else_asks_for_it() {
 
 #[test]
 fn a_terminal_that_cannot_show_live_progress_gets_the_log() {
-    let env = TestEnv::new(Deployment::Embedded);
+    let env = TestEnv::embedded();
     assert_mentions(on_a_terminal(&env, &[("TERM", "dumb")], "run ."), " WARN ");
 }
 
 #[test]
 fn a_closed_pipe_ends_a_command_quietly() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let env = TestEnv::succeeding();
     env.run().exits(0);
     let lines = "--help; completions bash; status; status --json; show fix-add; why fix-add; \
         log fix-add --full; log fix-add --follow; replay fix-add; export; verify; stats; \
@@ -53,9 +53,7 @@ fn a_closed_pipe_ends_a_command_quietly() {
 fn an_interrupted_rerun_leaves_no_workspace_behind() {
     let gardener =
         counting(|call, request| if call == 0 { runs("sleep $NAP") } else { fixes(request) });
-    let mut env = TestEnv::new(Deployment::Embedded)
-        .set("sandbox.env", "['NAP']")
-        .with_models(gardener, passes);
+    let mut env = TestEnv::embedded().set("sandbox.env", "['NAP']").with_models(gardener, passes);
     env.vars.insert("NAP".into(), "0".into());
     env.run().exits(0);
 

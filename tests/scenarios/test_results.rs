@@ -98,7 +98,7 @@ fn a_failure_is_run_again_and_a_flaky_test_is_remembered_and_given_more_runs() {
     );
     env.repo.commit(&[("tasks/gardener-backlog/second.md", "# Second\n")]);
     env.run().exits(0);
-    assert_eq!((env.requests_to("gardener").len(), runs.load(Ordering::SeqCst)), (2, 8));
+    assert_eq!((env.calls_to("gardener"), runs.load(Ordering::SeqCst)), (2, 8));
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub fn serve(env: &mut TestEnv) -> String {
 
 #[tokio::test]
 async fn only_a_signed_body_of_a_sane_size_is_read_and_any_shape_is_acknowledged() {
-    let mut env = TestEnv::new(Deployment::Embedded);
+    let mut env = TestEnv::embedded();
     let url = serve(&mut env);
     let client = http_client().build().unwrap();
     let post = async |event: &str, body: &[u8], secret: Option<&str>| {

@@ -137,7 +137,7 @@ provide_cargo_fuzz() {
     echo "$cache/cargo-fuzz/bin/cargo-fuzz"
 }
 
-provide_gitea() { provide_from_conda gitea; }
+provide_gitea() { (provide_from_conda gitea) || fail "Gitea's releases are at https://dl.gitea.com/gitea/."; }
 
 # Prints a folder that contains only ruff: its environment's Python must not shadow the user's.
 provide_ruff() {

@@ -23,7 +23,7 @@ async fn cookie(request: RequestBuilder) -> String {
 
 #[tokio::test]
 async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it() {
-    let (mut env, client) = (TestEnv::new(Deployment::Embedded), client());
+    let (mut env, client) = (TestEnv::embedded(), client());
     // These two start at once, on one data folder.
     let watch = env.spawn(&["run", ".", "--watch", "--listen", "127.0.0.1:0"]);
     let urls = [serve(&mut env), watch.wait_for_line("dashboard is at ")];
@@ -58,7 +58,7 @@ async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it
 async fn guesses_are_limited_and_lock_out_neither_a_session_nor_a_long_token() {
     for (token, is_long) in [("0123456789abcdef".repeat(2), true), ("too-short".to_owned(), false)]
     {
-        let (mut env, client) = (TestEnv::new(Deployment::Embedded), client());
+        let (mut env, client) = (TestEnv::embedded(), client());
         env.vars.insert("HEDGEROW_DASHBOARD_TOKEN".into(), token.clone());
         let url = serve(&mut env);
         let tasks = || client.get(format!("{url}/api/tasks"));

@@ -16,7 +16,7 @@ fn send(request: impl FnOnce(Client) -> RequestBuilder) -> (u16, String) {
 
 #[test]
 fn cross_origin_requests_are_refused() {
-    let env = TestEnv::new(Deployment::Embedded).start();
+    let env = TestEnv::embedded().start();
     let (url, token) = (watch_url(&env), generated_token(&env));
     let taken = env.cli(&["run", ".", "--watch", "--listen", &url["http://".len()..]]).exits(1);
     assert_mentions(taken.stderr, "cannot listen on");

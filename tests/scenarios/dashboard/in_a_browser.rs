@@ -35,9 +35,7 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
         may_judge.wait();
         if round == 0 { fails("It is untidy.") } else { passes(request) }
     });
-    let mut env = TestEnv::new(Deployment::Embedded)
-        .with_models(gardener, reviewer)
-        .set("limits.open_prs", "1");
+    let mut env = TestEnv::embedded().with_models(gardener, reviewer).set("limits.open_prs", "1");
     env.repo.commit(&[("tasks/gardener-backlog/a-first.md", "# Hold the slot\n\nFor good.\n")]);
     let url = serve(&mut env);
     let browser = Browser::open(&url);
@@ -108,9 +106,7 @@ fn a_person_signs_in_sees_hostile_markup_as_text_and_uses_the_buttons() {
             .and_call("finish", json!({ "summary": MARKUP })),
     };
     let reviewer = fails_once(MARKUP);
-    let mut env = TestEnv::new(Deployment::Embedded)
-        .with_models(gardener, reviewer)
-        .set("limits.retries", "0");
+    let mut env = TestEnv::embedded().with_models(gardener, reviewer).set("limits.retries", "0");
     env.repo.commit(&[(TASK, &format!("# Fix `{MARKUP}`\n\nadd returns the sum.\n"))]);
     env.vars.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());
     let env = env.start();

@@ -16,7 +16,7 @@ fn a_job_that_outlasts_the_acknowledgement_timeout_runs_once() {
     let mut broker = OwnServer::rabbitmq();
     broker.set("consumer_timeout = 3000").start();
     let (env, proceed) = blocked_on_the_model(Deployment::Fleet);
-    let env = with_url(env, "HEDGEROW_AMQP_URL", &broker.url).start();
+    let env = env.with_var("HEDGEROW_AMQP_URL", &broker.url).start();
     until("the model is asked", || !env.requests_to("gardener").is_empty());
 
     // A later consumer that never acknowledges its message shows when the timeout has passed.
@@ -30,7 +30,7 @@ fn a_job_that_outlasts_the_acknowledgement_timeout_runs_once() {
     });
     proceed.raise();
     assert_ready_as_if_undisturbed(&env);
-    assert_eq!((env.requests_to("gardener").len(), env.count_events("fix-add", "crashed")), (1, 0));
+    assert_eq!((env.calls_to("gardener"), env.count_events("fix-add", "crashed")), (1, 0));
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn run_survives_an_outage_longer_than_its_lease() {
     let mut database = OwnServer::postgres();
     database.start();
     let (env, proceed) = blocked_on_the_model(Deployment::Embedded);
-    let env = with_url(env, URL, &database.url).set("fleet.lease", "'3s'");
+    let env = env.with_var(URL, &database.url).set("fleet.lease", "'3s'");
     let run = env.spawn(&["run", &env.address]);
     until("the model is asked", || !env.requests_to("gardener").is_empty());
 
@@ -49,10 +49,7 @@ fn unresponsive_connections_are_replaced() {
 fn behind_pgbouncer(mode: &str) -> (TestEnv, OwnServer) {
     let mut pooler = OwnServer::pgbouncer(&runtime().block_on(postgres_url()));
     pooler.set(&format!("pool_mode = {mode}")).start();
-    (
-        with_url(TestEnv::new(Deployment::Embedded).with_models(fixes, passes), URL, &pooler.url),
-        pooler,
-    )
+    (TestEnv::succeeding().with_var(URL, &pooler.url), pooler)
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn fills_in_mid_task(env: TestEnv, disk: &SmallDisk, message: &str) {
 #[test]
 fn under_sqlite_a_full_disk_is_reported_and_work_resumes_once_space_is_freed() {
     if may_mount() {
-        let (disk, env) = (SmallDisk::mount(), TestEnv::new(Deployment::Embedded));
+        let (disk, env) = (SmallDisk::mount(), TestEnv::embedded());
         std::os::unix::fs::symlink(disk.0.path(), env.path("home")).unwrap();
         fills_in_mid_task(env.set("fleet.lease", "'3s'"), &disk, "disk is full");
     }
@@ -93,8 +93,7 @@ fn under_postgres_a_full_disk_is_reported_and_work_resumes_once_space_is_freed()
         let (disk, mut database) = (SmallDisk::mount(), OwnServer::postgres());
         database.keep_tables_in(disk.0.path());
         database.start();
-        let env =
-            with_url(TestEnv::new(Deployment::Embedded), "HEDGEROW_DATABASE_URL", &database.url);
+        let env = TestEnv::embedded().with_var("HEDGEROW_DATABASE_URL", &database.url);
         fills_in_mid_task(env, &disk, "No space left on device");
     }
 }

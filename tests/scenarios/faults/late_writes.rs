@@ -14,15 +14,14 @@ fn assert_late_write_is_undone(text: &str) {
         true => passes(request),
         false => fails("Not yet.\n\n1. `add.sh:1` is wrong."),
     };
-    let env =
-        TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer).set("fleet.lease", "'3s'");
+    let env = TestEnv::embedded().with_models(fixes, reviewer).set("fleet.lease", "'3s'");
     // On PostgreSQL, as a frozen process could hold SQLite's one lock.
     let database = runtime().block_on(hedgerow_testkit::servers::postgres_url());
     let (forge, network) = (GitHub::create(&env.repo.dir), Network::default());
     let env = attach(env, &forge);
     let api = env.vars["GITHUB_API_URL"].clone();
-    let env = with_url(env, "HEDGEROW_DATABASE_URL", &database);
-    let env = with_url(env, "GITHUB_API_URL", &network.relay(&api));
+    let env = env.with_var("HEDGEROW_DATABASE_URL", &database);
+    let env = env.with_var("GITHUB_API_URL", &network.relay(&api));
 
     network.cut_at(text);
     let mut env = env.start();
@@ -30,19 +29,21 @@ fn assert_late_write_is_undone(text: &str) {
     env.processes[0].signal(Signal::STOP);
     // The frozen process may hold a lock on its mirror, which machines don't share.
     std::fs::rename(env.path("home"), env.path("frozen-home")).unwrap();
-    env = with_url(env, "GITHUB_API_URL", &api).start();
+    env = env.with_var("GITHUB_API_URL", &api).start();
     env.wait_for("fix-add", "ready");
     forge.merge(1, Merge::Squash, false);
     env.wait_for("fix-add", "done");
 
     let undisturbed = forge.pulls();
-    let standing = || -> Vec<Pull> {
+    let open_or_merged = || -> Vec<Pull> {
         forge.pulls().into_iter().filter(|pull| pull.state != State::Closed).collect()
     };
     network.restore();
-    until("the write has landed", || standing() != undisturbed);
+    until("the write has landed", || open_or_merged() != undisturbed);
     env.processes[0].signal(Signal::CONT);
-    eventually(|| (standing() == undisturbed).then_some(()).ok_or(format!("{:#?}", standing())));
+    eventually(|| {
+        (open_or_merged() == undisturbed).then_some(()).ok_or(format!("{:#?}", open_or_merged()))
+    });
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A worker whose machine is short of disk space or memory.
 
+use rustix::process::Signal;
+
 use super::full_disk::{SmallDisk, may_mount};
 use super::*;
 
@@ -30,7 +32,7 @@ fn a_gardener_with_a_full_disk_claims_nothing_says_why_and_resumes_with_free_spa
         let disk = SmallDisk::mount();
         let env = with_backlog(Deployment::Fleet, 4).with_models(writes_a_note, passes);
         let (env, gardener) = fleet_with_gardener_on(&disk, env);
-        gardener.wait_for_line("is at work");
+        gardener.wait_for_line("is running");
         disk.fill();
         gardener.wait_for_line(NO_CLAIMS);
         env.cli(&["repo", "add", "."]).exits(0);
@@ -57,7 +59,9 @@ fn fills_under(answer: Answer, check: &str, fills: impl Fn(&SmallDisk)) -> TestE
     fills(&disk);
     proceed.raise();
     gardener.wait_for_line("The job was handed back");
-    drop(gardener);
+    // It logs this before it releases the lease, so a kill here could count as a crash.
+    gardener.signal(Signal::TERM);
+    gardener.finish();
 
     env.processes.push(env.spawn(&["worker", "gardener"]));
     env.wait_for("fix-add", "ready");
@@ -83,7 +87,7 @@ fn a_disk_that_fills_under_a_check_is_not_the_models_to_fix() {
         // Like a compiler, the check removes its partial output.
         let check = "head -c 8000000 /dev/zero > big; status=$?; rm big; exit $status\n";
         let env = fills_under(writes("add.sh", FIXED), check, leave_little);
-        assert_eq!(env.requests_to("gardener").len(), 1, "the conversation was kept");
+        assert_eq!(env.calls_to("gardener"), 1, "the conversation was kept");
     }
 }
 
@@ -96,8 +100,7 @@ fn a_check_that_only_prints_a_full_disk_error_fails_like_any_other() {
 #[test]
 fn inodes_and_the_temporary_folder_count_too() {
     if may_mount() {
-        let (disk, mut env) =
-            (SmallDisk::with("nr_inodes=100"), TestEnv::new(Deployment::Embedded));
+        let (disk, mut env) = (SmallDisk::with("nr_inodes=100"), TestEnv::embedded());
         env.vars.insert("TMPDIR".into(), disk.0.path().display().to_string());
         assert_mentions(env.cli(&["doctor"]).stdout, "enough free disk");
         (0..95).for_each(|it| std::fs::write(disk.0.path().join(it.to_string()), "").unwrap());
@@ -107,7 +110,7 @@ fn inodes_and_the_temporary_folder_count_too() {
 
 #[test]
 fn run_status_and_doctor_name_the_setting_that_is_not_met() {
-    let mut env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let mut env = TestEnv::succeeding();
     for key in ["fleet.min_free_disk", "fleet.min_free_memory"] {
         env = env.set(key, "'1000 PB'");
         assert_mentions(env.run().exits(1).stderr, key);

@@ -33,7 +33,7 @@ fn every_task_waits_at_no_cost_and_resumes_by_itself() {
 
 #[test]
 fn an_outage_that_begins_in_mid_task_is_not_the_models_to_fix() {
-    let (env, up) = with_registry(TestEnv::new(Deployment::Embedded));
+    let (env, up) = with_registry(TestEnv::embedded());
     std::fs::write(&up, "").unwrap();
     let goes_down = up.clone();
     let gardener = move |request: &ModelRequest| {
@@ -45,10 +45,7 @@ fn an_outage_that_begins_in_mid_task_is_not_the_models_to_fix() {
     assert_eq!(env.task("fix-add")["state"], "waiting");
     std::fs::write(up, "").unwrap();
     env.run().exits(0);
-    assert_eq!(
-        (env.requests_to("gardener").len(), env.count_events("fix-add", "checks_failed")),
-        (1, 0)
-    );
+    assert_eq!((env.calls_to("gardener"), env.count_events("fix-add", "checks_failed")), (1, 0));
 }
 
 #[test]
@@ -70,7 +67,7 @@ fn no_model_is_asked_for_a_plan_while_setup_fails() {
     assert_eq!(env.model_calls(), 0);
     std::fs::write(up, "").unwrap();
     env.run();
-    assert_eq!(env.requests_to("planner").len(), 1);
+    assert_eq!(env.calls_to("planner"), 1);
 }
 
 #[test]

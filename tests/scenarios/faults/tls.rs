@@ -29,10 +29,10 @@ fn both_servers_are_verified_against_a_private_ca() {
     let root = |file: &dyn std::fmt::Display| format!("sslrootcert={file}");
     let cacert = |file: &dyn std::fmt::Display| format!("cacertfile={file}");
 
-    let mut env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let mut env = TestEnv::succeeding();
     let verified = format!("sslmode=verify-full&{}", root(&postgres_ca));
-    env = with_url(env, DATABASE, &database("localhost", &verified));
-    env = with_url(env, BROKER, &broker("localhost", &cacert(&rabbitmq_ca)));
+    env = env.with_var(DATABASE, &database("localhost", &verified));
+    env = env.with_var(BROKER, &broker("localhost", &cacert(&rabbitmq_ca)));
     env.run().exits(0);
     assert_ready_as_if_undisturbed(&env);
 

@@ -10,7 +10,7 @@ use hedgerow_testkit::servers;
 use tempfile::TempDir;
 
 use super::process::{CliOutput, Process};
-use super::{Answer, BROKEN, ModelRequest, PROGRAM, Repo, TASK, Value, eventually};
+use super::{BROKEN, ModelRequest, PROGRAM, Repo, Script, TASK, Value, eventually, fixes, passes};
 
 const ROLES: [&str; 4] = ["auditor", "gardener", "reviewer", "cleanup"];
 
@@ -55,6 +55,15 @@ impl TestEnv {
         env
     }
 
+    pub fn embedded() -> Self {
+        Self::new(Deployment::Embedded)
+    }
+
+    /// One process, with a gardener that fixes the task and a reviewer that passes it.
+    pub fn succeeding() -> Self {
+        Self::embedded().with_models(fixes, passes)
+    }
+
     /// A repository with no commits.
     pub fn empty(deployment: Deployment) -> Self {
         let folder = tempfile::Builder::new().prefix("garden-").tempdir().unwrap();
@@ -93,11 +102,13 @@ impl TestEnv {
         self
     }
 
+    pub fn with_var(mut self, name: &str, value: &str) -> Self {
+        self.vars.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
     /// One script answers for every role. Requests name their role as their model.
-    pub fn with_script(
-        mut self,
-        script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
-    ) -> Self {
+    pub fn with_script(mut self, script: impl Script) -> Self {
         let model = ModelServer::start(script);
         self.vars.extend(model.env());
         self.model = Some(model);
@@ -105,11 +116,7 @@ impl TestEnv {
             .set("models.reviewer", "'openai/reviewer'")
     }
 
-    pub fn with_models(
-        self,
-        gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
-        reviewer: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
-    ) -> Self {
+    pub fn with_models(self, gardener: impl Script, reviewer: impl Script) -> Self {
         self.with_script(move |request| {
             if request.model == "reviewer" { reviewer(request) } else { gardener(request) }
         })
@@ -136,6 +143,10 @@ impl TestEnv {
         let server = self.model();
         assert_eq!(server.invalid(), Vec::<String>::new());
         server.requests().into_iter().filter(|request| request.model == model).collect()
+    }
+
+    pub fn calls_to(&self, model: &str) -> usize {
+        self.requests_to(model).len()
     }
 
     pub fn wait_for_a_hung_call(&self) {

@@ -31,14 +31,9 @@ impl TestEnv {
     /// Runs the task to ready, and returns its pull request's description.
     #[track_caller]
     pub fn run_to_ready(&self) -> String {
-        let (result, task) = (self.run(), self.task("fix-add"));
-        assert_eq!(
-            task["state"],
-            "ready",
-            "{task:#}\n{}\n{}",
-            result.stderr,
-            self.last_message_to_gardener()
-        );
+        let (stderr, task) = (self.run().stderr, self.task("fix-add"));
+        let feedback = || self.last_message_to_gardener();
+        assert_eq!(task["state"], "ready", "{task:#}\n{stderr}\n{}", feedback());
         task["pr"]["body"].as_str().unwrap().to_owned()
     }
 
@@ -72,10 +67,7 @@ impl TestEnv {
     }
 
     fn last_message_to_gardener(&self) -> String {
-        self.requests_to("gardener")
-            .last()
-            .map(|request| request.last_text().to_owned())
-            .unwrap_or_default()
+        self.requests_to("gardener").last().map(ModelRequest::last_text).unwrap_or_default()
     }
 }
 

@@ -10,6 +10,10 @@ pub const BRANCH: &str = "gardener/fix-add";
 pub const BROKEN: &str = "add() { echo $(($1 - $2)); }\n";
 pub const FIXED: &str = "add() { echo $(($1 + $2)); }\n";
 
+/// Answers the model's requests.
+pub trait Script: Fn(&ModelRequest) -> Answer + Send + Sync + 'static {}
+impl<F: Fn(&ModelRequest) -> Answer + Send + Sync + 'static> Script for F {}
+
 pub fn writes(path: &str, content: &str) -> Answer {
     Answer::call("write_file", json!({ "path": path, "content": content }))
 }
@@ -36,17 +40,17 @@ pub fn fails(why: &str) -> Answer {
 }
 
 /// A reviewer that fails the first review and passes the rest.
-pub fn fails_once(why: &str) -> impl Fn(&ModelRequest) -> Answer + Send + Sync + use<> {
+pub fn fails_once(why: &str) -> impl Script + use<> {
     let failure = fails(why);
     counting(move |round, request| if round == 0 { failure.clone() } else { passes(request) })
 }
 
 /// Gives `script` the number of each call, from 0.
 pub fn counting(
-    script: impl Fn(usize, &ModelRequest) -> Answer + Send + Sync,
-) -> impl Fn(&ModelRequest) -> Answer + Send + Sync {
+    script: impl Fn(usize, &ModelRequest) -> Answer + Send + Sync + 'static,
+) -> impl Script {
     let calls = AtomicUsize::new(0);
-    move |request| script(calls.fetch_add(1, Ordering::SeqCst), request)
+    move |request: &ModelRequest| script(calls.fetch_add(1, Ordering::SeqCst), request)
 }
 
 /// Lets a test and its model wait for each other.
@@ -67,12 +71,9 @@ impl Flag {
     }
 
     /// Wraps `script` so that it answers only once the flag is raised.
-    pub fn before<S>(&self, script: S) -> impl Fn(&ModelRequest) -> Answer + Send + Sync + use<S>
-    where
-        S: Fn(&ModelRequest) -> Answer + Send + Sync,
-    {
+    pub fn before<S: Script>(&self, script: S) -> impl Script + use<S> {
         let flag = self.clone();
-        move |request| {
+        move |request: &ModelRequest| {
             flag.wait();
             script(request)
         }

@@ -103,7 +103,7 @@ fn assert_log_is_complete(env: &TestEnv) {
 
 #[test]
 fn an_imported_task_waits_for_a_person_while_others_continue() {
-    let first = TestEnv::new(Deployment::Embedded);
+    let first = TestEnv::embedded();
     first.run().exits(3);
     let file = export(&first, &["fix-add"]);
     let mut second = TestEnv::empty(Deployment::Embedded).with_models(fixes, passes);

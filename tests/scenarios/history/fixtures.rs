@@ -67,5 +67,5 @@ fn every_fixture_opens_verifies_and_replays_to_its_frozen_states() {
 fn a_rerun_says_that_it_skips_an_external_agents_turns() {
     let env = opened(&folder().join("engine-program.jsonl"));
     let printed = env.cli(&["replay", "fix-add", "--rerun"]).exits(0).stdout;
-    assert_mentions(printed, "an engine program made them");
+    assert_mentions(printed, "an external agent made them");
 }

@@ -64,8 +64,8 @@ fn run_to(env: TestEnv, name: &str, state: &str) -> TestEnv {
     env
 }
 
-fn scripted(reviewer: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
-    TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer)
+fn scripted(reviewer: impl Script) -> TestEnv {
+    TestEnv::embedded().with_models(fixes, reviewer)
 }
 
 fn plain_loop() -> TestEnv {
@@ -79,7 +79,7 @@ fn revisions() -> TestEnv {
         0 => then_finishes(writes("add.sh", "add() { echo 0; }\n")),
         _ => fixes(request),
     };
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, fails_once(REVIEW));
+    let env = TestEnv::embedded().with_models(gardener, fails_once(REVIEW));
     run_to(env, "fix-add", "ready")
 }
 
@@ -113,7 +113,7 @@ fn waiting() -> TestEnv {
         0 => writes("add.sh", FIXED),
         _ => Answer::status(529),
     };
-    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+    let env = TestEnv::embedded().with_models(gardener, passes);
     run_to(env.set("fleet.outage_wait", "'1s'"), "fix-add", "waiting")
 }
 
@@ -122,13 +122,12 @@ fn linter_fix() -> TestEnv {
 }
 
 fn blocked_action() -> TestEnv {
-    let env =
-        TestEnv::new(Deployment::Embedded).with_script(|request| match request.model.as_str() {
-            "vetter" => Answer::text(r#"{"approved": true}"#),
-            "reviewer" => passes(request),
-            _ if request.turn == 0 => runs(FORBIDDEN),
-            _ => fixes(request),
-        });
+    let env = TestEnv::embedded().with_script(|request| match request.model.as_str() {
+        "vetter" => Answer::text(r#"{"approved": true}"#),
+        "reviewer" => passes(request),
+        _ if request.turn == 0 => runs(FORBIDDEN),
+        _ => fixes(request),
+    });
     let env = env.set("models.action_review", "'openai/vetter'");
     run_to(env.set("action_review.enabled", "true"), "fix-add", "ready")
 }
@@ -144,7 +143,7 @@ fn change_request() -> TestEnv {
 }
 
 fn external_agent() -> TestEnv {
-    let env = TestEnv::new(Deployment::Embedded)
+    let env = TestEnv::embedded()
         .set("gardener.engine", "'command'")
         .set("gardener.command", r#""sed -i 's/ - / + /' add.sh""#)
         .set("reviewer.command", r#""echo '[REVIEW_PASSED]'""#);

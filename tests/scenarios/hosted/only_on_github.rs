@@ -22,10 +22,8 @@ fn an_app_on_an_enterprise_server_respects_protection_that_it_could_bypass() {
     cleanup_goes_by_pull_request(&env, &forge);
     let log =
         String::from_utf8_lossy(&std::fs::read(env.path("home/hedgerow.db")).unwrap()).into_owned();
-    assert!(
-        !forge.minted_tokens().is_empty()
-            && forge.minted_tokens().iter().all(|token| !log.contains(token))
-    );
+    assert!(!forge.minted_tokens().is_empty());
+    assert!(forge.minted_tokens().iter().all(|token| !log.contains(token)));
 }
 
 #[test]
@@ -33,10 +31,8 @@ fn the_loop_runs_where_there_are_no_drafts() {
     let (env, forge) =
         on_github(Deployment::Embedded, Options { no_drafts: true, ..Options::default() });
     env.run().exits(0);
-    assert_eq!(
-        (forge.pull(1).title.as_str(), &forge.pull(1).labels[..]),
-        ("Fix add", &["review-passed".to_owned()][..])
-    );
+    assert_eq!(forge.pull(1).title.as_str(), "Fix add");
+    assert_eq!(&forge.pull(1).labels[..], &["review-passed".to_owned()][..]);
 }
 
 #[test]
@@ -89,10 +85,8 @@ fn a_draft_may_bring_its_own_task_file() {
         true,
     );
     env.run().exits(0);
-    assert_eq!(
-        (env.task("brought")["state"].as_str(), forge.pull(1).state),
-        (Some("ready"), State::Open)
-    );
+    assert_eq!(env.task("brought")["state"], "ready");
+    assert_eq!(forge.pull(1).state, State::Open);
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn decrypt(env: &TestEnv) {
 #[test]
 fn each_run_continues_from_the_cached_log_alone() {
     let reviewer = fails_once("Once more.");
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
+    let env = TestEnv::embedded().with_models(fixes, reviewer);
     let (env, forge) = on_forge::<GitHub>(env.set("limits.retries", "0"));
     run_the_step(&env);
     assert_eq!(forge.pull(1).labels, ["needs-human"]);
@@ -58,7 +58,7 @@ fn each_run_continues_from_the_cached_log_alone() {
 
 #[test]
 fn a_dropped_cache_leads_to_no_second_pull_request() {
-    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let env = TestEnv::succeeding();
     let (env, forge) = on_forge::<GitHub>(env);
     run_the_step(&env);
     let head = forge.pull(1).head;
@@ -66,7 +66,7 @@ fn a_dropped_cache_leads_to_no_second_pull_request() {
     std::fs::remove_file(env.path("log.enc")).unwrap();
     run_the_step(&env);
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
-    assert_eq!((pull.draft, &pull.head, env.requests_to("gardener").len()), (false, &head, 1));
+    assert_eq!((pull.draft, &pull.head, env.calls_to("gardener")), (false, &head, 1));
 
     forge.merge(1, Merge::Squash, true);
     run_the_step(&env);
