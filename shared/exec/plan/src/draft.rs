@@ -8,7 +8,7 @@ use crate::commands::{
 use crate::ecosystems::Ecosystem;
 use crate::repo::{ancestors, is_outside};
 use crate::shell::{ScriptCommand, walk};
-use crate::text::{kind_of_name, pattern, push_new, quote};
+use crate::text::{SECRET, UNKNOWN, kind_of_name, pattern, push_new, quote};
 use crate::{Check, CheckKind, ROOT, SetupMode, ShellStep, SkippedStep, ToolSpec};
 
 #[derive(Clone, Debug, Default)]
@@ -27,8 +27,7 @@ pub(crate) struct UnitDraft {
     pub left_out: Vec<SkippedStep>,
     /// Higher for a job that is less likely to be the project's main one.
     pub penalty: usize,
-    /// Set for a matrix row other than the main one. It adds only the checks that the main row
-    /// lacks.
+    /// A secondary matrix row, which adds only the checks that the main row lacks.
     pub is_variant: bool,
     /// The CI steps whose conditions were true, as they were written.
     pub reached: BTreeSet<String>,
@@ -80,8 +79,7 @@ impl UnitDraft {
         );
     }
 
-    /// Removes each check for which `reason` returns `Some`, and lists it unless the reason is
-    /// empty.
+    /// Removes each check for which there is a reason. An empty reason is not listed.
     pub fn remove_checks(&mut self, mut reason: impl FnMut(usize, &DraftCheck) -> Option<String>) {
         for (index, candidate) in std::mem::take(&mut self.checks).into_iter().enumerate() {
             match reason(index, &candidate) {
@@ -260,7 +258,7 @@ impl Check {
 /// The command on one line, shortened for display.
 fn summary(command: &str) -> String {
     const MAX_CHARS: usize = 160;
-    let command = command.replace(crate::text::SECRET, "***").replace(crate::text::UNKNOWN, "…");
+    let command = command.replace(SECRET, "***").replace(UNKNOWN, "…");
     let line = command.replace("\\\n", " ").split_whitespace().collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(MAX_CHARS) {
         Some((end, _)) => format!("{}…", &line[..end]),

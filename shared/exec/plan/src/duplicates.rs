@@ -4,6 +4,7 @@ use crate::CheckKind;
 use crate::commands::TestSelection;
 use crate::draft::{CheckRole, DraftCheck, UnitDraft};
 use crate::ecosystems::{DetectedProject, Ecosystem, owner};
+use crate::repo::{is_within, join};
 use crate::text::pattern;
 
 /// How many different test commands one project gets from one job, and from all of them.
@@ -102,11 +103,11 @@ pub(crate) fn suites_of(
         let ecosystem = Some(suite.ecosystem).filter(|it| *it != Ecosystem::Make);
         let named = projects.iter().find(|project| {
             let path = suite.selection.split(' ').next().unwrap_or_default();
-            let path = crate::repo::join(&suite.dir, path);
+            let path = join(&suite.dir, path);
             Some(project.ecosystem) == ecosystem
                 && project.dir != suite.dir
                 && project.dir != crate::ROOT
-                && crate::repo::is_within(&path, &project.dir)
+                && is_within(&path, &project.dir)
         });
         if let Some(project) = named.or(owner(projects, ecosystem, &suite.dir)) {
             if named.is_none() && project.dir != suite.dir && ecosystem.is_some() {

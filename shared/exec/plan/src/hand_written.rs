@@ -3,7 +3,7 @@
 use crate::commands::{CommandInfo, Context};
 use crate::draft::{CheckRole, DraftCheck, UnitDraft};
 use crate::ecosystems::{DetectedProject, Ecosystem};
-use crate::installs::InstallPlanner;
+use crate::installs::{InstallPlanner, program_of};
 use crate::shell::follow;
 use crate::text::{pattern, quote};
 use crate::{BuildUnit, Check, CheckKind, PythonEnv, ROOT, SetupMode, SetupStep, ShellStep};
@@ -94,11 +94,7 @@ pub(crate) fn replace_setup(unit: &mut BuildUnit, lines: &[String], installs: &I
         unit.python = Some(PythonEnv { version, with_pip: true, system_packages: false });
     }
     for tool in needs.tools {
-        if !unit
-            .tools
-            .iter()
-            .any(|it| crate::installs::program_of(it) == crate::installs::program_of(&tool))
-        {
+        if !unit.tools.iter().any(|it| program_of(it) == program_of(&tool)) {
             unit.tools.push(tool);
         }
     }
@@ -108,11 +104,8 @@ pub(crate) fn replace_setup(unit: &mut BuildUnit, lines: &[String], installs: &I
 /// The download-only form of a setup line. `None` unless all its downloads are known.
 fn fetch(info: &CommandInfo) -> Option<String> {
     let each = info.needs.setup.iter().map(|setup| {
-        let env = setup
-            .step
-            .env
-            .iter()
-            .map(|(name, value)| format!("export {name}={} && ", quote(value)));
+        let env = setup.step.env.iter();
+        let env = env.map(|(name, value)| format!("export {name}={} && ", quote(value)));
         let (env, dir) = (String::from_iter(env), quote(&setup.step.dir));
         Some(format!("({env}cd {dir} && {})", setup.fetch.as_ref()?))
     });

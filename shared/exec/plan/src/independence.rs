@@ -21,10 +21,8 @@ pub(crate) fn of(
         return unused;
     }
     let is_apart = |dir: &&str| !is_within(dir, &unit.dir) && !is_within(&unit.dir, dir);
-    push_new(
-        &mut unused,
-        projects.iter().map(|it| it.dir.as_str()).filter(is_apart).map(str::to_owned),
-    );
+    let others = projects.iter().map(|it| it.dir.as_str()).filter(is_apart);
+    push_new(&mut unused, others.map(str::to_owned));
     let steps = unit.setup.iter().map(|it| &it.step).chain(unit.checks.iter().map(|it| &it.step));
     let steps = steps.map(|it| format!(" /{}/ {} {:?}", it.dir, it.command, it.env));
     let mut text: String = steps.chain(watched.iter().map(|it| format!(" /{it}"))).collect();

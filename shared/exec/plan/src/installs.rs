@@ -18,8 +18,7 @@ pub(crate) struct InstallPlanner<'a> {
 }
 
 impl InstallPlanner<'_> {
-    /// Adds the missing installs. `is_ci` means that the draft's installs were written for its
-    /// checks.
+    /// `is_ci` means that the draft's own installs were written for its checks.
     pub fn complete(&self, draft: &mut UnitDraft, is_ci: bool) {
         let has_python =
             |draft: &UnitDraft| draft.installed.iter().any(|it| it.0 == Ecosystem::Python);

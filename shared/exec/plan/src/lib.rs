@@ -46,7 +46,7 @@ pub trait RepoFiles {
     /// Every file's path, sorted.
     fn paths(&self) -> &[String];
 
-    /// `None` for a file that is missing, is too large or is not text. Each call may start a program.
+    /// `None` if the file is missing, too large or not text. Each call may start a program.
     fn read(&self, path: &str) -> Option<String>;
 }
 

@@ -33,8 +33,7 @@ pub struct BuildUnit {
     pub name: String,
     /// The project's folder.
     pub dir: String,
-    /// The folders of projects that this unit does not use. A change confined to them skips the
-    /// unit.
+    /// The projects that this unit does not use. A change confined to their folders skips it.
     pub independent_of: Vec<String>,
     /// The unit runs only if none of these units runs a test. Empty for a unit that always runs.
     pub fallback_for: Vec<String>,

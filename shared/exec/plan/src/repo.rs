@@ -72,8 +72,7 @@ impl<'a> RepoTree<'a> {
         Rc::clone(text)
     }
 
-    /// A JSON or TOML file. A missing or invalid file is null: its own tool reports the error
-    /// later.
+    /// A JSON or TOML file, or null if it is missing or invalid. Its own tool reports the error.
     pub fn data(&self, dir: &str, name: &str) -> Rc<Value> {
         let mut values = self.values.borrow_mut();
         let value = values.entry(join(dir, name)).or_insert_with(|| {
@@ -121,8 +120,7 @@ pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> 
     value.as_object().into_iter().flatten()
 }
 
-/// Resolves `path` against `dir`, relative to the root. The result may be outside: see
-/// `is_outside`.
+/// Resolves `path` against `dir`. The result is relative to the root, unless it `is_outside`.
 pub(crate) fn join(dir: &str, path: &str) -> String {
     let (dir, path) = match path.strip_prefix("$GITHUB_WORKSPACE") {
         Some(rest) => (ROOT, rest),

@@ -122,8 +122,7 @@ impl Egress {
                 proxy.readable.push(path.into());
             }
         }
-        // 127.0.0.1 is the job's own loopback, so a provider on the machine's is called
-        // `localhost`.
+        // 127.0.0.1 is the job's loopback, so a provider on the machine's is named `localhost`.
         let (mut provider, mut direct) = (provider.clone(), "127.0.0.1,localhost");
         if HostPattern::of(&provider).is_some_and(|host| host.is_loopback()) {
             provider.set_host(Some("localhost")).map_err(io::Error::other)?;

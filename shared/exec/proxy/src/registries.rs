@@ -63,8 +63,7 @@ impl std::fmt::Debug for RegistryCredential {
     }
 }
 
-/// The operator's registry settings and credentials. A process reads them once, and all its proxies
-/// share them.
+/// The operator's registry settings and credentials, shared by all of a process's proxies.
 #[derive(Default)]
 pub struct Registries {
     pub(crate) host_env: ProcessEnv,
@@ -76,8 +75,7 @@ pub struct Registries {
     pub(crate) problems: Vec<String>,
     /// The variables for setup, without credentials.
     pub(crate) variables: ProcessEnv,
-    /// The settings files for setup, without credentials: the variable that names each, and its
-    /// text.
+    /// Setup's settings files, without credentials: the variable that names each, and its text.
     pub(crate) files: Vec<(&'static str, String)>,
     /// The local package folders that the settings name.
     pub(crate) folders: Vec<PathBuf>,
@@ -245,8 +243,7 @@ pub(crate) fn as_folder(mut url: Url) -> Url {
     url
 }
 
-/// The `KEY=VALUE` pairs of an `.npmrc` or Go's `env` file. These are not Python's INI: they need no
-/// section, and their keys may contain `:`.
+/// The pairs in an `.npmrc` or Go's `env`. Unlike Python's INI, keys may have `:` and no section.
 fn key_values(text: &str) -> Option<Vec<(String, String)>> {
     let mut dialect = IniDefault::default();
     (dialect.delimiters, dialect.case_sensitive) = (vec!['='], true);

@@ -1,6 +1,5 @@
 //! `sandbox.setup_secrets`. The default branch's setup gets the real values. Other code gets
-//! placeholders, which the proxy replaces only for origins that the default branch sent the secret
-//! to.
+//! placeholders, which the proxy fills in only where the default branch sent that secret.
 
 use std::fs;
 use std::io::{self, Read};

@@ -20,8 +20,7 @@ pub enum TrustLevel {
     /// Anything that a repository or a model can influence. It gets toolchains, but no secrets.
     #[default]
     Untrusted,
-    /// hedgerow's own git. It also gets the user's home, proxies, git settings and key agents, and
-    /// is never sandboxed.
+    /// hedgerow's own git. It gets the user's home, proxies, settings and keys, and no sandbox.
     Host,
 }
 
@@ -110,9 +109,8 @@ impl CommandSpec {
         self
     }
 
-    /// Streams standard output to `sender`, one line at a time and without line ends. The command
-    /// blocks while the channel is full, so read it during the run. The run fails on a line longer
-    /// than 16 MiB.
+    /// Streams standard output line by line, without line ends. A full channel blocks the command,
+    /// so read it during the run. A line longer than 16 MiB fails the run.
     pub fn lines(mut self, sender: Sender<String>) -> Self {
         self.stdout = Some(StdoutTarget::Lines(sender));
         self
@@ -137,9 +135,8 @@ impl CommandSpec {
         self.may_connect(port)
     }
 
-    /// Promises that the program starts no child process and never uses the terminal. With
-    /// [`TrustLevel::Host`], it then runs without its own watchdog and session, which are slow to
-    /// start.
+    /// Promises that the program starts no child and never uses the terminal. With
+    /// [`TrustLevel::Host`], it then needs no watchdog or session of its own, which saves time.
     pub fn single_process(mut self) -> Self {
         self.single_process = true;
         self

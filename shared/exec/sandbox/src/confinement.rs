@@ -19,11 +19,9 @@ pub struct Confinement {
     /// Files and folders that stay unreadable, even inside one that can be read.
     pub hidden: Vec<PathBuf>,
     pub network: SandboxNetwork,
-    /// The limit for all commands together, including files on tmpfs. `None` derives it from the
-    /// machine's memory.
+    /// For all commands together, including files on tmpfs. The default depends on the machine.
     pub memory_bytes: Option<u64>,
-    /// The limit for `write` and the temporary folder together. `None` derives it from the free
-    /// space.
+    /// For `write` and the temporary folder together. The default depends on the free space.
     pub disk_bytes: Option<u64>,
 }
 

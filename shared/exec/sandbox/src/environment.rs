@@ -37,8 +37,7 @@ const TOOLCHAIN_HOMES: &[(&str, &str)] = &[
     ("MISE_DATA_DIR", ".local/share/mise"),
 ];
 
-/// Disables prompts and pagers. `NO_COLOR` and `TERM` stay unset, as in CI, because tests read
-/// them.
+/// Disables prompts and pagers. `NO_COLOR` and `TERM` stay unset, as in CI: tests read them.
 const UNATTENDED: &[(&str, &str)] = &[
     ("GIT_PAGER", "cat"),
     ("GIT_EDITOR", "false"),

@@ -3,7 +3,7 @@
 use crate::commands::{Context, python_tool, refusals};
 use crate::draft::UnitDraft;
 use crate::ecosystems::python_version;
-use crate::text::{UNKNOWN, in_list, mentions, names_publishing, pattern, quote};
+use crate::text::{UNKNOWN, in_list, mentions, names_publishing, option_args, pattern, quote};
 use crate::{Installer, StepEnv, ToolSpec};
 
 /// Words in the names of actions that neither verify nor install the project.
@@ -102,8 +102,7 @@ pub(super) fn apply(
                 ("ignore_words_list", "-L"),
                 ("exclude_file", "-x"),
             ];
-            let options = options
-                .map(|(key, option)| crate::text::option_args(option, input(key).as_slice()));
+            let options = options.map(|(key, option)| option_args(option, input(key).as_slice()));
             format!("codespell{} {}", options.concat(), or("path", ""))
         }
         "crate-ci/typos" => {
@@ -112,7 +111,7 @@ pub(super) fn apply(
             draft.offered.extend(version.map(|it| python_tool(&format!("typos=={it}"), &[])));
             format!(
                 "typos{} {}",
-                crate::text::option_args("--config", input("config").as_slice()),
+                option_args("--config", input("config").as_slice()),
                 or("files", "")
             )
         }

@@ -189,13 +189,10 @@ fn call(function: &str, arguments: &[Yaml]) -> Option<Yaml> {
         ("endswith", [text, part]) => Yaml::Bool(lower(text).ends_with(&lower(part))),
         ("format", [text, values @ ..]) => {
             let replace = |found: &regex::Captures| match found.get(1) {
-                Some(index) => index
-                    .as_str()
-                    .parse()
-                    .ok()
-                    .and_then(|it: usize| values.get(it))
-                    .map_or("", Yaml::text)
-                    .to_owned(),
+                Some(index) => {
+                    let value = index.as_str().parse().ok().and_then(|it: usize| values.get(it));
+                    value.map_or("", Yaml::text).to_owned()
+                }
                 None => found[0][1..].to_owned(),
             };
             let longest = values.iter().map(|it| it.text().len()).max().unwrap_or(0);

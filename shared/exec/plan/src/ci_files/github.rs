@@ -182,10 +182,8 @@ impl<'a> WorkflowScope<'a> {
         for (name, value) in
             defaults.chain(with.entries().iter().map(|(name, value)| (name, value)))
         {
-            inputs.set(
-                name,
-                self.with_lookup(|lookup| resolve(value, lookup)).unwrap_or(UNKNOWN.into()),
-            );
+            let value = self.with_lookup(|lookup| resolve(value, lookup));
+            inputs.set(name, value.unwrap_or(UNKNOWN.into()));
         }
         inputs
     }
@@ -399,12 +397,8 @@ impl<'a> WorkflowScope<'a> {
                 let action_dir = format!("$GITHUB_WORKSPACE/{dir}");
                 let mut inner = Self { inputs, action_dir, depth: self.depth + 1, ..outer.clone() };
                 inner.steps(&action["runs"]["steps"], &Yaml::Null, draft, context);
-                self.env.extend(
-                    inner
-                        .env
-                        .into_iter()
-                        .filter(|(name, value)| outer.env.get(name) != Some(value)),
-                );
+                inner.env.retain(|name, value| outer.env.get(name) != Some(value));
+                self.env.extend(inner.env);
             }
             Err(reason) => draft.leave_out(&format!("uses: ./{dir}"), &reason),
         }

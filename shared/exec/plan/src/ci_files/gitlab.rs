@@ -46,12 +46,8 @@ fn load(repo: &RepoTree, path: &str, seen: &mut Vec<String>, notes: &mut Vec<Uni
         let local = include.get("local").unwrap_or(include).text();
         if local.is_empty() || local.contains("://") {
             let named = include.entries().first().map_or(local, |it| it.1.text());
-            notes.push(skipped(
-                repo,
-                path,
-                &format!("include: {named}"),
-                "it is in another repository",
-            ));
+            let what = format!("include: {named}");
+            notes.push(skipped(repo, path, &what, "it is in another repository"));
             continue;
         }
         let local = join(ROOT, local.trim_start_matches('/'));
@@ -160,11 +156,8 @@ fn read_job(repo: &RepoTree, all: &Yaml, name: &str, job: &Yaml) -> Vec<UnitDraf
         let mut draft = UnitDraft::new(&format!("{FILE}: {name}"), &source, &context);
         draft.bash = true;
         for line in &lines {
-            draft.add_script(
-                line.text(),
-                if list(&job["script"]).last() == Some(line) { name } else { "" },
-                &mut context,
-            );
+            let title = if list(&job["script"]).last() == Some(line) { name } else { "" };
+            draft.add_script(line.text(), title, &mut context);
         }
         let is_other_python = wanted.is_some_and(|it| repo.machine.pythons.first() != Some(&it));
         draft.penalty += name_penalty(name) + usize::from(is_other_python);

@@ -19,13 +19,8 @@ pub(super) fn rows(
 ) -> Option<Vec<(usize, Yaml)>> {
     let matrix = resolve(matrix, lookup)?;
     let items = |value: &Yaml| {
-        Some(
-            resolve(value, lookup)?
-                .items()
-                .iter()
-                .map(|it| resolve(it, lookup).unwrap_or(UNKNOWN.into()))
-                .collect::<Vec<_>>(),
-        )
+        let item = |it: &Yaml| resolve(it, lookup).unwrap_or(UNKNOWN.into());
+        Some(Vec::from_iter(resolve(value, lookup)?.items().iter().map(item)))
     };
     let axes: Vec<_> =
         matrix.entries().iter().filter(|it| it.0 != "include" && it.0 != "exclude").collect();

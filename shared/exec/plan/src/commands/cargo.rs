@@ -1,6 +1,6 @@
 //! Cargo's commands.
 
-use super::{CommandInfo, Context, refusals};
+use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::Cargo;
 use crate::repo::{parent, strings};
 use crate::shell::Argv;
@@ -35,15 +35,15 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
         installed.iter().find(|it| *it == wanted || it.starts_with(&format!("{wanted}.")))
     });
     if wanted == Some("nightly") && toolchain.is_none() && is_unstable {
-        return CommandInfo::cannot_run("it needs nightly Rust, which is not installed");
+        return cannot_run("it needs nightly Rust, which is not installed");
     }
     let target =
         bare.value("--target").or(context.env.get("CARGO_BUILD_TARGET").map(String::as_str));
     if let Some(target) = target.filter(|it| *it != "x86_64-unknown-linux-gnu" && !it.is_empty()) {
-        return CommandInfo::cannot_run(format!("it builds for another platform, {target}"));
+        return cannot_run(format!("it builds for another platform, {target}"));
     }
     if bare.texts().chain(flags).any(|it| it.contains("sanitizer") || it.contains("build-std")) {
-        return CommandInfo::cannot_run("it needs a custom build of the standard library");
+        return cannot_run("it needs a custom build of the standard library");
     }
     let cargo = toolchain.map_or("cargo".to_owned(), |name| format!("cargo +{name}"));
     // Drop `--target`: the host's is the default, and this machine may have another architecture.
@@ -103,7 +103,7 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
                 .with_tool(tool)
                 .with_setup(warm_up("test", Argv::literal(&["--no-run"])))
         }
-        "llvm-cov" | "tarpaulin" => return CommandInfo::cannot_run(refusals::COVERAGE),
+        "llvm-cov" | "tarpaulin" => return cannot_run(refusals::COVERAGE),
         "build" | "b" | "check" | "c" | "rustc" => {
             CommandInfo::check(CheckKind::Build).with_setup(same())
         }
@@ -137,21 +137,19 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
             CommandInfo::check(CheckKind::Lock)
         }
         "update" | "generate-lockfile" | "add" | "remove" | "minimal-versions" => {
-            return CommandInfo::cannot_run(refusals::CHANGES_VERSIONS);
+            return cannot_run(refusals::CHANGES_VERSIONS);
         }
         "fetch" => return CommandInfo::install(Cargo, args, context).requiring("cargo"),
         "install" | "binstall" | "clean" | "tree" | "metadata" | "version" | "" => {
             return CommandInfo::default();
         }
-        "package" => return CommandInfo::cannot_run(refusals::PACKAGES),
-        "deny" | "semver-checks" | "vet" | "msrv" => {
-            return CommandInfo::cannot_run(refusals::NETWORK);
-        }
-        "bench" | "fuzz" | "mutants" => return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING),
+        "package" => return cannot_run(refusals::PACKAGES),
+        "deny" | "semver-checks" | "vet" | "msrv" => return cannot_run(refusals::NETWORK),
+        "bench" | "fuzz" | "mutants" => return cannot_run(refusals::VERIFIES_NOTHING),
         name if in_list(INSTALLABLE, name) => {
             let kind = if args.has("check build") { CheckKind::Build } else { CheckKind::Lint };
             if args.has("--rust-version --version-range") {
-                return CommandInfo::cannot_run("it needs other versions of Rust");
+                return cannot_run("it needs other versions of Rust");
             }
             let info =
                 if args.has("test") { tests(args, context) } else { CommandInfo::check(kind) };
@@ -164,9 +162,7 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
         name => match alias(name, args, at, context) {
             Some(info) => info,
             None => {
-                return CommandInfo::cannot_run(format!(
-                    "hedgerow does not install `cargo {name}`"
-                ));
+                return cannot_run(format!("hedgerow does not install `cargo {name}`"));
             }
         },
     };

@@ -1,6 +1,6 @@
 //! CMake, CTest, Ninja and Meson.
 
-use super::{CommandInfo, Context, refusals};
+use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::CMake;
 use crate::shell::Argv;
 use crate::text::{in_list, pattern};
@@ -23,7 +23,7 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
         ("ctest", _) => tests().run_as(format!("{args} --no-tests=error")),
         ("cmake", "-E") => CommandInfo::preparation(),
         _ if args.has("--install") || targets.contains(&"install") => {
-            return CommandInfo::cannot_run(refusals::SYSTEM);
+            return cannot_run(refusals::SYSTEM);
         }
         _ if targets.iter().any(|it| in_list("test check", it)) => tests(),
         ("cmake", first) if first != "--build" => configure(args, &sources.dir, context),

@@ -1,6 +1,6 @@
 //! Go's commands and its usual linters.
 
-use super::{CommandInfo, Context, refusals};
+use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::Go;
 use crate::repo::file_name;
 use crate::shell::Argv;
@@ -17,7 +17,7 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
         ("go", "fmt", _) => return format(&Argv::literal(&["gofmt", "."]), context),
         ("go" | "richgo", "test", _) | ("gotestsum", ..) => {
             if args.has("-fuzz") {
-                return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING);
+                return cannot_run(refusals::VERIFIES_NOTHING);
             }
             let mut selection = args.operands(TEST_VALUED);
             selection.retain(|it| it.starts_with("./") && *it != "./...");
@@ -70,7 +70,7 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
             }
             info
         }
-        ("go", "tool", _) => return CommandInfo::cannot_run(refusals::COVERAGE),
+        ("go", "tool", _) => return cannot_run(refusals::COVERAGE),
         _ => return CommandInfo::default(),
     };
     let mut plain = context.clone();

@@ -109,6 +109,18 @@ impl ToolSpec {
     }
 }
 
+/// A command that cannot run here. A script that also contains checks still runs.
+pub(crate) fn cannot_run(reason: impl Into<String>) -> CommandInfo {
+    let refusal = Some(CommandRefusal { reason: reason.into(), is_strict: false });
+    CommandInfo { refusal, ..CommandInfo::default() }
+}
+
+/// A command that must not run, even within a script.
+pub(crate) fn forbidden(reason: &str) -> CommandInfo {
+    let refusal = Some(CommandRefusal { reason: reason.into(), is_strict: true });
+    CommandInfo { refusal, ..CommandInfo::default() }
+}
+
 impl CommandInfo {
     pub fn check(kind: CheckKind) -> Self {
         Self { kinds: vec![kind], ..Self::default() }
@@ -131,20 +143,6 @@ impl CommandInfo {
 
     pub fn preparation() -> Self {
         Self { prepares: true, ..Self::default() }
-    }
-
-    pub fn cannot_run(reason: impl Into<String>) -> Self {
-        Self {
-            refusal: Some(CommandRefusal { reason: reason.into(), is_strict: false }),
-            ..Self::default()
-        }
-    }
-
-    pub fn forbidden(reason: &str) -> Self {
-        Self {
-            refusal: Some(CommandRefusal { reason: reason.into(), is_strict: true }),
-            ..Self::default()
-        }
     }
 
     pub fn run_as(mut self, command: impl Display) -> Self {
@@ -200,11 +198,11 @@ impl CommandInfo {
     /// Classifies by a target's or script's name, where its commands were inconclusive.
     pub fn classify_as(mut self, name: &str) -> Self {
         if names_publishing(name) && !self.verifies() {
-            return Self::forbidden(refusals::PUBLISHES);
+            return forbidden(refusals::PUBLISHES);
         }
         if names_non_check(name) {
             self.kinds.clear();
-            self.merge(Self::cannot_run(refusals::VERIFIES_NOTHING));
+            self.merge(cannot_run(refusals::VERIFIES_NOTHING));
             return self;
         }
         let is_open = self.is_unknown || self.is_noop() || self.kinds == [CheckKind::Build];
@@ -234,7 +232,7 @@ impl CommandInfo {
     pub fn ignore_failure(&mut self) {
         self.needs.make_optional();
         if !self.kinds.is_empty() || self.is_unknown {
-            self.merge(Self::cannot_run(refusals::MAY_FAIL));
+            self.merge(cannot_run(refusals::MAY_FAIL));
         }
         (self.is_unknown, self.rewrites) = (false, false);
         self.kinds.clear();

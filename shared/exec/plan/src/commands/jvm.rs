@@ -1,11 +1,11 @@
 //! Maven and Gradle. Both find out what to download only by building, so setup builds once with
 //! the network and runs no test.
 
-use super::{CommandInfo, Context, refusals};
+use super::{CommandInfo, Context, cannot_run, forbidden, refusals};
 use crate::ecosystems::Ecosystem::{Gradle, Maven};
 use crate::repo::parent;
 use crate::shell::Argv;
-use crate::text::{in_list, kind_of_name, mentions, names_publishing, pattern};
+use crate::text::{in_list, kind_of_name, mentions, names_publishing, option_args, pattern};
 use crate::{CheckKind, SetupMode};
 
 const MAVEN_VALUED: &str =
@@ -32,9 +32,9 @@ pub(super) fn maven(args: &Argv, context: &Context) -> CommandInfo {
     let mut info = CommandInfo::default();
     for goal in args.operands(MAVEN_VALUED) {
         info.merge(match goal {
-            _ if names_publishing(goal) => return CommandInfo::forbidden(refusals::PUBLISHES),
+            _ if names_publishing(goal) => return forbidden(refusals::PUBLISHES),
             _ if mentions(goal, "sonar coveralls versions owasp") => {
-                return CommandInfo::cannot_run(refusals::NETWORK);
+                return cannot_run(refusals::NETWORK);
             }
             "test" | "package" | "verify" | "install" | "integration-test" if runs_tests => {
                 CommandInfo::tests(
@@ -55,17 +55,14 @@ pub(super) fn maven(args: &Argv, context: &Context) -> CommandInfo {
         });
     }
     if info.kinds.is_empty() {
-        return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING);
+        return cannot_run(refusals::VERIFIES_NOTHING);
     }
     if args.has("spotless:check") {
         info.fixes.push((context.dir.clone(), format!("{} -o spotless:apply", args.until(1))));
     }
     // Clean afterwards, so that a later commit is not checked with stale classes.
-    let clean = format!(
-        "{} -B -q clean{}",
-        args.until(1),
-        crate::text::option_args("-f", &args.values("-f --file"))
-    );
+    let clean =
+        format!("{} -B -q clean{}", args.until(1), option_args("-f", &args.values("-f --file")));
     let build = format!("{args} {NO_MAVEN_TESTS}; status=$?; {clean}; exit $status");
     if context.is_verbatim {
         info.env.insert("MAVEN_ARGS".to_owned(), "-o".to_owned());
@@ -84,10 +81,10 @@ pub(super) fn gradle(args: &Argv, context: &Context) -> CommandInfo {
         let (module, name) = task.rsplit_once(':').unwrap_or(("", task));
         info.merge(match kind_of_name(name) {
             _ if mentions(name, "publish deploy upload jib") || name == "release" => {
-                return CommandInfo::forbidden(refusals::PUBLISHES);
+                return forbidden(refusals::PUBLISHES);
             }
             _ if mentions(name, "sonar sonarqube coveralls connected") => {
-                return CommandInfo::cannot_run(refusals::NETWORK);
+                return cannot_run(refusals::NETWORK);
             }
             _ if mentions(name, "apply report clean") => CommandInfo::default(),
             _ if in_list("build check", name) && runs_tests => {
@@ -102,7 +99,7 @@ pub(super) fn gradle(args: &Argv, context: &Context) -> CommandInfo {
         });
     }
     if info.kinds.is_empty() {
-        return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING);
+        return cannot_run(refusals::VERIFIES_NOTHING);
     }
     let has_spotless = ["build.gradle", "build.gradle.kts"]
         .iter()

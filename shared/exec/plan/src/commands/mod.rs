@@ -15,7 +15,9 @@ pub(crate) mod refusals;
 mod ruby;
 
 pub(crate) use context::{Context, step_variables};
-pub(crate) use info::{CommandInfo, PythonPackage, Requirements, TestSelection};
+pub(crate) use info::{
+    CommandInfo, PythonPackage, Requirements, TestSelection, cannot_run, forbidden,
+};
 pub(crate) use pip::{WHEELS, builds_offline, package_name};
 pub(crate) use python_managers::python_tool;
 
@@ -36,7 +38,7 @@ const PREPARING: &str = "mkdir cp mv rm ln touch chmod sed tar unzip gunzip patc
 pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let wrappers = args.texts().filter(|it| in_list("run exec env time -m npx uvx", it)).count();
     if !context.repo.count_command() || args.0.len() > MAX_WORDS || wrappers > MAX_WRAPPERS {
-        return vec![CommandInfo::cannot_run("there are too many commands to read")];
+        return vec![cannot_run("there are too many commands to read")];
     }
     // The unit's virtual environment replaces the one that CI creates in the checkout.
     let in_venv = pattern!(r"(^|/)\.?v?env/bin/[^/]+$").is_match(args.at(0));
@@ -134,7 +136,7 @@ fn wrapper(args: &Argv, context: &Context) -> Vec<CommandInfo> {
             Some((name, value)) => inner.set(name, value),
             None if args.at(index).starts_with(|c: char| c.is_ascii_digit()) => {}
             None if in_list("report check-coverage", args.at(index)) => {
-                return vec![CommandInfo::cannot_run(refusals::COVERAGE)];
+                return vec![cannot_run(refusals::COVERAGE)];
             }
             None if args.program() == "xargs" => {
                 let mut infos = read_wrapped(args, index, &verbatim(&inner));

@@ -1,9 +1,9 @@
 //! npm, pnpm, Yarn and Bun, their scripts, and JavaScript's test runners.
 
-use super::{CommandInfo, Context, refusals};
+use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::Node;
 use crate::ecosystems::{is_new_yarn, node_manager_tool, node_members};
-use crate::repo::entries;
+use crate::repo::{ancestors, entries};
 use crate::shell::{Argv, follow};
 use crate::text::{in_list, pattern, quote};
 use crate::{CheckKind, SetupMode};
@@ -41,9 +41,9 @@ pub(super) fn manager(args: &Argv, context: &Context) -> Vec<CommandInfo> {
             return steps.iter().flat_map(|step| super::read(step, context)).collect();
         }
         "install" | "i" | "add" | "update" | "up" | "upgrade" | "remove" | "uninstall" | "link" => {
-            return vec![CommandInfo::cannot_run(refusals::CHANGES_VERSIONS)];
+            return vec![cannot_run(refusals::CHANGES_VERSIONS)];
         }
-        "pack" => return vec![CommandInfo::cannot_run(refusals::PACKAGES)],
+        "pack" => return vec![cannot_run(refusals::PACKAGES)],
         "config" | "cache" | "store" | "ls" | "list" | "why" | "set" | "version" | "" => {
             return vec![CommandInfo::default()];
         }
@@ -67,7 +67,7 @@ pub(super) fn manager(args: &Argv, context: &Context) -> Vec<CommandInfo> {
             } else if name == "npm" {
                 return vec![match args.has("--if-present") {
                     true => CommandInfo::default(),
-                    false => CommandInfo::cannot_run("package.json has no such script"),
+                    false => cannot_run("package.json has no such script"),
                 }];
             } else {
                 installed_program(&args.from(at), &inner)
@@ -104,9 +104,7 @@ fn install(args: &Argv, context: &Context) -> CommandInfo {
     let folder = args.value("--prefix -C --dir --cwd").unwrap_or(".");
     let dir = context.in_dir(Some(folder)).dir;
     let no_scripts = match args.program() {
-        "yarn" if crate::repo::ancestors(&dir).any(|dir| is_new_yarn(context.repo, dir)) => {
-            "--mode=skip-build"
-        }
+        "yarn" if ancestors(&dir).any(|dir| is_new_yarn(context.repo, dir)) => "--mode=skip-build",
         // npm otherwise still runs `prepare` for a workspace's packages.
         "npm" => "--ignore-scripts --no-bin-links",
         _ => "--ignore-scripts",
@@ -140,7 +138,7 @@ fn fetched_program(args: &Argv, at: usize, context: &Context) -> CommandInfo {
     let package = args.at(at);
     let name = package.rsplit_once('@').filter(|it| !it.0.is_empty()).map_or(package, |it| it.0);
     let info = installed_program(&args.from(at).replacing(0, name), context);
-    let is_declared = crate::repo::ancestors(&context.dir).any(|dir| {
+    let is_declared = ancestors(&context.dir).any(|dir| {
         let manifest = context.repo.text(dir, "package.json");
         manifest.contains(&format!("{}\"", if name == "tsc" { "typescript" } else { name }))
     });
@@ -194,7 +192,7 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
     };
     let info = match args.program() {
         _ if args.at(0).starts_with("/^") => matching_scripts(args.at(0), context),
-        "vitest" if args.at(1) == "bench" => CommandInfo::cannot_run(refusals::VERIFIES_NOTHING),
+        "vitest" if args.at(1) == "bench" => cannot_run(refusals::VERIFIES_NOTHING),
         "jest" | "vitest" | "mocha" | "_mocha" | "ava" | "tap" | "tape" | "uvu" | "jasmine"
         | "borp" | "qunit" | "karma" | "cucumber-js" => tests(),
         "node" | "tsx" | "ts-node" if args.has("--test") => tests(),

@@ -1,7 +1,7 @@
 //! `pip install`, rewritten to install the project itself in editable mode.
 
 use super::python::MANAGERS;
-use super::{CommandInfo, Context, python_tool, refusals};
+use super::{CommandInfo, Context, cannot_run, python_tool, refusals};
 use crate::SetupMode;
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::{join, strings};
@@ -29,7 +29,7 @@ pub(super) fn read(args: &Argv, pip: &str, context: &Context) -> CommandInfo {
             )
             .with_venv();
         }
-        "compile" | "wheel" | "download" => return CommandInfo::cannot_run(refusals::NETWORK),
+        "compile" | "wheel" | "download" => return cannot_run(refusals::NETWORK),
         "uninstall" => {
             return with_pip(
                 CommandInfo::install(Python, format!("{pip} {}", args.from(at)), context),

@@ -1,6 +1,6 @@
 //! Linters, formatters and compilers that need no more than a row in a table.
 
-use super::{CommandInfo, Context, refusals};
+use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::CheckKind::{self, Build, Docs, Format, Lint, Other, Types};
 use crate::ecosystems::Ecosystem;
 use crate::shell::Argv;
@@ -76,17 +76,13 @@ pub(super) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
     };
     let &(_, kind, origin) = PROGRAMS.iter().find(|row| in_list(row.0, program))?;
     let mut info = match (program, args.at(1)) {
-        _ if args.has("--exit-zero") => return Some(CommandInfo::cannot_run(refusals::MAY_FAIL)),
-        _ if kind == Docs && args.has("linkcheck") => {
-            return Some(CommandInfo::cannot_run(refusals::NETWORK));
-        }
+        _ if args.has("--exit-zero") => return Some(cannot_run(refusals::MAY_FAIL)),
+        _ if kind == Docs && args.has("linkcheck") => return Some(cannot_run(refusals::NETWORK)),
         // Its other commands act on a database.
         ("prisma", command) if command != "generate" => {
-            return Some(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
+            return Some(cannot_run(refusals::VERIFIES_NOTHING));
         }
-        (_, "serve" | "dev" | "preview") => {
-            return Some(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
-        }
+        (_, "serve" | "dev" | "preview") => return Some(cannot_run(refusals::VERIFIES_NOTHING)),
         ("ruff", "format") => formatter(program, args, context),
         ("ruff", _) => ruff_check(args, context),
         ("biome", "format") => CommandInfo::check(Format),

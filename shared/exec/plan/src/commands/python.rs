@@ -1,14 +1,13 @@
 //! The Python interpreter, and the programs that run Python's tests.
 
-use super::{CommandInfo, Context, builds_offline, pip, refusals};
+use super::{CommandInfo, Context, builds_offline, cannot_run, forbidden, pip, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::{file_name, join};
 use crate::shell::Argv;
 use crate::text::{in_list, mentions, pattern};
 use crate::{CheckKind, SetupMode};
 
-/// Programs that hedgerow installs outside the project's environment, so `python -m` cannot run
-/// them.
+/// Installed outside the project's environment, so `python -m` cannot run them.
 pub(super) const MANAGERS: &str = "uv poetry pdm hatch pipx pipenv";
 const PYTEST_VALUED: &str = "-c -k -m -n -o -p -r -W --cov --cov-report --cov-config --tb \
     --cov-fail-under --junitxml --junit-xml --durations --timeout --maxfail --color --basetemp \
@@ -36,8 +35,8 @@ fn launch(args: &Argv, valued: &str, context: &Context) -> Vec<CommandInfo> {
         ("setup.py", "install" | "develop") => {
             pip::read(&Argv::literal(&["pip", "install", "."]), "python -m pip", context)
         }
-        ("setup.py", "upload" | "register") => CommandInfo::forbidden(refusals::PUBLISHES),
-        ("setup.py", "sdist" | "bdist_wheel") => CommandInfo::cannot_run(refusals::PACKAGES),
+        ("setup.py", "upload" | "register") => forbidden(refusals::PUBLISHES),
+        ("setup.py", "sdist" | "bdist_wheel") => cannot_run(refusals::PACKAGES),
         ("setup.py", "build" | "build_ext") => CommandInfo::check(CheckKind::Build),
         _ => {
             let script = args.from(at);
@@ -86,7 +85,7 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
         ("pytest" | "py.test", _)
             if args.has("--collect-only --co --codspeed --benchmark-only") =>
         {
-            CommandInfo::cannot_run(refusals::VERIFIES_NOTHING)
+            cannot_run(refusals::VERIFIES_NOTHING)
         }
         ("pytest" | "py.test", _) => pytest(args, context).with_package("pytest", "pytest", false),
         (
@@ -107,12 +106,12 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
             info.with_package("coverage", "coverage", false)
         }
         ("coverage", "erase") | ("virtualenv", _) => return Some(CommandInfo::default()),
-        ("coverage", _) => return Some(CommandInfo::cannot_run(refusals::COVERAGE)),
+        ("coverage", _) => return Some(cannot_run(refusals::COVERAGE)),
         ("pre-commit" | "pre_commit" | "prek", "run" | "" | "-a" | "--all-files") => {
             return Some(pre_commit(context));
         }
         ("pre-commit" | "pre_commit" | "prek", "autoupdate") => {
-            return Some(CommandInfo::cannot_run(refusals::CHANGES_VERSIONS));
+            return Some(cannot_run(refusals::CHANGES_VERSIONS));
         }
         ("pre-commit" | "pre_commit" | "prek", _) => return Some(CommandInfo::default()),
         ("check-manifest" | "check-sdist" | "pyroma", _) => {
@@ -130,7 +129,7 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
             let install = CommandInfo::install(Python, args, context);
             return Some(install.with_venv().requiring("cargo"));
         }
-        ("maturin" | "flit", _) => return Some(CommandInfo::cannot_run(refusals::PACKAGES)),
+        ("maturin" | "flit", _) => return Some(cannot_run(refusals::PACKAGES)),
         _ => return None,
     };
     Some(info.with_venv().in_project(Python, context))

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CommandInfo, Context, package_name, pip, read_wrapped, refusals};
+use super::{CommandInfo, Context, cannot_run, package_name, pip, read_wrapped, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::strings;
 use crate::shell::{Argv, follow};
@@ -13,8 +13,7 @@ const UV_VALUED: &str = "--group --only-group --no-group --extra --no-extra --wi
     --with-requirements --with-editable --package --project --directory --resolution --env-file \
     --index --index-url --default-index --extra-index-url --prerelease --exclude-newer --from \
     --spec --color --config-file --upgrade-package -P --reinstall-package -c --constraints";
-/// Options to drop: the unit's environment fixes the Python version, and the project stays
-/// editable.
+/// Dropped because the unit fixes the Python version, and the project stays editable.
 const UV_DROPPED: &str = "--no-editable --managed-python --no-cache --refresh";
 const NOTHING: &str = "python -c ''";
 
@@ -117,7 +116,7 @@ fn uv(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> {
             CommandInfo::check(CheckKind::Lock)
                 .with_setup(context.setup(plain(args), SetupMode::Prefetch))
         }
-        "lock" | "add" | "remove" => CommandInfo::cannot_run(refusals::CHANGES_VERSIONS),
+        "lock" | "add" | "remove" => cannot_run(refusals::CHANGES_VERSIONS),
         "build" => {
             let elsewhere = plain(args).without("", "-o --out-dir");
             let download = format!("{elsewhere} --out-dir \"$HEDGEROW_ENV/dist\"");
@@ -196,8 +195,8 @@ fn other_manager(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> 
         "check" if args.program() == "poetry" => CommandInfo::check(CheckKind::Lock),
         "lock" if args.has("--check") => CommandInfo::check(CheckKind::Lock),
         "verify" => CommandInfo::check(CheckKind::Lock),
-        "lock" | "update" | "add" | "remove" => CommandInfo::cannot_run(refusals::CHANGES_VERSIONS),
-        "build" => CommandInfo::cannot_run(refusals::PACKAGES),
+        "lock" | "update" | "add" | "remove" => cannot_run(refusals::CHANGES_VERSIONS),
+        "build" => cannot_run(refusals::PACKAGES),
         name if is_pdm && !scripts[name].is_null() => {
             let info = pdm_script(scripts, name, &context.wrapped("pdm run"));
             info.self_contained().in_project(Python, context)
@@ -309,7 +308,7 @@ fn hatch(args: &Argv, at: usize, context: &Context) -> CommandInfo {
                 .unwrap_or_else(|| CommandInfo::sum(super::read(&command, &inner)));
             info.self_contained().with_setup_first(prepare(env, options.trim_end())).run_as(args)
         }
-        "build" => CommandInfo::cannot_run(refusals::PACKAGES),
+        "build" => cannot_run(refusals::PACKAGES),
         _ => CommandInfo::default(),
     }
 }

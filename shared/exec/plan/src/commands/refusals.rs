@@ -1,6 +1,6 @@
 //! The commands that are never run, and why.
 
-use super::CommandInfo;
+use super::{CommandInfo, cannot_run, forbidden};
 use crate::shell::Argv;
 use crate::text::in_list;
 
@@ -33,42 +33,38 @@ pub(super) fn read(args: &Argv) -> Option<CommandInfo> {
         program,
     );
     Some(match (program, action) {
-        _ if in_list(PUBLISHERS, program) => CommandInfo::forbidden(PUBLISHES),
+        _ if in_list(PUBLISHERS, program) => forbidden(PUBLISHES),
         (
             _,
             "publish" | "upload" | "push" | "login" | "release" | "deploy" | "yank" | "unpublish",
-        ) if is_manager => CommandInfo::forbidden(PUBLISHES),
-        ("yarn", "npm") if args.has("publish") => CommandInfo::forbidden(PUBLISHES),
+        ) if is_manager => forbidden(PUBLISHES),
+        ("yarn", "npm") if args.has("publish") => forbidden(PUBLISHES),
         ("git" | "docker" | "podman", "push" | "login") | ("mkdocs", "gh-deploy") => {
-            CommandInfo::forbidden(PUBLISHES)
+            forbidden(PUBLISHES)
         }
-        ("terraform" | "tofu" | "pulumi", "apply" | "destroy" | "up") => {
-            CommandInfo::forbidden(PUBLISHES)
-        }
-        _ if in_list(UPLOADERS, program) => CommandInfo::cannot_run("it uploads a report"),
-        _ if in_list(SYSTEM_TOOLS, program) => CommandInfo::cannot_run(SYSTEM),
-        _ if in_list(ONLINE, program) => CommandInfo::cannot_run(NETWORK),
-        (_, "audit" | "outdated") if is_manager => CommandInfo::cannot_run(NETWORK),
-        ("git", "clone" | "fetch" | "pull" | "ls-remote") => CommandInfo::cannot_run(NETWORK),
+        ("terraform" | "tofu" | "pulumi", "apply" | "destroy" | "up") => forbidden(PUBLISHES),
+        _ if in_list(UPLOADERS, program) => cannot_run("it uploads a report"),
+        _ if in_list(SYSTEM_TOOLS, program) => cannot_run(SYSTEM),
+        _ if in_list(ONLINE, program) => cannot_run(NETWORK),
+        (_, "audit" | "outdated") if is_manager => cannot_run(NETWORK),
+        ("git", "clone" | "fetch" | "pull" | "ls-remote") => cannot_run(NETWORK),
         ("docker" | "docker-compose" | "podman" | "cross" | "cibuildwheel" | "kind", _) => {
-            CommandInfo::cannot_run(CONTAINERS)
+            cannot_run(CONTAINERS)
         }
         (
             "conda" | "mamba" | "micromamba" | "pixi" | "nix" | "nix-shell" | "bazel" | "dotnet",
             _,
-        ) => CommandInfo::cannot_run(format!("hedgerow does not set up {program}")),
+        ) => cannot_run(format!("hedgerow does not set up {program}")),
         ("composer" | "php" | "cpanm" | "prove" | "mix" | "swift" | "dart" | "flutter", _) => {
-            CommandInfo::cannot_run(format!("hedgerow does not set up {program}"))
+            cannot_run(format!("hedgerow does not set up {program}"))
         }
-        _ if args.at(0).contains("vendor/bin/") => {
-            CommandInfo::cannot_run("hedgerow does not set up php")
-        }
+        _ if args.at(0).contains("vendor/bin/") => cannot_run("hedgerow does not set up php"),
         ("wasm-pack" | "playwright" | "cypress", "test" | "run" | "install") => {
-            CommandInfo::cannot_run("it needs a browser")
+            cannot_run("it needs a browser")
         }
-        ("twine" | "check-wheel-contents", _) => CommandInfo::cannot_run(PACKAGES),
+        ("twine" | "check-wheel-contents", _) => cannot_run(PACKAGES),
         ("towncrier" | "commitlint" | "gitlint" | "cz" | "diff-cover", _) => {
-            CommandInfo::cannot_run("it checks a pull request, not a commit's files")
+            cannot_run("it checks a pull request, not a commit's files")
         }
         _ => return None,
     })

@@ -1,6 +1,6 @@
 //! Bundler, Rake and what they run.
 
-use super::{CommandInfo, Context, read_wrapped, refusals};
+use super::{CommandInfo, Context, cannot_run, read_wrapped, refusals};
 use crate::CheckKind;
 use crate::ecosystems::Ecosystem::Bundler;
 use crate::shell::Argv;
@@ -16,7 +16,7 @@ pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
             vec![CommandInfo::install(Bundler, args.without("", "--path"), context)]
         }
         ("bundle" | "bundler", "update" | "add") => {
-            return vec![CommandInfo::cannot_run(refusals::CHANGES_VERSIONS)];
+            return vec![cannot_run(refusals::CHANGES_VERSIONS)];
         }
         ("bundle" | "bundler" | "gem", _) | ("ruby", "-v" | "-e") => {
             return vec![CommandInfo::default()];

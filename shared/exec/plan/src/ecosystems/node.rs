@@ -79,8 +79,7 @@ pub(super) fn find(
         project.tests.push(tests);
     }
     project.lints = LINT_SCRIPTS.split_whitespace().filter(|it| has(it)).map(run).collect();
-    // A package without checks, such as a documentation site, is installed only if a check needs
-    // it.
+    // A package without checks, such as a docs site, is installed only if a check needs it.
     project.is_declared = !project.tests.is_empty()
         || !project.lints.is_empty()
         || found.is_empty()

@@ -7,11 +7,19 @@ use pep440_rs::{Version, VersionSpecifiers};
 use super::python_deps::PythonDeps;
 use super::{DetectedProject, Ecosystem, LockSpec, is_member, native, owner, python_tests};
 use crate::ROOT;
-use crate::repo::{RepoTree, strings};
+use crate::repo::{RepoTree, join, strings};
 use crate::runners::tox_config::ToxConfig;
 use crate::text::{option_args, pattern};
 
 const MANIFESTS: &str = "pyproject.toml setup.py setup.cfg Pipfile requirements.txt";
+/// Each lock file, with the commands that update and check it.
+const LOCK_FILES: [(&str, &str, &str); 3] = [
+    ("uv.lock", "uv lock", "uv lock --check"),
+    ("poetry.lock", POETRY_LOCK, "poetry check --lock"),
+    ("pdm.lock", "pdm lock --update-reuse", "pdm lock --check"),
+];
+/// Poetry 1 upgrades everything without `--no-update`, and Poetry 2 rejects that option.
+const POETRY_LOCK: &str = "poetry lock $(poetry lock --help | grep -o -m1 -e --no-update)";
 const COMPILE: &str =
     r"python3 -m compileall -q -f -x '/(\.|node_modules/|vendor/|fixtures/|testdata/)' .";
 
@@ -58,21 +66,10 @@ pub(super) fn find(
         project.runner = Some((file.to_owned(), "tox".to_owned()));
     }
     project.lints = lints(repo, dir);
-    project.lock = match repo.first(dir, "uv.lock poetry.lock pdm.lock") {
-        Some(name @ "uv.lock") => {
-            Some(LockSpec::new(name, "pyproject.toml", "uv lock").checked_by("uv lock --check"))
-        }
-        Some(name @ "poetry.lock") => {
-            // Poetry 1 upgrades everything without `--no-update`, and Poetry 2 rejects that option.
-            let update = "poetry lock $(poetry lock --help | grep -o -m1 -e --no-update)";
-            Some(LockSpec::new(name, "pyproject.toml", update).checked_by("poetry check --lock"))
-        }
-        Some(name) => Some(
-            LockSpec::new(name, "pyproject.toml", "pdm lock --update-reuse")
-                .checked_by("pdm lock --check"),
-        ),
-        None => None,
-    };
+    project.lock =
+        (LOCK_FILES.iter().find(|it| repo.has(dir, it.0))).map(|(name, update, check)| {
+            LockSpec::new(name, "pyproject.toml", update).checked_by(check)
+        });
     Some(project)
 }
 
@@ -114,7 +111,7 @@ pub(crate) fn is_package(repo: &RepoTree, dir: &str) -> bool {
     !is_disabled
         && (repo.has(dir, "setup.py")
             || manifest["build-system"].is_object()
-            || manifest["project"].is_object() && repo.is_dir(&crate::repo::join(dir, "src")))
+            || manifest["project"].is_object() && repo.is_dir(&join(dir, "src")))
 }
 
 fn uv_members(repo: &RepoTree, dir: &str) -> Vec<String> {
@@ -230,7 +227,7 @@ fn lints(repo: &RepoTree, dir: &str) -> Vec<String> {
     let names_files = !manifest["tool"]["mypy"]["files"].is_null()
         || !manifest["tool"]["mypy"]["packages"].is_null()
         || pattern!(r"(?m)^files\s*=").is_match(&mypy);
-    let has_src = repo.is_dir(&crate::repo::join(dir, "src"));
+    let mypy_on_sources = if repo.is_dir(&join(dir, "src")) { "mypy src" } else { "mypy ." };
     let lints = [
         (has("ruff", "ruff.toml .ruff.toml"), "ruff check ."),
         (
@@ -240,16 +237,7 @@ fn lints(repo: &RepoTree, dir: &str) -> Vec<String> {
         (has("black", ""), "black --check ."),
         (has("isort", ".isort.cfg"), "isort --check-only ."),
         (has("flake8", ".flake8"), "flake8"),
-        (
-            has("mypy", "mypy.ini .mypy.ini"),
-            if names_files {
-                "mypy"
-            } else if has_src {
-                "mypy src"
-            } else {
-                "mypy ."
-            },
-        ),
+        (has("mypy", "mypy.ini .mypy.ini"), if names_files { "mypy" } else { mypy_on_sources }),
     ];
     lints.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()).collect()
 }

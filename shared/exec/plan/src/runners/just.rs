@@ -100,20 +100,15 @@ impl Justfile {
         for dependency in &recipe.dependencies {
             info.merge(self.follow(dependency, &[], context, seen));
         }
-        let body = pattern!(r"\{\{\s*(.*?)\s*\}\}").replace_all(
-            &recipe.body,
-            |found: &regex::Captures| match recipe
-                .parameters
-                .iter()
-                .position(|(name, _)| *name == found[1])
-            {
-                Some(at) => {
-                    given.get(at).map_or(recipe.parameters[at].1.clone(), |it| (*it).to_owned())
-                }
+        let value = |found: &regex::Captures| {
+            let parameter = recipe.parameters.iter().position(|(name, _)| *name == found[1]);
+            match parameter {
+                Some(at) => given.get(at).copied().unwrap_or(&recipe.parameters[at].1).to_owned(),
                 None if &found[1] == "just_executable()" => "just".to_owned(),
                 None => self.variables.get(&found[1]).cloned().unwrap_or_default(),
-            },
-        );
+            }
+        };
+        let body = pattern!(r"\{\{\s*(.*?)\s*\}\}").replace_all(&recipe.body, value);
         info.merge(follow(&body, context));
         info
     }

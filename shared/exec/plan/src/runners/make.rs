@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::commands::{CommandInfo, Context, refusals};
+use crate::commands::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem;
 use crate::repo::RepoTree;
 use crate::shell::{Argv, follow};
@@ -130,7 +130,7 @@ impl Makefile {
     fn goal(&self, target: &str, context: &Context) -> CommandInfo {
         let mut info = self.target(target, context, &mut BTreeSet::new());
         if target == "install" && info.installs.is_empty() {
-            return CommandInfo::cannot_run(refusals::SYSTEM);
+            return cannot_run(refusals::SYSTEM);
         }
         // By GNU convention, `make check` runs the tests.
         let is_compiled =

@@ -1,10 +1,10 @@
 //! A call of nox becomes one check for each session. A noxfile is a program, so only its sessions'
 //! names and the literal words of their commands are read.
 
-use crate::commands::{self, CommandInfo, Context, python_tool, refusals};
+use crate::commands::{self, CommandInfo, Context, cannot_run, python_tool, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::shell::Argv;
-use crate::text::{in_list, pattern, quote};
+use crate::text::{in_list, option_args, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
 const MAX_SESSIONS: usize = 8;
@@ -36,12 +36,12 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
             default.map(|it| it.name.clone()).collect()
         });
     }
-    let nox = format!("nox{}", crate::text::option_args("-f", file.as_slice()));
+    let nox = format!("nox{}", option_args("-f", file.as_slice()));
     let read = |name: &String| {
         let base = pattern!(r"(-(pypy-?)?\d[\d.]*t?|-pypy\d?)?(\(.*)?$").replace(name, "");
         match sessions.iter().find(|it| it.name == base) {
             Some(session) => session.read(name, &nox, &passed, &text, context),
-            None => CommandInfo::cannot_run("the noxfile has no such session")
+            None => cannot_run("the noxfile has no such session")
                 .run_as(format!("{nox} -s {}", quote(name))),
         }
     };
@@ -127,7 +127,7 @@ impl NoxSession<'_> {
         let mut info = info.classify_as(&self.name).self_contained().with_venv();
         if info.kinds.is_empty() {
             if !info.calls_pre_commit {
-                info.merge(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
+                info.merge(cannot_run(refusals::VERIFIES_NOTHING));
             }
             return info.run_as(call);
         }

@@ -9,7 +9,7 @@ use crate::draft::{CheckRole, DraftCheck, UnitDraft};
 use crate::installs::InstallPlanner;
 use crate::repo::{RepoTree, file_name};
 use crate::shell::follow;
-use crate::text::{in_list, pattern, push_new, quote};
+use crate::text::{in_list, option_args, pattern, push_new, quote};
 use crate::yaml::Yaml;
 use crate::{Check, CheckKind, Installer, LinterCall, ROOT, SetupMode, ShellStep, ToolSpec};
 
@@ -21,6 +21,7 @@ const KEPT_KEYS: &str = "args files exclude types types_or exclude_types always_
 const MAX_HOOKS: usize = 100;
 
 /// Hooks that are installed together.
+#[derive(Default)]
 struct HookGroup {
     name: String,
     tool: Option<ToolSpec>,
@@ -139,12 +140,8 @@ impl PreCommitConfig<'_> {
             let mut args = vec!["--force-exclude".to_owned()];
             args.extend(hook["args"].texts().into_iter().filter(|it| !in_list(fixing, it)));
             let (name, program, dir) = ("ruff".to_owned(), "ruff".to_owned(), ROOT.to_owned());
-            candidate.check.linters.push(
-                self.limited(
-                    LinterCall { name, program, dir, args, ..LinterCall::default() },
-                    hook,
-                ),
-            );
+            let call = LinterCall { name, program, dir, args, ..LinterCall::default() };
+            candidate.check.linters.push(self.limited(call, hook));
         }
         if is_small {
             candidate.check.fix = Some(fix(&candidate.check.step.command));
@@ -168,11 +165,7 @@ impl PreCommitConfig<'_> {
         if !in_list("system script unsupported unsupported_script python node", language) {
             return Err("hedgerow does not set up this hook's language");
         }
-        let line = format!(
-            "{}{}",
-            hook["entry"].text(),
-            crate::text::option_args("", &hook["args"].texts())
-        );
+        let line = format!("{}{}", hook["entry"].text(), option_args("", &hook["args"].texts()));
         let mut info = follow(&line, &self.context).classify_as(id);
         if info.refusal.as_ref().is_some_and(|it| it.is_strict || !info.verifies()) {
             return Err(refusals::VERIFIES_NOTHING);
@@ -194,8 +187,7 @@ impl PreCommitConfig<'_> {
             let installer = if language == "node" { Installer::Npm } else { Installer::Pip };
             if hook["entry"].text().starts_with("python") || hook["entry"].text().contains('/') {
                 // A script needs the interpreter that has the packages.
-                let install =
-                    format!("python -m pip install{}", crate::text::option_args("", &packages));
+                let install = format!("python -m pip install{}", option_args("", &packages));
                 candidate.needs = Requirements { venv: true, pip: true, ..Requirements::default() };
                 candidate.needs.setup.push(self.context.setup(install, SetupMode::Prefetch));
                 self.join(id, None, written, candidate);
@@ -240,18 +232,11 @@ impl PreCommitConfig<'_> {
     }
 
     fn join(&mut self, name: &str, tool: Option<ToolSpec>, hook: Value, candidate: DraftCheck) {
-        let at =
-            self.groups.iter().position(|it| it.name == name && it.tool == tool).unwrap_or_else(
-                || {
-                    self.groups.push(HookGroup {
-                        name: name.to_owned(),
-                        tool,
-                        hooks: Vec::new(),
-                        checks: Vec::new(),
-                    });
-                    self.groups.len() - 1
-                },
-            );
+        let known = self.groups.iter().position(|it| it.name == name && it.tool == tool);
+        let at = known.unwrap_or_else(|| {
+            self.groups.push(HookGroup { name: name.to_owned(), tool, ..HookGroup::default() });
+            self.groups.len() - 1
+        });
         let group = &mut self.groups[at];
         group.hooks.push(hook);
         match group.checks.iter_mut().find(|it| it.check.step == candidate.check.step) {

@@ -1,10 +1,10 @@
 //! A call of tox becomes one check for each environment that is worth running here.
 
 use super::tox_config::{ToxConfig, env_names};
-use crate::commands::{CommandInfo, Context, builds_offline, refusals};
+use crate::commands::{CommandInfo, Context, builds_offline, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::shell::{Argv, follow};
-use crate::text::{in_list, mentions, pattern, quote};
+use crate::text::{UNKNOWN, in_list, mentions, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
 const MAX_TEST_ENVS: usize = 2;
@@ -20,7 +20,7 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         return vec![CommandInfo::default()];
     }
     let Some(config) = ToxConfig::find(context.repo, &context.dir, own.value("-c --conf")) else {
-        return vec![CommandInfo::cannot_run("its folder has no tox settings")];
+        return vec![cannot_run("its folder has no tox settings")];
     };
     let mut kept = vec!["tox".to_owned()];
     for option in ["-c", "--conf", "-x", "--override"] {
@@ -39,7 +39,7 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         envs.splice(0..0, renamed);
     }
     if envs.is_empty() {
-        return vec![CommandInfo::cannot_run("its environments are for another Python")];
+        return vec![cannot_run("its environments are for another Python")];
     }
     let (mut infos, mut tests) = (Vec::new(), 0);
     for env in envs.iter().take(MAX_ENVS) {
@@ -50,17 +50,15 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         }
         if info.kinds.contains(&CheckKind::Test) {
             tests += 1;
-            // Only the first environment's setup must succeed, and only if it installs nothing from
-            // a URL.
+            // Only the first setup must succeed, and only if it installs nothing from a URL.
             if tests > 1 || config.lines(env, "deps").iter().any(|it| it.contains("://")) {
                 info.needs.make_optional();
             }
             if tests > MAX_TEST_ENVS && !context.is_verbatim {
-                info = CommandInfo::cannot_run("other environments run these tests")
-                    .run_as(info.command);
+                info = cannot_run("other environments run these tests").run_as(info.command);
             }
         } else if info.rewrites && !is_explicit && !context.is_verbatim {
-            info = CommandInfo::cannot_run("it rewrites files").run_as(info.command);
+            info = cannot_run("it rewrites files").run_as(info.command);
         }
         infos.push(info);
     }
@@ -78,8 +76,7 @@ fn requested(args: &Argv, config: &ToxConfig, context: &Context) -> (Vec<String>
     if lists.is_empty() {
         lists.extend(context.env.get("TOXENV").map(String::as_str));
     }
-    let is_known =
-        |list: &&str| !list.contains('$') && !list.contains(crate::text::UNKNOWN) && *list != "ALL";
+    let is_known = |list: &&str| !list.contains('$') && !list.contains(UNKNOWN) && *list != "ALL";
     let mut named: Vec<_> = lists.into_iter().filter(is_known).flat_map(env_names).collect();
     named.extend(args.values("-m").into_iter().flat_map(|label| config.labelled(label)));
     if !named.is_empty() {
@@ -136,7 +133,7 @@ fn environment(
     }
     if info.kinds.is_empty() {
         if !info.calls_pre_commit {
-            info.merge(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
+            info.merge(cannot_run(refusals::VERIFIES_NOTHING));
         }
         info.installs.clear();
         return info.run_as(call);

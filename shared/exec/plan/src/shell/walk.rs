@@ -2,7 +2,7 @@
 
 use super::parse::{ParsedCommand, ScriptStatement, parse};
 use super::{Argv, expand};
-use crate::commands::{self, CommandInfo, Context, refusals};
+use crate::commands::{self, CommandInfo, Context, cannot_run, forbidden, refusals};
 use crate::repo::{join, parent};
 use crate::text::{SECRET, UNKNOWN, in_list, pattern};
 use crate::{CheckKind, StepEnv};
@@ -24,7 +24,7 @@ pub(crate) fn walk(script: &str, context: &mut Context) -> Vec<ScriptCommand> {
         Ok(statements) => walk_all(&statements, context, &mut found),
         Err(cause) => {
             let reason = format!("its shell text could not be read: {cause}");
-            found.push(ScriptCommand::new(script, CommandInfo::cannot_run(reason), context));
+            found.push(ScriptCommand::new(script, cannot_run(reason), context));
         }
     }
     found
@@ -191,7 +191,7 @@ fn refuse_unknown_values(text: &str, info: &mut CommandInfo, context: &Context) 
         return;
     }
     if text.contains(SECRET) || values.contains(SECRET) {
-        info.merge(CommandInfo::forbidden(refusals::SECRET));
+        info.merge(forbidden(refusals::SECRET));
         return;
     }
     // Check the rewritten command, which may have dropped the unknown value.
@@ -205,7 +205,7 @@ fn refuse_unknown_values(text: &str, info: &mut CommandInfo, context: &Context) 
         false => is_unknown(&info.command),
     };
     if is_lost && !context.is_verbatim {
-        info.merge(CommandInfo::forbidden(refusals::ONLY_IN_CI));
+        info.merge(forbidden(refusals::ONLY_IN_CI));
     }
 }
 

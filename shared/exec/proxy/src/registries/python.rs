@@ -26,11 +26,10 @@ impl Registries {
                 files.clear();
             }
             Some(file) if file.exists() => files.push(file),
-            _ => files.extend(
-                [self.in_home(".pip/pip.conf"), self.in_config("pip/pip.conf")]
-                    .into_iter()
-                    .flatten(),
-            ),
+            _ => {
+                files.extend(self.in_home(".pip/pip.conf"));
+                files.extend(self.in_config("pip/pip.conf"));
+            }
         }
         let mut settings = BTreeMap::new();
         for file in files {

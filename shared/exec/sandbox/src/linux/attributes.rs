@@ -1,6 +1,5 @@
-//! Changes a file's mode, owner, times or extended attributes on behalf of a command, if the job
-//! may write the file. This runs in the forked supervisor, without capabilities: see `sys` for the
-//! rules.
+//! Changes a file's mode, owner, times or extended attributes for a command, if the job may write
+//! the file. This runs in the forked supervisor, without capabilities: see `sys` for the rules.
 
 use std::ffi::{CStr, OsStr, c_int, c_long};
 use std::fmt;
@@ -47,8 +46,7 @@ enum AttributeOp {
 
 /// Recent system calls have the same number on every architecture.
 const FCHMODAT2: c_long = 452;
-/// `setxattrat`, `removexattrat` and `file_setattr`. On `ENOSYS`, programs fall back on older
-/// calls.
+/// `setxattrat`, `removexattrat` and `file_setattr`. On `ENOSYS`, programs use older calls.
 pub(super) const NEWER_CALLS: [c_long; 3] = [463, 466, 469];
 
 const CALLS: &[(c_long, FileArgs, AttributeOp)] = &[

@@ -98,8 +98,7 @@ fn in_xml(text: &str) -> bool {
     }
 }
 
-/// Maven's settings without the credential sections. Empty settings if credentials remain
-/// elsewhere.
+/// Maven's settings without the credential sections, or empty settings if credentials remain.
 pub(super) fn maven_without_credentials(text: &str) -> String {
     let (mut reader, mut kept) = (quick_xml::Reader::from_str(text), String::new());
     loop {

@@ -30,8 +30,7 @@ pub(super) struct FsPolicy {
     /// See [`Confinement::one_mount`].
     pub one_mount: Option<PathBuf>,
     pub substitutes: SubstituteFiles,
-    /// Hidden files that only Landlock protects. There may be thousands, too many to cover by
-    /// mounts.
+    /// Hidden files that only Landlock protects: there may be too many to cover with mounts.
     pub uncovered: BTreeSet<PathBuf>,
     /// The paths that the caller hid. Nothing makes them readable again.
     hidden: Vec<PathBuf>,
@@ -123,9 +122,8 @@ impl FsPolicy {
         path.ancestors().find_map(|it| self.layers.get(it).copied()).unwrap_or(FsAccess::Hidden)
     }
 
-    /// Landlock has no deny rules, so a folder that contains a hidden path is allowed entry by
-    /// entry. `visit` gets `true` for a path to allow whole, and `false` for a folder that was
-    /// split up.
+    /// Landlock cannot deny, so a folder that contains a hidden path is allowed entry by entry.
+    /// `visit` gets `true` for a path to allow whole, and `false` for a folder that was split.
     pub(super) fn pieces(&self, path: &Path, visit: &mut impl FnMut(&Path, bool)) {
         let beneath = self.layers.range(path.to_owned()..);
         let mut beneath = beneath.take_while(|(layer, _)| layer.starts_with(path));
@@ -143,8 +141,7 @@ impl FsPolicy {
         }
     }
 
-    /// Ignores a path that leads through a writable folder, because a command may have redirected
-    /// it.
+    /// Ignores a path that leads through a writable folder: a command may have redirected it.
     fn open(&mut self, path: &Path, access: FsAccess) {
         let (real, links) = resolve(path);
         if self.access(&real) != FsAccess::Write

@@ -66,8 +66,7 @@ pub(super) fn build(sandbox: &Sandbox, net: NetAccess) -> Result<BpfProgram, Bac
         program.extend(ignore_set_dumpable());
     }
     if sandbox.guards_attributes() || matches!(net, NetAccess::Ports(_)) {
-        // If the supervisor died, a command could install its own listener and approve its own
-        // calls.
+        // If the supervisor died, a command could install a listener and approve its own calls.
         let listens = has(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int);
         refusals.push((libc::SYS_seccomp, vec![listens]));
     }

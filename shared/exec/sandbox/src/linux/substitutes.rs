@@ -1,7 +1,5 @@
 //! Harmless substitutes for hidden settings files, because some tools fail on an unreadable one.
-//!
-//! With mounts, each substitute covers the original. Without mounts, variables point the tools at
-//! it.
+//! With mounts, each covers the original. Without mounts, variables point the tools at it.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

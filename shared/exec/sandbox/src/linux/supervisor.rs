@@ -1,5 +1,4 @@
-//! The supervisor: the parent of a confined command, which reports its exit and kills what it
-//! started.
+//! The parent of a confined command, which reports its exit and kills what it started.
 //!
 //! It is a fork of hedgerow that never calls `exec`, so see `sys` for the rules. It owns one end of
 //! a socket, and kills the command when hedgerow's end closes for any reason.
@@ -53,8 +52,7 @@ impl KillHandle {
         exit_in(&self.message())
     }
 
-    /// Names the failed step if the error came from entering the sandbox, not from running the
-    /// program.
+    /// Names the failed step, if the error came from entering the sandbox.
     pub(crate) fn explain(&self, cause: io::Error) -> io::Error {
         let message = self.message();
         let Some(step) = message.strip_prefix(&[FAILED]) else { return cause };

@@ -59,8 +59,7 @@ impl SyscallBroker {
         is_needed.then(|| Self { token, filter, writable: writable.unwrap_or_default() })
     }
 
-    /// Installs the filter. Matching calls then block until [`SyscallListener::answer`] serves
-    /// them.
+    /// Installs the filter. Matching calls then wait for [`SyscallListener::answer`].
     pub(super) fn listen(&self) -> io::Result<SyscallListener<'_>> {
         Ok(SyscallListener { broker: self, fd: sys::listen_to_calls(&self.filter)? })
     }

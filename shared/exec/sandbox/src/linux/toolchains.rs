@@ -154,9 +154,8 @@ impl ToolchainSearch {
         }
     }
 
-    /// `canonicalize` with a cache, for a symlink in a canonical folder. Hundreds of symlinks lead
-    /// into the same few folders, and resolving each in full would dominate the sandbox's setup
-    /// time.
+    /// A cached `canonicalize`, for a symlink in a canonical folder. Hundreds of symlinks lead into
+    /// a few folders, and resolving each in full would dominate the sandbox's setup time.
     fn follow(&mut self, mut path: PathBuf) -> Option<PathBuf> {
         for _ in 0..MAX_LINKS {
             let Ok(target) = path.read_link() else { return Some(path) };
