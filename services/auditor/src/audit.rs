@@ -57,11 +57,11 @@ pub(crate) async fn audit(job: &ClaimedJob, context: &RepoContext) -> Result<()>
 async fn may_still_be_valid(context: &RepoContext, id: &TaskId) -> Result<bool> {
     let task = context.store.task(id).await?;
     let Some(head) = &task.head else { return Ok(false) };
-    let (commit, number) = (head.commit.clone(), task.pull.as_ref().map(|pull| pull.number));
+    let number = task.pull.as_ref().map(|pull| pull.number);
     // Only a forge can tell a merge from someone else's commit that makes the same change.
-    Ok(!context.mirror.has_commit(&commit).await?
+    Ok(!context.mirror.has_commit(&head.commit).await?
         || context.has_dropped_base_of(head).await?
-        || context.mirror.is_ancestor(&commit, &context.refs.tip).await?
+        || context.mirror.is_ancestor(&head.commit, &context.refs.tip).await?
         || context.pull_request_state(&task.branch(), number, head).await?
             == PullRequestState::Merged)
 }

@@ -119,14 +119,10 @@ async fn is_back_by_rewrite(
     else {
         return Ok(false);
     };
-    let (base, path) = (head.base.clone(), std::path::Path::new(&task.identity.path));
+    let (mirror, path) = (&context.mirror, std::path::Path::new(&task.identity.path));
     Ok(task.latest_text() == Some(&brief.text)
-        && (!context.mirror.has_commit(&base).await?
-            || context
-                .mirror
-                .last_change_to(path, &context.refs.tip, Some(&base))
-                .await?
-                .is_none()))
+        && (!mirror.has_commit(&head.base).await?
+            || mirror.last_change_to(path, &context.refs.tip, Some(&head.base)).await?.is_none()))
 }
 
 /// The command that updates a task from its file on the default branch. `None` if the file is

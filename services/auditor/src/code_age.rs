@@ -68,13 +68,11 @@ pub(crate) async fn ages(
         return Ok(ages);
     }
     let a_year_ago = now.as_second() - YEAR_SECONDS;
-    let tuned = context
-        .mirror
-        .paths_changed_by_message(&context.refs.tip, a_year_ago, TUNING_COMMITS)
-        .await?;
+    let (mirror, tip) = (&context.mirror, &context.refs.tip);
+    let tuned = mirror.paths_changed_by_message(tip, a_year_ago, TUNING_COMMITS).await?;
     let in_tuned = tuned.iter().filter_map(|path| asked.get(&**path)).flatten();
     in_tuned.filter(|it| rule_of(it) != Some(SmellRule::Todo)).for_each(|it| ages.mark_old(it));
-    let Some(then) = context.mirror.commit_at(&context.refs.tip, a_year_ago).await? else {
+    let Some(then) = mirror.commit_at(tip, a_year_ago).await? else {
         return Ok(ages);
     };
     let mut old = context.mirror.list_files(&then, "").await?;

@@ -82,9 +82,8 @@ pub(crate) async fn detect(
         Some(plan) => plan,
         None => context.plan().await?,
     };
-    let slot = context
-        .slot_for_detectors(&build_plan, &context.refs.tip, ProgressSink::Callback(on_activity))
-        .await?;
+    let progress = ProgressSink::Callback(on_activity);
+    let slot = context.slot_for_detectors(&build_plan, &context.refs.tip, progress).await?;
     for name in programs {
         on_activity(format!("running {name}"));
         match context.detector(name, &[])?.find(&slot.project).await {

@@ -6,8 +6,7 @@ use hedgerow_domain::{
     UserCommand,
 };
 use hedgerow_forge::MaintainerRequest;
-use hedgerow_formats::SlashCommand;
-use hedgerow_formats::{one_line, shorten};
+use hedgerow_formats::{SlashCommand, one_line, shorten};
 use hedgerow_runtime::ClaimedJob;
 
 use crate::deferred_error::DeferredError;
@@ -32,9 +31,9 @@ pub(crate) async fn send_observation(
     task: &Task,
     observation: ForgeObservation,
 ) -> Result<()> {
-    let saw = TaskCommand::Observe { head: task.commit().cloned(), observation };
-    if task.would_change(&saw) {
-        job.send_if_current(Command::task(&task.id, saw)).await?;
+    let observe = TaskCommand::Observe { head: task.commit().cloned(), observation };
+    if task.would_change(&observe) {
+        job.send_if_current(Command::task(&task.id, observe)).await?;
     }
     Ok(())
 }

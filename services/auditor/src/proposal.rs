@@ -31,10 +31,7 @@ pub(crate) async fn open(job: &ClaimedJob, context: &RepoContext) -> Result<()> 
         None => {
             context.require_creatable_branch(&proposal.branch)?;
             let message = settings.commit_message.render(&title, "audit");
-            let commit = context
-                .mirror
-                .commit_files(&context.refs.tip, &edits, &message, &context.identity())
-                .await?;
+            let commit = context.commit_on_tip(&edits, &message).await?;
             context.push(&proposal.branch, &commit, None).await??;
             commit
         }
@@ -52,12 +49,8 @@ pub(crate) async fn open(job: &ClaimedJob, context: &RepoContext) -> Result<()> 
         ..DesiredPullRequest::default()
     };
     let url = context.forge.publish(&wanted).await?.and_then(|pull| pull.url);
-    Ok(job
-        .finish_audit(AuditReport::Opened(OpenProposal {
-            head: context.head_of(&commit).await?,
-            url,
-        }))
-        .await?)
+    let head = context.head_of(&commit).await?;
+    Ok(job.finish_audit(AuditReport::Opened(OpenProposal { head, url })).await?)
 }
 
 /// Replays the open proposal if a force-push dropped its base from the default branch.

@@ -222,12 +222,8 @@ async fn an_external_agent_is_given_tasks_though_no_model_is_named() {
 #[tokio::test]
 async fn a_rejected_task_is_not_proposed_again_and_three_rejections_mute_its_rule() {
     let garden = AuditFixture::new(BUILTIN, None).await;
-    garden.commit(
-        &["a", "b", "c", "d"]
-            .map(|it| (format!("{it}.py"), long(it)))
-            .each_ref()
-            .map(|(path, text)| (&**path, &**text)),
-    );
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(long);
+    garden.commit(&[("a.py", &a), ("b.py", &b), ("c.py", &c), ("d.py", &d)]);
     garden.reject_top_task().await;
     garden.reject_top_task().await;
     garden.commit(&[("a.py", &format!("import os\n{}", long("renamed")))]);

@@ -78,10 +78,7 @@ async fn move_file(task: &Task, context: &RepoContext, is_last: bool) -> Result<
         });
     }
     let message = context.settings.pull_request.commit_message.render(&title(task), task.name());
-    Ok(context
-        .mirror
-        .commit_files(&context.refs.tip, &edits, &message, &context.identity())
-        .await?)
+    context.commit_on_tip(&edits, &message).await
 }
 
 /// Git treats an emptied backlog as a renamed folder, so every open pull request that adds a task
@@ -140,10 +137,8 @@ async fn open_pull_request(
         ..DesiredPullRequest::default()
     };
     let published = context.forge.publish(&desired).await?;
-    let place = published
-        .as_ref()
-        .and_then(|pull| pull.url.clone())
-        .unwrap_or(format!("the branch {branch}"));
+    let url = published.as_ref().and_then(|pull| pull.url.clone());
+    let place = url.unwrap_or(format!("the branch {branch}"));
     Ok(match published.map(|pull| pull.state) {
         Some(PullRequestState::Closed { .. }) => {
             JobExit::escalate(format!("cleanup's pull request was closed ({place})"))

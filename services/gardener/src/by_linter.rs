@@ -23,10 +23,8 @@ pub(crate) enum LinterOutcome {
 pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<LinterOutcome> {
     let task = job.task()?;
     let Some(findings) = autofixable_findings(&task) else { return Ok(LinterOutcome::NeedsModel) };
-    let mut working = StartingPoint::from_default_branch(context, &task, &context.refs.tip)
-        .await?
-        .open(job, context)
-        .await?;
+    let start = StartingPoint::from_default_branch(context, &task, &context.refs.tip).await?;
+    let mut working = WorkingChange::open(job, context, start, None).await?;
     if task.waits_for(WaitCause::BaseFailing) {
         working.require_passing_base().await?;
     }

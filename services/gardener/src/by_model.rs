@@ -76,8 +76,8 @@ async fn begin<'a>(
     if to_confirm.is_none() && !task.admitted && !task.waits_for(WaitCause::Setup) {
         job.report(JobReport::Resumed).await?;
     }
-    let working =
-        StartingPoint::of(context, task, &context.refs.tip).await?.open(job, context).await?;
+    let start = StartingPoint::of(context, task, &context.refs.tip).await?;
+    let working = WorkingChange::open(job, context, start, None).await?;
     if let Some(findings) = to_confirm {
         working.require_passing_base().await?;
         let (detector, wanted) = findings_of(context, findings).await?;

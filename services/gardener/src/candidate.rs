@@ -158,12 +158,8 @@ impl CandidateCommit<'_, '_> {
     }
 
     async fn edited(&self) -> Result<Vec<PathBuf>> {
-        Ok(self
-            .working
-            .context
-            .mirror
-            .changed_paths(&self.working.start.tree, &self.working.work)
-            .await?)
+        let WorkingChange { context, start, work, .. } = &*self.working;
+        Ok(context.mirror.changed_paths(&start.tree, work).await?)
     }
 
     async fn commit(&mut self) -> Result<CommitId> {

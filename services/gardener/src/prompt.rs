@@ -73,11 +73,8 @@ pub(crate) async fn first_message(
         parts.push(format!("The linter's own fix was tried and undone. {reason}"));
     }
     if !task.changes.is_empty() {
-        let done: String = task
-            .changes
-            .iter()
-            .map(|change| format!("\n- {}", change.summary.replace('\n', "\n  ")))
-            .collect();
+        let summaries = task.changes.iter().map(|change| change.summary.replace('\n', "\n  "));
+        let done: String = summaries.map(|summary| format!("\n- {summary}")).collect();
         let base = task.head.as_ref().map_or("HEAD", |head| head.base.short());
         parts.push(format!(
             "The workspace already holds this work, committed, which `git diff {base}` shows:{done}"
@@ -156,7 +153,6 @@ pub(crate) fn failed_checks(
 }
 
 pub(crate) fn short_summary(summary: &str) -> String {
-    Some(one_line(summary, 400))
-        .filter(|line| !line.is_empty())
-        .unwrap_or_else(|| "(nothing)".to_owned())
+    let line = one_line(summary, 400);
+    if line.is_empty() { "(nothing)".to_owned() } else { line }
 }

@@ -33,13 +33,8 @@ pub(crate) async fn commit_and_push(
 
     // A branch that changes nothing would look as if it had been merged.
     let base = context.mirror.tree_of(&context.base_of(&commit).await?).await?;
-    if context
-        .mirror
-        .changed_paths(&base, &tree)
-        .await?
-        .iter()
-        .all(|path| context.settings.is_protected(path))
-    {
+    let changed = context.mirror.changed_paths(&base, &tree).await?;
+    if changed.iter().all(|path| context.settings.is_protected(path)) {
         return Ok(Some(JobReport::Unchanged { summary: short_summary(&summary) }));
     }
     let change = Change {
@@ -99,11 +94,8 @@ pub(crate) async fn push_interrupted(
     {
         return Ok(None);
     }
-    job.report(JobReport::Committed(Change {
-        head: context.head_of(&commit).await?,
-        ..change.clone()
-    }))
-    .await?;
+    let head = context.head_of(&commit).await?;
+    job.report(JobReport::Committed(Change { head, ..change.clone() })).await?;
     push(job, context, &commit).await.map(Some)
 }
 
@@ -139,10 +131,8 @@ async fn push(job: &ClaimedJob, context: &mut RepoContext, commit: &CommitId) ->
 
 /// The author's summary, redacted and shortened for the commit message and the store.
 pub(crate) fn summary(context: &RepoContext, words: &str) -> String {
-    shorten(
-        context.store.redactor().redact(strip_control(words).trim()).as_ref(),
-        MAX_SUMMARY_CHARS,
-    )
+    let words = strip_control(words);
+    shorten(&context.store.redactor().redact(words.trim()), MAX_SUMMARY_CHARS)
 }
 
 pub(crate) fn message(

@@ -6,10 +6,7 @@ use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ChangeRequestSource, CommentSource, CommitId, Phase, Task};
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, done_path};
 use hedgerow_git::{CommitIdentity, Tree, TreeEdit};
-use hedgerow_runtime::ClaimedJob;
 use hedgerow_settings::CleanupMode;
-
-use crate::working_change::WorkingChange;
 
 #[derive(Clone)]
 pub(crate) struct StartingPoint {
@@ -40,15 +37,10 @@ impl StartingPoint {
             return Self::new(context, tip, vec![head.clone()], head).await;
         }
         let merge = context.mirror.merge(&head, tip).await?;
-        let parents = vec![head, tip.clone()];
-        let scratch = context
-            .mirror
-            .commit(&merge.tree, &parents, "Merge", &CommitIdentity::default())
-            .await?;
-        Ok(Self {
-            conflicted: merge.conflicted,
-            ..Self::new(context, tip, parents, scratch).await?
-        })
+        let (parents, identity) = (vec![head, tip.clone()], CommitIdentity::default());
+        let scratch = context.mirror.commit(&merge.tree, &parents, "Merge", &identity).await?;
+        let start = Self::new(context, tip, parents, scratch).await?;
+        Ok(Self { conflicted: merge.conflicted, ..start })
     }
 
     /// Starts from the default branch's content, and discards the changes on the task's branch.
@@ -63,10 +55,8 @@ impl StartingPoint {
             && context.mirror.read_file(tip, path, MAX_TASK_FILE_BYTES).await?.is_some();
         let scratch = if archives {
             let edit = TreeEdit::Move { from: path.into(), to: done_path(path).into() };
-            context
-                .mirror
-                .commit_files(tip, &[edit], "Move the task", &CommitIdentity::default())
-                .await?
+            let identity = CommitIdentity::default();
+            context.mirror.commit_files(tip, &[edit], "Move the task", &identity).await?
         } else {
             tip.clone()
         };
@@ -81,14 +71,6 @@ impl StartingPoint {
     ) -> Result<Self> {
         let tree = context.mirror.tree_of(&scratch).await?;
         Ok(Self { tip: tip.clone(), parents, scratch, tree, conflicted: Vec::new() })
-    }
-
-    pub(crate) async fn open<'a>(
-        self,
-        job: &'a ClaimedJob,
-        context: &'a RepoContext,
-    ) -> Result<WorkingChange<'a>> {
-        WorkingChange::open(job, context, self, None).await
     }
 }
 

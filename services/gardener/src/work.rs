@@ -7,6 +7,7 @@ use hedgerow_runtime::ClaimedJob;
 use crate::by_linter::LinterOutcome;
 use crate::push::CheckedChange;
 use crate::starting_point::StartingPoint;
+use crate::working_change::WorkingChange;
 use crate::{by_linter, by_model, push, replay};
 
 pub(crate) async fn work(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
@@ -52,7 +53,7 @@ async fn clean_merge(job: &ClaimedJob, context: &RepoContext) -> Result<Option<C
     if !start.conflicted.is_empty() {
         return Ok(None);
     }
-    let mut working = start.open(job, context).await?;
+    let mut working = WorkingChange::open(job, context, start, None).await?;
     job.report(JobReport::Resumed).await?;
     let summary = format!("Merge {} into the branch.", context.refs.default_branch);
     Ok(working.check(ChangeAuthor::Git, &summary).await?.ok())

@@ -174,12 +174,8 @@ impl<'a> WorkingChange<'a> {
         {
             return Ok(commit.clone());
         }
-        let parents = std::slice::from_ref(&self.start.scratch);
-        let commit = self
-            .context
-            .mirror
-            .commit(&self.work, parents, "Work", &CommitIdentity::default())
-            .await?;
+        let (mirror, parents) = (&self.context.mirror, std::slice::from_ref(&self.start.scratch));
+        let commit = mirror.commit(&self.work, parents, "Work", &CommitIdentity::default()).await?;
         self.content_cache = Some((self.work.clone(), commit.clone()));
         Ok(commit)
     }

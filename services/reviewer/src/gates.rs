@@ -141,9 +141,8 @@ async fn checks(
             let purpose = CheckPurpose::of(subject.task);
             let mut checker =
                 open_checker(context, subject.base, purpose, ProgressSink::Job(job)).await?;
-            context
-                .masked_checks(checker.check(subject.head, &mut WatchedFiles::default()).await?)
-                .await?
+            let report = checker.check(subject.head, &mut WatchedFiles::default()).await?;
+            context.masked_checks(report).await?
         }
     };
     let Some(failure) = report.failure() else {
@@ -209,11 +208,8 @@ async fn protected_paths(
 ) -> Result<GateOutcome> {
     let mut changed = Vec::new();
     for file in &subject.diff.files {
-        let is_protected = file
-            .old_path
-            .iter()
-            .chain([&file.path])
-            .any(|path| context.settings.is_protected(path));
+        let mut paths = file.old_path.iter().chain([&file.path]);
+        let is_protected = paths.any(|path| context.settings.is_protected(path));
         if is_protected && !is_own_task_file(context, subject, file).await? {
             changed.push(code_span(&file.path.to_string_lossy()));
         }

@@ -69,9 +69,8 @@ async fn review(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
     context.stop_if_branch_changed(job).await?;
     let ReviewResult { passed, summary, text, model } = verdict;
     let text = context.store.put_blob(&text).await?;
-    Ok(job
-        .finish(JobReport::Reviewed(Review { commit: head.clone(), passed, summary, text, model }))
-        .await?)
+    let review = Review { commit: head, passed, summary, text, model };
+    Ok(job.finish(JobReport::Reviewed(review)).await?)
 }
 
 struct ReviewResult {

@@ -9,13 +9,11 @@ use futures_util::FutureExt;
 use hedgerow_domain::{Command, Job, JobKind, TaskFailure, WaitCause};
 use hedgerow_store::{DelayReason, Heartbeat, JobClaim, StoreError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::exit::{FailureKind, JobFailure};
-use crate::{
-    ClaimedJob, EventLog, JobExit, JobHandler, WorkerHealth, WorkerTiming, backoff, crash_isolation,
-};
+use crate::worker::WorkerShared;
+use crate::{ClaimedJob, JobExit, JobHandler, backoff, crash_isolation};
 
 /// A pause or a cancellation is noticed by the next heartbeat.
 const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(1);
@@ -28,13 +26,10 @@ const ISOLATION_DELAY: Duration = Duration::from_secs(2);
 
 /// Returns the stream's next job, as far as this attempt knows.
 pub(crate) async fn attempt(
-    log: EventLog,
+    shared: &WorkerShared,
     claimed: JobClaim,
-    handler: &dyn JobHandler,
-    timing: WorkerTiming,
-    health: &Arc<WorkerHealth>,
-    shutdown: &CancellationToken,
 ) -> Result<Option<Job>, StoreError> {
+    let WorkerShared { log, config, timing, health, shutdown, .. } = shared;
     let JobClaim { lease, taken_from, state } = claimed;
     let state = match state {
         Ok(state) => state,
@@ -59,7 +54,7 @@ pub(crate) async fn attempt(
     );
     async {
         let outcome = tokio::select! {
-            outcome = run(&job, handler, taken_from) => outcome,
+            outcome = run(&job, &*config.handler, taken_from) => outcome,
             exit = keep_lease(&job, timing.lease) => Err(exit),
             () = shutdown.cancelled().then(|()| sleep(SHUTDOWN_GRACE)) => {
                 Err(hand_back("The worker was stopped."))

@@ -73,10 +73,8 @@ struct CircuitBreaker {
 
 impl CircuitBreaker {
     fn cause(&self) -> Option<&String> {
-        self.cooldown
-            .as_ref()
-            .filter(|(since, length, _)| since.elapsed() < *length)
-            .map(|it| &it.2)
+        let (since, length, cause) = self.cooldown.as_ref()?;
+        (since.elapsed() < *length).then_some(cause)
     }
 }
 

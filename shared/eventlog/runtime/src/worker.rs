@@ -130,26 +130,25 @@ impl<'a> Worker<'a> {
 }
 
 /// The state that all of a worker's running jobs share.
-struct WorkerShared {
-    log: EventLog,
-    config: RoleConfig,
-    name: String,
-    timing: WorkerTiming,
-    health: Arc<WorkerHealth>,
-    shutdown: CancellationToken,
+pub(crate) struct WorkerShared {
+    pub log: EventLog,
+    pub config: RoleConfig,
+    pub name: String,
+    pub timing: WorkerTiming,
+    pub health: Arc<WorkerHealth>,
+    pub shutdown: CancellationToken,
 }
 
 impl WorkerShared {
     async fn work(&self, claimed: JobClaim) -> Result<(), StoreError> {
-        let Self { log, config, name, timing, health, shutdown } = self;
+        let Self { log, config, name, timing, .. } = self;
         let scope = JobScope::Stream(claimed.lease.stream.clone());
-        let next =
-            attempt(log.clone(), claimed, &*config.handler, *timing, health, shutdown).await?;
+        let next = attempt(self, claimed).await?;
         // Run the publish job at once. In the queue it could wait behind hours of other work.
         if timing.publishes_at_once && next.is_some_and(|next| next.kind == JobKind::Publish) {
             let mut claimant = Claimant::new(name, config.role, scope, timing.lease);
             if let Some(claimed) = log.store().claim(&mut claimant, 1).await?.pop() {
-                attempt(log.clone(), claimed, &*config.handler, *timing, health, shutdown).await?;
+                attempt(self, claimed).await?;
             }
         }
         Ok(())

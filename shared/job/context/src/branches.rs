@@ -23,9 +23,8 @@ impl RepoContext {
         let message = format!(
             "The repository has a branch named {name}, so git cannot create any branch under {name}/."
         );
-        Err(JobExit::wait(WaitCause::Settings, message)
-            .with_hint("Rename or delete that branch.")
-            .into())
+        let wait = JobExit::wait(WaitCause::Settings, message);
+        Err(wait.with_hint("Rename or delete that branch.").into())
     }
 
     /// Describes a commit for the event log, and stores its patch against the default branch.
@@ -65,10 +64,8 @@ impl RepoContext {
             None => self.content_of(head).await?,
         };
         let (mirror, refs) = (&self.mirror, &self.refs);
-        Ok(self
-            .forge
-            .pull_state(&PullRequestRef { branch, number, content: &content, mirror, refs })
-            .await?)
+        let pull = PullRequestRef { branch, number, content: &content, mirror, refs };
+        Ok(self.forge.pull_state(&pull).await?)
     }
 
     /// What others have done to the task's branch, if anything.
@@ -82,10 +79,8 @@ impl RepoContext {
                 let reason = format!("A force-push removed all the work from {branch}.");
                 return Ok(Some(ForgeObservation::Closed { reason }));
             }
-            match self
-                .pull_request_state(&branch, task.pull.as_ref().map(|pull| pull.number), head)
-                .await?
-            {
+            let number = task.pull.as_ref().map(|pull| pull.number);
+            match self.pull_request_state(&branch, number, head).await? {
                 PullRequestState::Merged => return Ok(Some(ForgeObservation::Merged)),
                 PullRequestState::Closed { reason } => {
                     return Ok(Some(ForgeObservation::Closed { reason }));

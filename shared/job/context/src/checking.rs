@@ -87,10 +87,8 @@ impl Checker<'_> {
         // Retry a setup that has just failed only if no other unit has checks.
         let has_failed =
             |index: &usize| matches!(self.baseline.units[*index], UnitBaseline::SetupFailed(_));
-        if units
-            .iter()
-            .any(|index| !has_failed(index) && !self.slot.plan.units[*index].checks.is_empty())
-        {
+        let has_checks = |index: &usize| !self.slot.plan.units[*index].checks.is_empty();
+        if units.iter().any(|index| !has_failed(index) && has_checks(index)) {
             units.retain(|index| !has_failed(index));
         }
         if self.purpose == CheckPurpose::HandWrittenTask {

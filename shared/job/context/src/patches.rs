@@ -41,10 +41,8 @@ impl RepoContext {
             }
             patch => patch?,
         };
-        Ok(self
-            .store
-            .put_blob(secrets.placeholders.mask_diff(self.store.redactor(), &patch))
-            .await?)
+        let masked = secrets.placeholders.mask_diff(self.store.redactor(), &patch);
+        Ok(self.store.put_blob(masked).await?)
     }
 
     pub async fn apply_patch(&self, base: &CommitId, patch: &BlobId) -> Result<AppliedPatch> {

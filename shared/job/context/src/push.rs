@@ -141,9 +141,8 @@ impl RepoContext {
         let changed_lines = self.settings.limits.changed_lines as usize;
         let policy = GatePolicy { trusted_task: text.as_deref(), changed_lines, is_build_product };
         let judgement = gates.judge(&lines, &policy);
-        Ok(judgement
-            .summary()
-            .map(|gist| PushRefusal { summary: gist, text: judgement.feedback().join("\n\n") }))
+        let text = judgement.feedback().join("\n\n");
+        Ok(judgement.summary().map(|summary| PushRefusal { summary, text }))
     }
 
     /// The versions of these files on the remote's branch. A secret that a person pushed there has

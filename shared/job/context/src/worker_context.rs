@@ -49,10 +49,10 @@ impl WorkerContext {
             let settings =
                 RepoContext::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
             let (worker_context, store) = (Arc::clone(self), store.clone());
-            let builds = Arc::new(dir.clone());
+            let (repo, builds) = (repo.clone(), Arc::new(dir.clone()));
             Ok(RepoContext {
                 worker_context,
-                repo: repo.clone(),
+                repo,
                 store,
                 dir,
                 builds,

@@ -38,22 +38,16 @@ pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'
             comments.push(comment);
         }
 
-        let labels: Vec<_> = settings
-            .labels
-            .iter()
-            .map(String::as_str)
-            .chain(task.label())
-            .map(str::to_owned)
-            .collect();
+        let mut labels = settings.labels.clone();
+        labels.extend(task.label().map(str::to_owned));
 
+        let title = escape_line(&store.redactor().redact(task.title()));
         let desired = DesiredPullRequest {
             branch: task.branch(),
             base: context.refs.default_branch.clone(),
             number: task.pull.as_ref().map(|pull| pull.number),
             serial: task.serial,
-            title: settings
-                .title
-                .render(&escape_line(&store.redactor().redact(task.title())), task.name()),
+            title: settings.title.render(&title, task.name()),
             body,
             rewrite: !task.began_elsewhere
                 && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),

@@ -1,4 +1,4 @@
-//! Runs one unit's checks on one commit. A test that fails is run again in a clean checkout, in
+//! Runs one unit's checks on one commit. A check that fails runs again in a clean checkout, in
 //! case it is flaky.
 
 use std::os::unix::fs::MetadataExt;

@@ -178,21 +178,19 @@ mod tests {
     #[test]
     fn a_folder_is_put_back_whatever_was_done_to_it_and_nothing_outside_is_touched() {
         let root = tempfile::tempdir().unwrap();
-        let [setup_cache, live, outside] =
-            ["saved", "live", "outside"].map(|it| root.path().join(it));
-        write(&setup_cache, &[("lib/a", "old"), ("lib/b", "old"), ("bin/tool", "old")]);
+        let [saved, live, outside] = ["saved", "live", "outside"].map(|it| root.path().join(it));
+        write(&saved, &[("lib/a", "old"), ("lib/b", "old"), ("bin/tool", "old")]);
         write(&outside, &[("tool", "mine")]);
-        synchronise(&setup_cache, &live, None, &|_, _| true).unwrap();
+        synchronise(&saved, &live, None, &|_, _| true).unwrap();
         let inode = |path| live.join(path).metadata().unwrap().ino();
-        let (kept, time) =
-            (inode("lib/b"), setup_cache.join("lib/a").metadata().unwrap().modified());
+        let (kept, time) = (inode("lib/b"), saved.join("lib/a").metadata().unwrap().modified());
 
         write(&live, &[("lib/a", "new"), ("lib/added/c", "")]);
         File::open(live.join("lib/a")).unwrap().set_modified(time.unwrap()).unwrap();
         fs::remove_dir_all(live.join("bin")).unwrap();
         symlink(&outside, live.join("bin")).unwrap();
         let touched = inode("lib/a");
-        synchronise(&setup_cache, &live, None, &|_, live| live.ino() != touched).unwrap();
+        synchronise(&saved, &live, None, &|_, live| live.ino() != touched).unwrap();
 
         let read = |path: PathBuf| fs::read_to_string(path).unwrap();
         assert_eq!([read(live.join("lib/a")), read(live.join("bin/tool"))], ["old", "old"]);

@@ -58,7 +58,7 @@ impl BuildSlot<'_> {
 
     /// Whether setup created this path, or a folder that contains it.
     pub fn is_from_setup(&self, path: &Path) -> bool {
-        self.setup_outputs.iter().any(|setup_outputs| path.starts_with(setup_outputs))
+        self.setup_outputs.iter().any(|output| path.starts_with(output))
     }
 
     /// The files and whole folders in the checkout that `commit` does not have.
@@ -164,17 +164,14 @@ impl BuildSlot<'_> {
             return Ok(None);
         }
         let project = self.restore(&CheckoutSpec::of(&tip), cached.is_some()).await?;
+        let began = self.setup_cache.record.as_ref().map_or_else(Timestamp::now, |it| it.began);
         let mut record = cached.unwrap_or_else(|| SetupRecord {
             key: listing.key.clone(),
             units: Vec::new(),
             incomplete: BTreeMap::new(),
             setup_outputs: Vec::new(),
             rewritten: Vec::new(),
-            began: self
-                .setup_cache
-                .record
-                .as_ref()
-                .map_or_else(Timestamp::now, |record| record.began),
+            began,
             place: self.slot_dir.live().to_owned(),
             learned: self.project.egress().record(),
         });
@@ -201,9 +198,8 @@ impl BuildSlot<'_> {
             self.progress.set_activity(format!("installing dependencies for {}", unit.name));
             self.has_run_setup = true;
             let set_up = project.set_up(unit).await.map(|missed| {
-                record
-                    .incomplete
-                    .extend(missed.map(|it| (unit.name.clone(), (Timestamp::now(), it))));
+                let missed = missed.map(|it| (unit.name.clone(), (Timestamp::now(), it)));
+                record.incomplete.extend(missed);
             });
             self.failed.extend(failed_command(set_up)?.map(|failure| (index, failure)));
         }
