@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::DetectorError;
-use crate::Finding;
-use crate::linter::{LintedFile, Linter, read, write};
 use hedgerow_project::Project;
+
+use crate::linter::{LintedFile, Linter, read, write};
+use crate::{DetectorError, Finding, Result};
 
 /// Overlapping fixes take a round each. The limit stops two fixes that undo each other.
 const FIX_ROUNDS: usize = 8;
@@ -14,7 +14,7 @@ pub(crate) async fn fix<L: Linter>(
     linter: &L,
     project: &Project,
     findings: &[Finding],
-) -> Result<Vec<String>, DetectorError> {
+) -> Result<Vec<String>> {
     let own = findings.iter().filter(|finding| finding.detector == L::NAME);
     let wanted: BTreeSet<_> = own.map(|it| (it.path.as_str(), it.rule.as_str())).collect();
     let sources = linter.scan(project).await?;
@@ -82,8 +82,7 @@ pub(crate) async fn fix<L: Linter>(
     outcome.map(|()| changed)
 }
 
-/// Formats a file, keeping its line endings and byte-order mark. `None` if the formatter is missing
-/// or fails.
+/// Formats a file, keeping its line endings and byte-order mark. `None` if the formatter fails.
 async fn formatted<L: Linter>(
     linter: &L,
     project: &Project,

@@ -25,8 +25,7 @@ impl HookPatterns {
         })
     }
 
-    /// `path` is relative to the root. A pattern that hits the backtracking limit excludes the
-    /// file.
+    /// `path` is from the root. A pattern that hits the backtracking limit excludes the file.
     pub(crate) fn includes(&self, path: &Path) -> bool {
         let path = path.to_string_lossy();
         self.only.iter().all(|pattern| pattern.is_match(&*path).unwrap_or(false))

@@ -37,6 +37,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use hedgerow_project::Project;
 use hedgerow_sandbox::RunError;
+use hedgerow_syntax::tree_sitter::Node;
 
 pub use self::builtin::BuiltinDetector;
 pub use self::finding::{Finding, ModelProposal, Severity, still_present, unresolved};
@@ -74,26 +75,23 @@ pub trait Detector: Send + Sync {
         false
     }
 
-    /// Whether a finding's absence proves that it was fixed. If not, a model must review the
-    /// change.
+    /// Whether a finding's absence proves that it was fixed. If not, a model reviews the change.
     fn can_judge(&self) -> bool {
         true
     }
 
     /// The findings in the project's own files, by path and line. It changes no source file.
-    async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError>;
+    async fn find(&self, project: &Project) -> Result<Vec<Finding>>;
 
     /// Applies the linter's safe fixes for each finding's rule in that finding's file, and for any
     /// rule that only those fixes made the file break. Returns the paths that changed. After an
     /// error, every file is as it was.
-    async fn fix(
-        &self,
-        _project: &Project,
-        _findings: &[Finding],
-    ) -> Result<Vec<String>, DetectorError> {
+    async fn fix(&self, _project: &Project, _findings: &[Finding]) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 }
+
+pub(crate) type Result<T, E = DetectorError> = std::result::Result<T, E>;
 
 /// Why a detector produced no result. It never means that the project is clean.
 #[derive(Debug, thiserror::Error)]
@@ -108,4 +106,13 @@ pub enum DetectorError {
     File { path: PathBuf, cause: std::io::Error },
     #[error(transparent)]
     Run(#[from] RunError),
+}
+
+/// Whether a word is in a list that is separated by white space.
+fn listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|entry| entry == word)
+}
+
+fn text_of<'a>(node: Node<'_>, source: &'a str) -> &'a str {
+    source.get(node.byte_range()).unwrap_or_default()
 }

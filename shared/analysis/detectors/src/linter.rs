@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use hedgerow_project::Project;
 use hedgerow_sandbox::{CommandOutput, CommandSpec, RunError};
 
-use crate::{Detector, DetectorError, SourceFilter, fingerprint, fix};
-use crate::{Finding, Severity, files};
-use hedgerow_project::Project;
+use crate::{
+    Detector, DetectorError, Finding, Result, Severity, SourceFilter, files, fingerprint, fix,
+};
 
 /// The most that a linter may print for one project.
 pub(crate) const REPORT_BYTES: usize = 256 * 1024 * 1024;
@@ -55,14 +56,10 @@ pub(crate) trait Linter: Send + Sync {
     fn reads(path: &Path) -> bool;
 
     /// Runs the linter, and groups its lints with [`by_file`].
-    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>, DetectorError>;
+    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>>;
 
     /// Applies as many of the file's fixes as do not conflict.
-    async fn apply(
-        &self,
-        project: &Project,
-        file: &LintedFile<Self::Fix>,
-    ) -> Result<(), DetectorError>;
+    async fn apply(&self, project: &Project, file: &LintedFile<Self::Fix>) -> Result<()>;
 
     /// A command that formats standard input as if it were the file at `path`.
     fn formatter(&self, project: &Project, path: &str) -> CommandSpec;
@@ -75,7 +72,7 @@ pub(crate) trait Linter: Send + Sync {
         DetectorError::Failed { detector: Self::NAME, reason }
     }
 
-    async fn run(project: &Project, command: CommandSpec) -> Result<CommandOutput, DetectorError> {
+    async fn run(project: &Project, command: CommandSpec) -> Result<CommandOutput> {
         match project.runner().run(command.whole_stdout(REPORT_BYTES)).await {
             Err(RunError::NotFound { .. }) => Err(Self::missing()),
             result => Ok(result?),
@@ -93,15 +90,11 @@ impl<L: Linter> Detector for L {
         L::reads(path)
     }
 
-    async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
+    async fn find(&self, project: &Project) -> Result<Vec<Finding>> {
         Ok(findings(L::NAME, self.scan(project).await?))
     }
 
-    async fn fix(
-        &self,
-        project: &Project,
-        findings: &[Finding],
-    ) -> Result<Vec<String>, DetectorError> {
+    async fn fix(&self, project: &Project, findings: &[Finding]) -> Result<Vec<String>> {
         fix::fix(self, project, findings).await
     }
 }
@@ -126,12 +119,11 @@ pub(crate) fn findings<Fix>(detector: &str, sources: Vec<LintedFile<Fix>>) -> Ve
     findings
 }
 
-/// Groups lints by file, removes duplicates, and drops those in vendored, generated or ignored
-/// files.
+/// Groups lints by file, without duplicates or those in vendored, generated or ignored files.
 pub(crate) fn by_file<Fix>(
     project: &Project,
     lints: impl IntoIterator<Item = Lint<Fix>>,
-) -> Result<Vec<LintedFile<Fix>>, DetectorError> {
+) -> Result<Vec<LintedFile<Fix>>> {
     let mut grouped = BTreeMap::<String, Vec<_>>::new();
     for lint in lints {
         let file = project.dir().join(&lint.file);
@@ -167,12 +159,12 @@ pub(crate) fn by_file<Fix>(
     Ok(sources)
 }
 
-pub(crate) fn read(project: &Project, path: &str) -> Result<Vec<u8>, DetectorError> {
+pub(crate) fn read(project: &Project, path: &str) -> Result<Vec<u8>> {
     let path = project.dir().join(path);
     std::fs::read(&path).map_err(|cause| DetectorError::File { path, cause })
 }
 
-pub(crate) fn write(project: &Project, path: &str, bytes: &[u8]) -> Result<(), DetectorError> {
+pub(crate) fn write(project: &Project, path: &str, bytes: &[u8]) -> Result<()> {
     let path = project.dir().join(path);
     std::fs::write(&path, bytes).map_err(|cause| DetectorError::File { path, cause })
 }

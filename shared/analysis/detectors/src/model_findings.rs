@@ -4,12 +4,11 @@
 use std::path::Path;
 
 use async_trait::async_trait;
+use hedgerow_project::Project;
 
 use crate::files::read_regular_file;
 use crate::fingerprint::{Fingerprints, is_layout};
-use crate::{Detector, DetectorError};
-use crate::{Finding, ModelProposal};
-use hedgerow_project::Project;
+use crate::{Detector, Finding, ModelProposal, Result};
 
 /// A shorter quotation could match by chance.
 const MIN_QUOTED_CHARS: usize = 8;
@@ -52,7 +51,7 @@ impl Detector for ModelFindings {
         false
     }
 
-    async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
+    async fn find(&self, project: &Project) -> Result<Vec<Finding>> {
         let mut present = Vec::new();
         for finding in &self.0 {
             let source = read_regular_file(project.dir(), Path::new(&finding.path))?;

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use hedgerow_formats::{LazyJson, shorten};
+use hedgerow_project::Project;
 use hedgerow_sandbox::CommandExit;
 use url::Url;
 
 use crate::linter::{Lint, REPORT_BYTES, by_file, findings};
-use crate::{Detector, DetectorError};
-use crate::{Finding, Severity};
-use hedgerow_project::Project;
+use crate::{Detector, DetectorError, Finding, Result, Severity};
 
 /// Exit codes from here up come from the shell: the program is missing, or was killed.
 const SHELL_CODES: i32 = 126;
@@ -36,7 +35,7 @@ impl Detector for SarifDetector {
         Self::NAME
     }
 
-    async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
+    async fn find(&self, project: &Project) -> Result<Vec<Finding>> {
         let failed = |reason| DetectorError::Failed { detector: Self::NAME, reason };
         if self.0.is_empty() {
             return Err(failed("it has nothing to run; name a command in audit.sarif".to_owned()));

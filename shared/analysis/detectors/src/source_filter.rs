@@ -3,17 +3,15 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::builtin::is_product_code;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::DetectorError;
-use crate::files;
+use crate::builtin::is_product_code;
 use crate::files::read_regular_file;
+use crate::{Result, files};
 
 const FOREIGN_ATTRIBUTES: [&str; 2] = ["linguist-generated", "linguist-vendored"];
 
-/// Excludes files that are ignored, vendored, generated or in a submodule, by each folder's
-/// patterns.
+/// Excludes ignored, vendored, generated and submodule files, by each folder's patterns.
 pub struct SourceFilter(HashMap<PathBuf, Gitignore>);
 
 impl SourceFilter {
@@ -42,7 +40,7 @@ impl SourceFilter {
     pub(crate) fn of_checkout<'a>(
         dir: &Path,
         paths: impl Iterator<Item = &'a Path>,
-    ) -> Result<Self, DetectorError> {
+    ) -> Result<Self> {
         let folders: BTreeSet<_> = paths.flat_map(|path| path.ancestors().skip(1)).collect();
         let mut rules = Vec::new();
         for path in folders.iter().flat_map(|folder| Self::RULES.map(|name| folder.join(name))) {

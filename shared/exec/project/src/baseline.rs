@@ -139,8 +139,7 @@ impl CheckReport {
     }
 }
 
-/// Compares a check's result with its result on the default branch. Without `base`, any failure
-/// counts.
+/// Compares a check's result with the default branch's. Without `base`, any failure counts.
 pub fn judge_check(check: &Check, mut now: CheckResult, base: Option<&CheckResult>) -> JudgedCheck {
     let counts = now.counts();
     let ends_as_base = base.is_some_and(|base| base.exit == now.exit);

@@ -41,8 +41,7 @@ pub struct CheckResult {
     /// The tests that both passed and failed on this tree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flaky: Vec<String>,
-    /// Things that hedgerow did that may explain the failure, such as blocking a host. Each is a
-    /// clause.
+    /// A clause for each act of hedgerow's that may explain the failure, such as blocking a host.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
     /// `None` if no test runner wrote a report.

@@ -20,8 +20,7 @@ enum SetupNetwork {
 }
 
 impl Project {
-    /// On a change, packages are fetched first where possible, and install scripts then run
-    /// offline.
+    /// On a change, packages are fetched first where possible, so install scripts run offline.
     pub(crate) async fn install_step(
         &self,
         unit: &BuildUnit,
@@ -62,8 +61,7 @@ impl Project {
         Ok(())
     }
 
-    /// Runs `work`, and then masks the setup secrets in every file that it wrote, even if it
-    /// failed.
+    /// Runs `work`, then masks the setup secrets in every file that it wrote, even if it failed.
     pub(crate) async fn masking_secrets<T>(
         &self,
         work: impl Future<Output = Result<T, ProjectError>>,

@@ -82,8 +82,7 @@ impl Project {
         }
     }
 
-    /// Trusts setup as the default branch's. The checkout and cache must contain nothing from a
-    /// change.
+    /// Trusts setup as the default branch's. Checkout and cache must contain nothing from a change.
     #[must_use]
     pub fn on_default_branch(self) -> Self {
         // A command inferred by a model could plant something for another unit's setup to run.

@@ -7,8 +7,7 @@ use tokio::task::JoinSet;
 
 use crate::{CheckResult, Project, ProjectError};
 
-/// How long to watch for a service that exits at once. The checks must wait for readiness
-/// themselves.
+/// How long to watch for a service that exits at once. Checks wait for readiness themselves.
 const STARTUP_WATCH: Duration = Duration::from_secs(1);
 
 /// Running services. Dropping this kills them, with all that they started.

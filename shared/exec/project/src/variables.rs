@@ -29,8 +29,7 @@ const FIXED: &[(&str, &str)] = &[
 ];
 
 impl Project {
-    /// The variables for a command outside any unit: the main unit's, with the others' programs on
-    /// `PATH`.
+    /// The main unit's variables, with every unit's programs on `PATH`.
     pub fn env(&self) -> Vec<(String, String)> {
         let none = BuildUnit::default();
         let mut variables = self.variables(self.plan.units.get(self.main_unit).unwrap_or(&none));

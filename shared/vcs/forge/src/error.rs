@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use hedgerow_git::GitError;
 
+pub(crate) type Result<T, E = ForgeError> = std::result::Result<T, E>;
+
 /// Why a forge operation failed. A message is the same each time it occurs, and contains no secret.
 #[derive(Debug, thiserror::Error)]
 pub enum ForgeError {

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use hedgerow_settings::Environment;
 
 use crate::providers::plain::PlainGit;
-use crate::{Forge, ForgeError, ForgeFactory, PROVIDERS, RepoAddress};
+use crate::{Forge, ForgeError, ForgeFactory, PROVIDERS, RepoAddress, Result};
 
 /// Shares a forge's rate limits among all workers.
 #[async_trait]
@@ -33,7 +33,7 @@ impl Forges {
         &self,
         address: &RepoAddress,
         throttle: Arc<dyn Throttle>,
-    ) -> Result<Arc<dyn Forge>, ForgeError> {
+    ) -> Result<Arc<dyn Forge>> {
         match address {
             RepoAddress::Git(url) => Ok(Arc::new(PlainGit { url: url.clone() })),
             RepoAddress::Hosted { kind, slug } => match self.0.get(kind) {

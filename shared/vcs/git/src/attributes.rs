@@ -13,7 +13,7 @@ use crate::command::{GitCommand, fields, path_from, path_list};
 use crate::files::inside_repository;
 use crate::index::GitIndex;
 use crate::lfs::LfsPointer;
-use crate::{GitError, Mirror, ObjectId, Tree, disk, ids};
+use crate::{Mirror, ObjectId, Result, Tree, disk, ids};
 
 pub(crate) const FILE_NAME: &str = ".gitattributes";
 
@@ -57,7 +57,7 @@ impl GitAttributes {
 
 impl Mirror {
     /// `tree` names a tree or a commit.
-    pub(crate) async fn attributes(&self, tree: &str) -> Result<GitAttributes, GitError> {
+    pub(crate) async fn attributes(&self, tree: &str) -> Result<GitAttributes> {
         // Cache only the attribute files: a large tree's full listing exceeds the entry limit.
         let cache_key = format!("attributes of {tree}");
         let listing = match self.cache.get(cache_key.as_bytes()) {
@@ -83,16 +83,14 @@ impl Mirror {
         Ok(GitAttributes { listing, files })
     }
 
-    /// Makes a `merge-tree` command use the attributes of `tree`. Keep the returned folder until
-    /// the command has run.
+    /// Makes `merge-tree` use the attributes of `tree`. The folder must outlive the command.
     ///
-    /// Git 2.39 reads attributes only from a work tree, so this makes one that contains nothing
-    /// else.
+    /// Git 2.39 reads attributes only from a work tree, so this makes one with nothing else in it.
     pub(crate) async fn with_merge_attributes(
         &self,
         merge: GitCommand,
         tree: &str,
-    ) -> Result<(GitCommand, Option<TempDir>), GitError> {
+    ) -> Result<(GitCommand, Option<TempDir>)> {
         let attributes = self.attributes(tree).await?;
         if !attributes.affect_merges() {
             return Ok((merge, None));
@@ -110,14 +108,14 @@ impl Mirror {
         Ok((merge, Some(scratch)))
     }
 
-    /// Filters `paths` to the files in `dir` that match a fresh checkout of `tree`. Git reports
-    /// some such files as modified: LFS content, and files that were committed unnormalised.
+    /// Filters `paths`, all files of `tree`, to those in `dir` that match a fresh checkout. Git
+    /// reports some of them as modified: LFS content, and files that were committed unnormalised.
     pub(crate) async fn as_checked_out(
         &self,
         dir: &Path,
         tree: &Tree,
         paths: Vec<PathBuf>,
-    ) -> Result<Vec<PathBuf>, GitError> {
+    ) -> Result<Vec<PathBuf>> {
         if paths.is_empty() {
             return Ok(paths);
         }
@@ -153,10 +151,7 @@ fn is_same(written: &Path, found: &Path) -> io::Result<bool> {
 }
 
 /// Filters `paths` to those with `filter=lfs`. `check` is a `check-attr` command.
-pub(crate) async fn lfs_paths(
-    check: GitCommand,
-    paths: &[PathBuf],
-) -> Result<Vec<PathBuf>, GitError> {
+pub(crate) async fn lfs_paths(check: GitCommand, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let printed = check.args(["-z", "--stdin", "filter"]).stdin(path_list(paths)).run().await?;
     let printed: Vec<_> = printed.split(|byte| *byte == 0).collect();
     let answers = printed.chunks_exact(3).filter(|answer| answer[2] == b"lfs");

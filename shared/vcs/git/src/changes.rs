@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use crate::command::{fields, path_from};
 use crate::files::object_header;
-use crate::{GitError, Mirror, ObjectId, Tree};
+use crate::{GitError, Mirror, ObjectId, Result, Tree};
 
 const MAX_CHANGED_FILES: usize = 20_000;
 /// The limit on the total size of the changed files' new versions.
@@ -69,7 +69,7 @@ impl OversizedChange {
 }
 
 impl Mirror {
-    pub async fn changes(&self, from: &Tree, to: &Tree) -> Result<Vec<FileChange>, GitError> {
+    pub async fn changes(&self, from: &Tree, to: &Tree) -> Result<Vec<FileChange>> {
         if from == to {
             return Ok(Vec::new());
         }
@@ -89,7 +89,7 @@ impl Mirror {
     }
 
     /// Looks up the objects' sizes, and skips any that is missing or is not a blob.
-    pub async fn blobs(&self, objects: &[ObjectId]) -> Result<Vec<Blob>, GitError> {
+    pub async fn blobs(&self, objects: &[ObjectId]) -> Result<Vec<Blob>> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
@@ -107,7 +107,7 @@ impl Mirror {
         &self,
         blobs: &[Blob],
         read: &mut (dyn FnMut(usize, Vec<u8>) + Send),
-    ) -> Result<(), GitError> {
+    ) -> Result<()> {
         let (mut indexes, mut objects, mut bytes) = (Vec::new(), Vec::new(), 0);
         for (index, blob) in blobs.iter().enumerate() {
             if blob.size <= MAX_CHANGED_BYTES {
@@ -125,11 +125,7 @@ impl Mirror {
     }
 
     /// The lines added and removed in each file, with renames followed as in [`Self::diff`].
-    pub async fn changed_lines(
-        &self,
-        from: &Tree,
-        to: &Tree,
-    ) -> Result<Vec<(PathBuf, usize)>, GitError> {
+    pub async fn changed_lines(&self, from: &Tree, to: &Tree) -> Result<Vec<(PathBuf, usize)>> {
         let diff = self.object_query().git("diff-tree -r -z --numstat --find-renames");
         let printed = diff.args([from.as_str(), to.as_str()]).run().await?;
         numstat_rows(&printed).ok_or_else(|| GitError::unexpected("diff-tree", &printed))

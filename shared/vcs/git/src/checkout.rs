@@ -13,7 +13,7 @@ use crate::disk::changed_at;
 use crate::files::{SUBMODULE, TreeEntry};
 use crate::index::GitIndex;
 use crate::workspace_git_dir::WorkspaceRefs;
-use crate::{GitError, Mirror, Remote, Tree, Workspace, disk};
+use crate::{GitError, Mirror, Remote, Result, Tree, Workspace, disk};
 
 /// A submodule whose folder was left empty, or an LFS file that was left as its pointer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ impl Mirror {
         index_file: impl AsRef<Path>,
         commit: &CommitId,
         remote: &Remote,
-    ) -> Result<(Workspace, Vec<NotFetched>), GitError> {
+    ) -> Result<(Workspace, Vec<NotFetched>)> {
         let mut missing = self.fetch_lfs(remote, commit).await?;
         let refs = self.workspace_refs(commit).await?;
         let workspace = self.checkout_over(dir.as_ref(), index_file.as_ref(), commit, refs).await?;
@@ -45,13 +45,12 @@ impl Mirror {
         Ok((workspace, missing))
     }
 
-    /// Replaces everything in `dir` with a fresh checkout of `commit`, with no refs and empty
-    /// submodules.
+    /// Replaces `dir` with a fresh checkout of `commit`, with no refs and empty submodules.
     pub(crate) async fn checkout(
         &self,
         dir: impl AsRef<Path>,
         commit: &CommitId,
-    ) -> Result<Workspace, GitError> {
+    ) -> Result<Workspace> {
         let index_file = GitIndex::empty(self)?;
         self.checkout_over(dir.as_ref(), &index_file.file(), commit, WorkspaceRefs::default()).await
     }
@@ -66,7 +65,7 @@ impl Mirror {
         index_file: &Path,
         commit: &CommitId,
         refs: WorkspaceRefs,
-    ) -> Result<Workspace, GitError> {
+    ) -> Result<Workspace> {
         let absolute = |path| std::path::absolute(path).map_err(GitError::at(path));
         let (dir, index_file) = (absolute(dir)?, absolute(index_file)?);
         if self.dir.starts_with(&dir) {
@@ -94,24 +93,14 @@ impl Mirror {
         Ok(Workspace::new(self, dir, tree))
     }
 
-    async fn update_files(
-        &self,
-        dir: &Path,
-        index_file: &Path,
-        tree: &Tree,
-    ) -> Result<(), GitError> {
+    async fn update_files(&self, dir: &Path, index_file: &Path, tree: &Tree) -> Result<()> {
         let last_checkout = index_file.metadata().map_err(GitError::at(index_file))?;
         let wanted = self.entries(tree.as_str(), Path::new("")).await?;
         disk::blocking(dir, move |dir| remove_stale_files(dir, &wanted, &last_checkout)).await?;
         self.write_files(dir, index_file, tree).await
     }
 
-    async fn write_files(
-        &self,
-        dir: &Path,
-        index_file: &Path,
-        tree: &Tree,
-    ) -> Result<(), GitError> {
+    async fn write_files(&self, dir: &Path, index_file: &Path, tree: &Tree) -> Result<()> {
         let index = GitIndex::from_file(self, index_file.to_owned()).with_work_tree(dir);
         index.command().git("read-tree --reset -u").arg(tree.as_str()).run().await.map(drop)
     }
@@ -120,8 +109,7 @@ impl Mirror {
 /// Removes every file that is not in `wanted`, or was touched since `stamp` was written. It
 /// compares inode change times, which no command can set, and follows no link.
 ///
-/// A file that was changed and then restored is removed too: a build cache may have seen the
-/// change.
+/// A file that was changed and restored is removed too: a build cache may have seen the change.
 fn remove_stale_files(
     root: &Path,
     wanted: &BTreeMap<PathBuf, TreeEntry>,

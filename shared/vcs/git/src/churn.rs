@@ -6,15 +6,11 @@ use std::path::PathBuf;
 use hedgerow_domain::CommitId;
 
 use crate::command::{fields, path_from};
-use crate::{GitError, Mirror, ids};
+use crate::{Mirror, Result, ids};
 
 impl Mirror {
     /// How many of the latest `commits` changed each path. Merges don't count.
-    pub async fn churn(
-        &self,
-        tip: &CommitId,
-        commits: u32,
-    ) -> Result<HashMap<PathBuf, u32>, GitError> {
+    pub async fn churn(&self, tip: &CommitId, commits: u32) -> Result<HashMap<PathBuf, u32>> {
         let log = self.local().git("log --no-merges --no-renames --name-only -z --format=");
         let printed =
             log.args([&format!("--max-count={commits}"), tip.as_str(), "--"]).run().await?;
@@ -32,7 +28,7 @@ impl Mirror {
         tip: &CommitId,
         since: i64,
         message: &str,
-    ) -> Result<Vec<PathBuf>, GitError> {
+    ) -> Result<Vec<PathBuf>> {
         let log = self.local().git("log --no-merges --no-renames --name-only -z --format= -E -i");
         let (since, grep) = (format!("--max-age={since}"), format!("--grep={message}"));
         let printed = log.args([&since, &grep, tip.as_str(), "--"]).run().await?;
@@ -40,7 +36,7 @@ impl Mirror {
     }
 
     /// The branch's head at `time`, in seconds since 1970. `None` if its history starts later.
-    pub async fn commit_at(&self, tip: &CommitId, time: i64) -> Result<Option<CommitId>, GitError> {
+    pub async fn commit_at(&self, tip: &CommitId, time: i64) -> Result<Option<CommitId>> {
         let list = self.local().git("rev-list --max-count=1 --first-parent");
         let printed = list.args([&format!("--min-age={time}"), tip.as_str(), "--"]).run().await?;
         (!printed.is_empty()).then(|| ids::parse(&printed)).transpose()

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec, RunError, Runner, TrustLevel};
 
-use crate::GitError;
 use crate::object_cache::ObjectCache;
+use crate::{GitError, Result};
 
 /// The most that one git command may print.
 const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
@@ -143,7 +143,7 @@ impl GitCommand {
     }
 
     /// Runs the command. A non-zero exit is not an error.
-    pub(crate) async fn output(self) -> Result<CommandOutput, GitError> {
+    pub(crate) async fn output(self) -> Result<CommandOutput> {
         self.runner.run(self.command.whole_stdout(self.limit)).await.map_err(|error| match error {
             RunError::TooMuchOutput { limit, .. } => {
                 GitError::TooLarge { what: format!("the output of `git {}`", self.name), limit }
@@ -153,7 +153,7 @@ impl GitCommand {
     }
 
     /// Returns standard output on success, and the whole output on a non-zero exit.
-    pub(crate) async fn try_run(mut self) -> Result<Result<Vec<u8>, CommandOutput>, GitError> {
+    pub(crate) async fn try_run(mut self) -> Result<Result<Vec<u8>, CommandOutput>> {
         let (cache, cache_key) = (self.cache.take(), std::mem::take(&mut self.cache_key));
         let known = cache.as_ref().and_then(|cache| cache.get(&cache_key));
         if let Some(stdout) = known.filter(|stdout| stdout.len() <= self.limit) {
@@ -168,13 +168,13 @@ impl GitCommand {
     }
 
     /// Returns standard output. A non-zero exit is an error.
-    pub(crate) async fn run(self) -> Result<Vec<u8>, GitError> {
+    pub(crate) async fn run(self) -> Result<Vec<u8>> {
         let name = self.name;
         self.try_run().await?.map_err(|output| failure(name, &output))
     }
 
     /// Returns standard output, or `None` on exit code 1, which git uses for "no" or "not found".
-    pub(crate) async fn run_optional(self) -> Result<Option<Vec<u8>>, GitError> {
+    pub(crate) async fn run_optional(self) -> Result<Option<Vec<u8>>> {
         let name = self.name;
         match self.try_run().await? {
             Ok(printed) => Ok(Some(printed)),

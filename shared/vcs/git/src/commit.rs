@@ -8,7 +8,7 @@ use hedgerow_sandbox::{CommandSpec, TrustLevel};
 use tempfile::TempDir;
 
 use crate::command::GitCommand;
-use crate::{GitError, Mirror, Tree, ids};
+use crate::{GitError, Mirror, Result, Tree, ids};
 
 const GPG_KEY_HEADER: &str = "-----BEGIN PGP PRIVATE KEY BLOCK-----";
 const MAX_GPG_STATUS_BYTES: usize = 1024 * 1024;
@@ -18,8 +18,7 @@ const MAX_GPG_STATUS_BYTES: usize = 1024 * 1024;
 pub struct CommitIdentity {
     pub name: String,
     pub email: String,
-    /// An ssh key or an armoured GPG key, with no passphrase; or a public key that the ssh agent
-    /// holds.
+    /// An ssh or armoured GPG key with no passphrase, or the public half of a key in the ssh agent.
     pub signing_key_file: Option<PathBuf>,
 }
 
@@ -53,7 +52,7 @@ impl Mirror {
         parents: &[CommitId],
         message: &str,
         identity: &CommitIdentity,
-    ) -> Result<CommitId, GitError> {
+    ) -> Result<CommitId> {
         self.commit_for(None, tree, parents, message, identity).await
     }
 
@@ -64,7 +63,7 @@ impl Mirror {
         parents: &[CommitId],
         message: &str,
         identity: &CommitIdentity,
-    ) -> Result<CommitId, GitError> {
+    ) -> Result<CommitId> {
         let (git, _keyring) = match &identity.signing_key_file {
             Some(key_file) => self.signed_commit(self.local_with_helpers(), key_file).await?,
             None => (self.local().git("commit-tree"), None),
@@ -87,7 +86,7 @@ impl Mirror {
         Ok(commit)
     }
 
-    pub async fn message_of(&self, commit: &CommitId) -> Result<String, GitError> {
+    pub async fn message_of(&self, commit: &CommitId) -> Result<String> {
         let printed = self.message_query(commit).run().await?;
         Ok(String::from_utf8_lossy(&printed).trim_end().to_owned())
     }
@@ -102,7 +101,7 @@ impl Mirror {
         &self,
         git: GitCommand,
         key: &Path,
-    ) -> Result<(GitCommand, Option<TempDir>), GitError> {
+    ) -> Result<(GitCommand, Option<TempDir>)> {
         let key = std::path::absolute(key).map_err(GitError::at(key))?;
         let contents = tokio::fs::read(&key).await.map_err(GitError::at(&key))?;
         if !contents.contains_str(GPG_KEY_HEADER) {

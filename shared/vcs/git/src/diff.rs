@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
 use crate::command::{fields, path_from};
-use crate::{GitError, Mirror};
+use crate::{GitError, Mirror, Result};
 
 const MAX_DIFF_BYTES: usize = 64 * 1024 * 1024;
 
@@ -44,7 +44,7 @@ pub enum FileStatus {
 impl FileDiff {
     /// Whether a line of the new file, counted from 1, lies within a hunk.
     pub fn has_line(&self, new_line: u32) -> bool {
-        self.shown_lines.contains(&new_line.into())
+        self.shown_lines.binary_search(&new_line.into()).is_ok()
     }
 
     fn read_section(&mut self, section: &[(PatchLine, &str)]) {
@@ -63,7 +63,7 @@ impl Mirror {
     /// Diffs `base` against `head` directly: for a branch's own change, pass the merge base. The
     /// mirror has no work tree, so `.gitattributes` cannot hide a text file by marking it as
     /// binary.
-    pub async fn diff(&self, base: &CommitId, head: &CommitId) -> Result<Diff, GitError> {
+    pub async fn diff(&self, base: &CommitId, head: &CommitId) -> Result<Diff> {
         let diff = self.object_query().git("diff-tree -r --find-renames --raw -z --patch");
         let printed = diff.args([base.as_str(), head.as_str()]).limit(MAX_DIFF_BYTES).run().await?;
         let (names, text) = printed.split_once_str("\0\0").unwrap_or((&printed, b""));

@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::GitError;
+use crate::{GitError, Result};
 
 const LOCK_POLL: Duration = Duration::from_millis(15);
 /// Longer than any fetch may take, so waiting fails only if the lock's owner is frozen.
@@ -17,13 +17,12 @@ pub fn changed_at(file: &Metadata) -> (i64, i64) {
     (file.ctime(), file.ctime_nsec())
 }
 
-pub(crate) async fn lock(path: &Path) -> Result<File, GitError> {
+pub(crate) async fn lock(path: &Path) -> Result<File> {
     lock_file(path, LOCK_TIMEOUT).await
 }
 
-/// Waits for a lock on a file or folder. Dropping the returned file releases it, as does process
-/// exit.
-pub async fn lock_file(path: &Path, timeout: Duration) -> Result<File, GitError> {
+/// Waits for a lock on a file or folder, which lasts until the result is dropped.
+pub async fn lock_file(path: &Path, timeout: Duration) -> Result<File> {
     let file = if path.is_dir() {
         File::open(path)
     } else {
@@ -46,7 +45,7 @@ pub async fn lock_file(path: &Path, timeout: Duration) -> Result<File, GitError>
 pub(crate) async fn blocking<T: Send + 'static>(
     path: &Path,
     work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
-) -> Result<T, GitError> {
+) -> Result<T> {
     let owned = path.to_owned();
     let result = tokio::task::spawn_blocking(move || work(&owned)).await;
     result.unwrap_or_else(|error| Err(error.into())).map_err(GitError::at(path))

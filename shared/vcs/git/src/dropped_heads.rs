@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use hedgerow_domain::CommitId;
 
-use crate::{GitError, Mirror};
+use crate::{GitError, Mirror, Result};
 
 const MAX_DROPPED_HEADS: usize = 20;
 
@@ -16,11 +16,7 @@ impl Mirror {
         text.lines().filter_map(|line| line.parse().ok()).collect()
     }
 
-    pub(crate) async fn record_if_dropped(
-        &self,
-        from: CommitId,
-        to: &CommitId,
-    ) -> Result<(), GitError> {
+    pub(crate) async fn record_if_dropped(&self, from: CommitId, to: &CommitId) -> Result<()> {
         if self.history_contains(to, &from).await? {
             return Ok(());
         }

@@ -8,7 +8,7 @@ use hedgerow_domain::CommitId;
 
 use crate::files::{REGULAR, TreeEntry, inside_repository};
 use crate::index::GitIndex;
-use crate::{CommitIdentity, GitError, Mirror, Tree, ids};
+use crate::{CommitIdentity, GitError, Mirror, Result, Tree, ids};
 
 const MAX_PATCH_BYTES: usize = 32 * 1024 * 1024;
 
@@ -29,7 +29,7 @@ impl Mirror {
         edits: &[TreeEdit],
         message: &str,
         identity: &CommitIdentity,
-    ) -> Result<CommitId, GitError> {
+    ) -> Result<CommitId> {
         let mut files = self.entries(parent.as_str(), Path::new("")).await?;
         let mut changes = Vec::new();
         for edit in edits {
@@ -59,11 +59,7 @@ impl Mirror {
         self.commit(&index.tree().await?, std::slice::from_ref(parent), message, identity).await
     }
 
-    async fn store(
-        &self,
-        contents: &[u8],
-        replaces: Option<&TreeEntry>,
-    ) -> Result<TreeEntry, GitError> {
+    async fn store(&self, contents: &[u8], replaces: Option<&TreeEntry>) -> Result<TreeEntry> {
         let object = self.local().git("hash-object -w --stdin").stdin(contents).run().await?;
         let old_mode = replaces.map(|old| old.mode.as_str()).filter(|mode| mode.starts_with("100"));
         let mode = old_mode.unwrap_or(REGULAR).to_owned();
@@ -71,12 +67,7 @@ impl Mirror {
     }
 
     /// Returns `base` with each of `paths` taken from `from`, or removed if `from` lacks it.
-    pub async fn overlay(
-        &self,
-        base: &Tree,
-        from: &Tree,
-        paths: &[PathBuf],
-    ) -> Result<Tree, GitError> {
+    pub async fn overlay(&self, base: &Tree, from: &Tree, paths: &[PathBuf]) -> Result<Tree> {
         let paths: BTreeSet<_> =
             paths.iter().map(|path| inside_repository(path)).collect::<Result<_, _>>()?;
         if paths.is_empty() {
@@ -91,23 +82,23 @@ impl Mirror {
     }
 
     /// The exact change between two trees, for [`Self::apply`].
-    pub async fn tree_patch(&self, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
+    pub async fn tree_patch(&self, from: &Tree, to: &Tree) -> Result<Vec<u8>> {
         self.patch_with("--binary", from, to).await
     }
 
     /// As [`Self::tree_patch`], with binary files written out as they are, not compressed.
-    pub async fn uncompressed_patch(&self, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
+    pub async fn uncompressed_patch(&self, from: &Tree, to: &Tree) -> Result<Vec<u8>> {
         self.patch_with("--text", from, to).await
     }
 
-    async fn patch_with(&self, option: &str, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
+    async fn patch_with(&self, option: &str, from: &Tree, to: &Tree) -> Result<Vec<u8>> {
         let diff = self.object_query().git("diff-tree -r --patch --full-index --find-renames");
         diff.args([option, from.as_str(), to.as_str()]).limit(MAX_PATCH_BYTES).run().await
     }
 
     /// Applies a patch to `base`. The resulting commit only stands in for the original's content,
     /// and is not meant to be pushed. The same input always gives the same commit.
-    pub async fn apply(&self, base: &CommitId, patch: &[u8]) -> Result<CommitId, GitError> {
+    pub async fn apply(&self, base: &CommitId, patch: &[u8]) -> Result<CommitId> {
         let index = GitIndex::of(self, base.as_str()).await?;
         let apply = index.command().git("apply --cached --allow-empty --whitespace=nowarn");
         // With `--allow-empty`, text that is no patch at all would pass as an empty one.
@@ -126,7 +117,7 @@ impl Mirror {
 }
 
 /// Refuses a file where a folder must be, or the reverse. Git would silently drop one of them.
-fn check_no_collision(files: &BTreeMap<PathBuf, TreeEntry>, path: &Path) -> Result<(), GitError> {
+fn check_no_collision(files: &BTreeMap<PathBuf, TreeEntry>, path: &Path) -> Result<()> {
     let above = path.ancestors().skip(1).find(|folder| files.contains_key(*folder));
     let mut after = files.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
     let below = after.next().map(|(next, _)| next.as_path()).filter(|next| next.starts_with(path));

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use hedgerow_sandbox::RunError;
 
+pub(crate) type Result<T, E = GitError> = std::result::Result<T, E>;
+
 /// Why a git operation failed.
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {

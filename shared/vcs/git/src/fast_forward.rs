@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
 use crate::command::{GitCommand, fields, path_from};
-use crate::{GitError, Mirror, PushError, disk, ids};
+use crate::{GitError, Mirror, PushError, Result, disk, ids};
 
 /// Files in the git directory that mark an unfinished operation, with what to tell the user.
 const UNFINISHED: &[(&str, &str)] = &[
@@ -80,7 +80,7 @@ pub(crate) async fn run(
 }
 
 /// Updates the files and then the ref. If the ref cannot move, the files are put back.
-async fn advance(git: GitCommand, name: &str, old: &str, new: &str) -> Result<(), GitError> {
+async fn advance(git: GitCommand, name: &str, old: &str, new: &str) -> Result<()> {
     git.clone().git("update-index -q --ignore-submodules --refresh").run().await?;
     let switch = git.clone().git("read-tree -m -u --no-recurse-submodules");
     switch.clone().args([old, new]).run().await?;
@@ -92,11 +92,7 @@ async fn advance(git: GitCommand, name: &str, old: &str, new: &str) -> Result<()
     moved.map(drop)
 }
 
-async fn find_checkout(
-    mirror: &Mirror,
-    repository: &Path,
-    name: &str,
-) -> Result<Option<PathBuf>, GitError> {
+async fn find_checkout(mirror: &Mirror, repository: &Path, name: &str) -> Result<Option<PathBuf>> {
     let list = GitCommand::as_user(&mirror.runner, repository).git("worktree list --porcelain -z");
     let printed = list.run().await?;
     let wanted = format!("branch {name}");
@@ -109,7 +105,7 @@ async fn find_checkout(
 
 /// Disables every configured filter: a tracked `.gitattributes` selects them, and a filter's
 /// program may be a tracked file too.
-async fn without_filters(git: GitCommand) -> Result<GitCommand, GitError> {
+async fn without_filters(git: GitCommand) -> Result<GitCommand> {
     let list = git.clone().git(r"config -z --name-only --get-regexp ^filter\.");
     let keys = list.run_optional().await?.unwrap_or_default();
     let blank = |git: GitCommand, key: &[u8]| {
@@ -124,7 +120,7 @@ async fn collision(
     dir: &Path,
     old: &CommitId,
     new: &CommitId,
-) -> Result<Option<PathBuf>, GitError> {
+) -> Result<Option<PathBuf>> {
     let added = mirror.diff_paths(old.as_str(), new.as_str(), "A").await?;
     let removed = mirror.diff_paths(old.as_str(), new.as_str(), "D").await?;
     let mut candidates = Vec::new();

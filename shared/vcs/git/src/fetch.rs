@@ -10,10 +10,9 @@ use hedgerow_domain::CommitId;
 use crate::command::GitCommand;
 use crate::ids::HEX_DIGITS;
 use crate::ref_listing::RefMap;
-use crate::{GitError, Mirror, Remote};
+use crate::{GitError, Mirror, Remote, Result};
 
-/// Not `refs/heads`: if the mirror's HEAD resolved, some git versions would read attributes from
-/// it.
+/// Not `refs/heads`: if the mirror's HEAD resolved, some versions would read attributes from it.
 const BRANCHES: &str = "refs/remotes/origin/";
 const DEFAULT_BRANCH_FILE: &str = "default-branch";
 const TRUNK_NAMES: &[&str] = &["main", "master", "trunk", "develop", "default"];
@@ -32,7 +31,7 @@ pub struct RemoteRefs {
 
 impl Mirror {
     /// Fetches all of the remote's branches and tags.
-    pub async fn fetch(&self, remote: &Remote) -> Result<RemoteRefs, GitError> {
+    pub async fn fetch(&self, remote: &Remote) -> Result<RemoteRefs> {
         let mut listing = self.list_remote(remote).await?;
         if listing.refs.is_empty() {
             return Err(GitError::NoCommits { remote: remote.to_string() });
@@ -61,7 +60,7 @@ impl Mirror {
     }
 
     /// Downloads under the lock. Returns the listed refs, or newer ones.
-    async fn download_refs(&self, remote: &Remote, listed: RefMap) -> Result<RefMap, GitError> {
+    async fn download_refs(&self, remote: &Remote, listed: RefMap) -> Result<RefMap> {
         let _lock = self.lock().await?;
         // The lock's previous owner may have fetched the same refs.
         if self.fetched_refs().await.as_ref() == Some(&listed) {
@@ -75,10 +74,9 @@ impl Mirror {
     }
 
     /// Call this with the lock held.
-    pub(crate) async fn download(&self, remote: &Remote, specs: &[&str]) -> Result<(), GitError> {
+    pub(crate) async fn download(&self, remote: &Remote, specs: &[&str]) -> Result<()> {
         self.clean_up().await?;
-        // Always write a pack: it appears atomically, so a killed fetch leaves no incomplete
-        // commit.
+        // A pack appears atomically, so a killed fetch leaves no incomplete commit.
         let settings = ["fetch.unpackLimit=1", "fetch.writeCommitGraph=false"];
         let fetch = remote.connect(self.network()).settings(&settings).git(
             "fetch --quiet --prune --no-tags --update-shallow --no-write-fetch-head \
@@ -114,7 +112,7 @@ impl Mirror {
     }
 
     /// The mirror's branches and tags, under the names that the remote has for them.
-    async fn mirror_refs(&self) -> Result<RefMap, GitError> {
+    async fn mirror_refs(&self) -> Result<RefMap> {
         let list = self.local().git("for-each-ref --format=%(objectname)%09%(refname)");
         let printed = list.args([BRANCHES, "refs/tags/"]).run().await?;
         let printed = String::from_utf8_lossy(&printed);
@@ -129,11 +127,10 @@ impl Mirror {
         remote: &Remote,
         head: Option<String>,
         branches: &BTreeMap<String, CommitId>,
-    ) -> Result<(String, CommitId), GitError> {
+    ) -> Result<(String, CommitId)> {
         let file = self.dir.join(DEFAULT_BRANCH_FILE);
         let remembered = tokio::fs::read_to_string(&file).await.ok();
-        // A server's HEAD names its default branch. A checkout's HEAD is only the user's current
-        // branch.
+        // A server's HEAD names its default branch. A checkout's is only the current branch.
         let stated = match remote.local_path() {
             Some(path) if self.is_checkout(&path).await => self.origin_head(&path).await?,
             _ => head.clone(),
@@ -165,7 +162,7 @@ impl Mirror {
         query.run().await.is_ok_and(|answer| answer.starts_with(b"false"))
     }
 
-    async fn origin_head(&self, checkout: &Path) -> Result<Option<String>, GitError> {
+    async fn origin_head(&self, checkout: &Path) -> Result<Option<String>> {
         // Symbolic refs are never packed, so a missing file answers this without starting git.
         let refs = checkout.join(".git/refs");
         if refs.join("heads").is_dir()

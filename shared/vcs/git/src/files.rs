@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
 use crate::command::{GitCommand, fields, path_from};
-use crate::{GitError, Mirror, ObjectId, Tree, ids};
+use crate::{GitError, Mirror, ObjectId, Result, Tree, ids};
 
 pub(crate) const REGULAR: &str = "100644";
 pub(crate) const SYMLINK: &str = "120000";
@@ -41,12 +41,12 @@ impl TreeEntry {
 }
 
 impl Mirror {
-    pub async fn has_commit(&self, commit: &CommitId) -> Result<bool, GitError> {
+    pub async fn has_commit(&self, commit: &CommitId) -> Result<bool> {
         let verify = self.object_query().git("rev-parse --quiet --verify");
         Ok(verify.arg(format!("{commit}^{{commit}}")).run_optional().await?.is_some())
     }
 
-    pub async fn tree_of(&self, commit: &CommitId) -> Result<Tree, GitError> {
+    pub async fn tree_of(&self, commit: &CommitId) -> Result<Tree> {
         let tree = self.tree_query(commit).run_optional().await?;
         ids::parse(&tree.ok_or_else(|| not_in_mirror(commit.as_str()))?)
     }
@@ -62,7 +62,7 @@ impl Mirror {
         commit: &CommitId,
         path: impl AsRef<Path>,
         limit: usize,
-    ) -> Result<Option<Vec<u8>>, GitError> {
+    ) -> Result<Option<Vec<u8>>> {
         let path = inside_repository(path.as_ref())?;
         let Some((object, size)) = self.find_file(&self.tree_of(commit).await?, &path).await?
         else {
@@ -74,11 +74,7 @@ impl Mirror {
         Ok(self.read_objects(&[object]).await?.pop())
     }
 
-    async fn find_file(
-        &self,
-        tree: &Tree,
-        path: &Path,
-    ) -> Result<Option<(ObjectId, usize)>, GitError> {
+    async fn find_file(&self, tree: &Tree, path: &Path) -> Result<Option<(ObjectId, usize)>> {
         // Every job looks for several files at the root, and one cached listing serves them all.
         if path.components().count() == 1 {
             let list = self.object_query().git("ls-tree -l -z").arg(tree.as_str());
@@ -104,7 +100,7 @@ impl Mirror {
         &self,
         commit: &CommitId,
         dir: impl AsRef<Path>,
-    ) -> Result<Vec<FileEntry>, GitError> {
+    ) -> Result<Vec<FileEntry>> {
         let dir = inside_repository(dir.as_ref())?;
         let entries = self.entries(commit.as_str(), &dir).await?.into_iter();
         let files = entries.filter(|(path, entry)| *path != dir && entry.mode != SUBMODULE);
@@ -117,9 +113,8 @@ impl Mirror {
         Ok(files.map(file).collect())
     }
 
-    /// Reads the objects, in the given order. Their total size must be within the limit on one git
-    /// command's output.
-    pub async fn read_objects(&self, objects: &[ObjectId]) -> Result<Vec<Vec<u8>>, GitError> {
+    /// Reads the objects in order. Together they must fit the limit on one command's output.
+    pub async fn read_objects(&self, objects: &[ObjectId]) -> Result<Vec<Vec<u8>>> {
         let known: Vec<_> =
             objects.iter().map(|object| self.cache.get(object.as_str().as_bytes())).collect();
         let unknown = objects.iter().zip(&known).filter(|(_, content)| content.is_none());
@@ -152,14 +147,14 @@ impl Mirror {
         &self,
         tree: &str,
         under: &Path,
-    ) -> Result<BTreeMap<PathBuf, TreeEntry>, GitError> {
+    ) -> Result<BTreeMap<PathBuf, TreeEntry>> {
         let under = (!under.as_os_str().is_empty()).then_some(under);
         let list = self.object_query().git("ls-tree -r -l -z").args([tree, "--"]).args(under);
         tree_rows(&list.run().await?)
     }
 }
 
-fn tree_rows(printed: &[u8]) -> Result<BTreeMap<PathBuf, TreeEntry>, GitError> {
+fn tree_rows(printed: &[u8]) -> Result<BTreeMap<PathBuf, TreeEntry>> {
     let entry = |row| tree_row(row).ok_or_else(|| GitError::unexpected("ls-tree", row));
     fields(printed).map(entry).collect()
 }
@@ -184,7 +179,7 @@ fn not_in_mirror(name: &str) -> GitError {
 }
 
 /// Normalises a path, and refuses one that a commit cannot contain.
-pub(crate) fn inside_repository(path: &Path) -> Result<PathBuf, GitError> {
+pub(crate) fn inside_repository(path: &Path) -> Result<PathBuf> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     parts
         .map(|part| match part {

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
 use crate::command::{GitCommand, failure, fields, path_from};
-use crate::{GitError, Mirror, Tree, ids};
+use crate::{Mirror, Result, Tree, ids};
 
 /// How many of the commits that touch a branch's files are searched for its squash or rebase.
 const MAX_SQUASH_CANDIDATES: usize = 2000;
@@ -23,16 +23,12 @@ pub struct MergeResult {
 
 impl Mirror {
     /// A commit counts as its own ancestor.
-    pub async fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool, GitError> {
+    pub async fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
         Ok(self.merge_base(of, ancestor).await?.as_ref() == Some(ancestor))
     }
 
     /// `None` when the two share no history that the mirror has.
-    pub async fn merge_base(
-        &self,
-        one: &CommitId,
-        other: &CommitId,
-    ) -> Result<Option<CommitId>, GitError> {
+    pub async fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
         self.merge_base_query(one, other)
             .run_optional()
             .await?
@@ -45,11 +41,7 @@ impl Mirror {
     }
 
     /// Whether `tip`'s history has this commit, which the mirror may never have seen.
-    pub async fn history_contains(
-        &self,
-        tip: &CommitId,
-        commit: &CommitId,
-    ) -> Result<bool, GitError> {
+    pub async fn history_contains(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
         Ok(tip == commit || self.has_commit(commit).await? && self.is_ancestor(commit, tip).await?)
     }
 
@@ -60,7 +52,7 @@ impl Mirror {
         path: &Path,
         head: &CommitId,
         since: Option<&CommitId>,
-    ) -> Result<Option<CommitId>, GitError> {
+    ) -> Result<Option<CommitId>> {
         let list = self.history_query().git("rev-list -1 --full-history --simplify-merges");
         let list = list.arg(head.as_str()).args(since.map(|since| format!("^{since}")));
         let printed = list.arg("--").arg(path).run().await?;
@@ -74,7 +66,7 @@ impl Mirror {
         branch: &str,
         head: &CommitId,
         tip: &CommitId,
-    ) -> Result<Vec<CommitId>, GitError> {
+    ) -> Result<Vec<CommitId>> {
         let list = "rev-list --merges --topo-order --no-commit-header --format=%P%x09%s";
         let printed = self.history_query().git(list).arg(format!("{tip}..{head}")).run().await?;
         let printed = String::from_utf8_lossy(&printed);
@@ -90,7 +82,7 @@ impl Mirror {
         merged.map(|line| Ok(line.parse()?)).collect()
     }
 
-    pub async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>, GitError> {
+    pub async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
         let query =
             self.history_query().git("rev-parse --quiet --verify").arg(format!("{commit}^"));
         query.run_optional().await?.map(|printed| ids::parse(&printed)).transpose()
@@ -102,14 +94,14 @@ impl Mirror {
         head: &CommitId,
         tip: &CommitId,
         line: &str,
-    ) -> Result<bool, GitError> {
+    ) -> Result<bool> {
         let log = self.history_query().git("rev-list --format=%B --fixed-strings");
         let printed = log.args([format!("--grep={line}"), format!("{tip}..{head}")]).run().await?;
         Ok(printed.lines().any(|found| found == line.as_bytes()))
     }
 
     /// Merges `tip` into `head`, and commits nothing. The attributes are those of `tip`.
-    pub async fn merge(&self, head: &CommitId, tip: &CommitId) -> Result<MergeResult, GitError> {
+    pub async fn merge(&self, head: &CommitId, tip: &CommitId) -> Result<MergeResult> {
         let merge =
             self.history_query().git("merge-tree --write-tree -z --name-only --no-messages");
         let (merge, _folder) = self.with_merge_attributes(merge, tip.as_str()).await?;
@@ -124,11 +116,7 @@ impl Mirror {
         Ok(MergeResult { tree, conflicted: printed.map(path_from).collect() })
     }
 
-    pub async fn conflicts(
-        &self,
-        head: &CommitId,
-        tip: &CommitId,
-    ) -> Result<Vec<PathBuf>, GitError> {
+    pub async fn conflicts(&self, head: &CommitId, tip: &CommitId) -> Result<Vec<PathBuf>> {
         Ok(self.merge(head, tip).await?.conflicted)
     }
 
@@ -136,7 +124,7 @@ impl Mirror {
     ///
     /// A squash or rebase is recognised as a commit to which merging `head` would add nothing.
     /// Later changes cannot hide that commit, and a partial merge does not produce one.
-    pub async fn is_merged_into(&self, head: &CommitId, tip: &CommitId) -> Result<bool, GitError> {
+    pub async fn is_merged_into(&self, head: &CommitId, tip: &CommitId) -> Result<bool> {
         let Some(base) = self.merge_base(head, tip).await? else { return Ok(false) };
         if base == *head || base == *tip {
             return Ok(base == *head);
@@ -161,7 +149,7 @@ impl Mirror {
         base: &CommitId,
         head: &CommitId,
         tip: &CommitId,
-    ) -> Result<Vec<(CommitId, Tree)>, GitError> {
+    ) -> Result<Vec<(CommitId, Tree)>> {
         let mut paths = self.diff_paths(base.as_str(), head.as_str(), "").await?;
         if paths.is_empty() {
             return Ok(Vec::new());
@@ -181,7 +169,7 @@ impl Mirror {
     }
 
     /// Every path that was added, changed or removed. A rename gives both of its names.
-    pub async fn changed_paths(&self, from: &Tree, to: &Tree) -> Result<Vec<PathBuf>, GitError> {
+    pub async fn changed_paths(&self, from: &Tree, to: &Tree) -> Result<Vec<PathBuf>> {
         self.diff_paths(from.as_str(), to.as_str(), "").await
     }
 
@@ -191,7 +179,7 @@ impl Mirror {
         from: &str,
         to: &str,
         kinds: &str,
-    ) -> Result<Vec<PathBuf>, GitError> {
+    ) -> Result<Vec<PathBuf>> {
         if from == to {
             return Ok(Vec::new());
         }

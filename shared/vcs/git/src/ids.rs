@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use hedgerow_domain::InvalidCommitId;
 
-use crate::GitError;
+use crate::{GitError, Result};
 
 pub(crate) const HEX_DIGITS: usize = 40;
 
@@ -24,7 +24,7 @@ macro_rules! object_name {
         impl FromStr for $name {
             type Err = GitError;
 
-            fn from_str(text: &str) -> Result<Self, GitError> {
+            fn from_str(text: &str) -> Result<Self> {
                 if text.len() == HEX_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
                     return Ok(Self(text.to_ascii_lowercase()));
                 }
@@ -58,6 +58,6 @@ object_name! {
 }
 
 /// Parses the single id that a git command printed.
-pub(crate) fn parse<T: FromStr<Err: Into<GitError>>>(printed: &[u8]) -> Result<T, GitError> {
+pub(crate) fn parse<T: FromStr<Err: Into<GitError>>>(printed: &[u8]) -> Result<T> {
     String::from_utf8_lossy(printed).trim().parse().map_err(Into::into)
 }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::command::GitCommand;
 use crate::files::TreeEntry;
-use crate::{GitError, Mirror, Tree, ids};
+use crate::{GitError, Mirror, Result, Tree, ids};
 
 pub(crate) struct GitIndex {
     git: GitCommand,
@@ -16,7 +16,7 @@ pub(crate) struct GitIndex {
 }
 
 impl GitIndex {
-    pub(crate) fn empty(mirror: &Mirror) -> Result<Self, GitError> {
+    pub(crate) fn empty(mirror: &Mirror) -> Result<Self> {
         let scratch = mirror.scratch()?;
         let index = Self::from_file(mirror, scratch.path().join("index"));
         Ok(Self { _scratch: Some(scratch), ..index })
@@ -28,7 +28,7 @@ impl GitIndex {
     }
 
     /// An index of `start`, a tree or a commit. It has no stat data, so git compares file contents.
-    pub(crate) async fn of(mirror: &Mirror, start: &str) -> Result<Self, GitError> {
+    pub(crate) async fn of(mirror: &Mirror, start: &str) -> Result<Self> {
         let index = Self::empty(mirror)?;
         let (file, cache_key) = (index.file(), format!("index of {start}"));
         if let Some(bytes) = mirror.cache.get(cache_key.as_bytes()) {
@@ -55,10 +55,7 @@ impl GitIndex {
     }
 
     /// Sets each path, in order; `None` removes it.
-    pub(crate) async fn set(
-        &self,
-        changes: &[(PathBuf, Option<TreeEntry>)],
-    ) -> Result<(), GitError> {
+    pub(crate) async fn set(&self, changes: &[(PathBuf, Option<TreeEntry>)]) -> Result<()> {
         let mut input = Vec::new();
         for (path, entry) in changes {
             let header = match entry {
@@ -70,7 +67,7 @@ impl GitIndex {
         self.command().git("update-index -z --index-info").stdin(input).run().await.map(drop)
     }
 
-    pub(crate) async fn tree(&self) -> Result<Tree, GitError> {
+    pub(crate) async fn tree(&self) -> Result<Tree> {
         ids::parse(&self.command().git("write-tree").run().await?)
     }
 }

@@ -3,7 +3,7 @@
 //! The content comes from the remote itself. A `.lfsconfig` could name any host, so none is read.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use hedgerow_domain::CommitId;
@@ -14,7 +14,7 @@ use crate::attributes::lfs_paths;
 use crate::command::{GitCommand, path_from};
 use crate::index::GitIndex;
 use crate::submodules::is_plain_folder;
-use crate::{GitError, Mirror, NotFetched, Remote, Tree, disk};
+use crate::{Mirror, NotFetched, Remote, Result, Tree, disk};
 
 /// The limit for one commit. Every workspace gets a copy.
 const MAX_LFS_BYTES: u64 = 4 << 30;
@@ -49,12 +49,9 @@ impl LfsPointer {
         if !file.metadata().is_ok_and(|found| found.is_file() && found.len() == self.size) {
             return Ok(false);
         }
-        let (mut file, mut hash, mut buffer) = (File::open(file)?, Sha256::new(), vec![0; 1 << 16]);
-        while let count @ 1.. = file.read(&mut buffer)? {
-            hash.update(&buffer[..count]);
-        }
-        let hex: String = hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(hex == self.sha256)
+        let mut hash = Sha256::new();
+        io::copy(&mut File::open(file)?, &mut hash)?;
+        Ok(format!("{:x}", hash.finalize()) == self.sha256)
     }
 
     /// Where git-lfs keeps the content.
@@ -67,7 +64,7 @@ impl LfsPointer {
 pub(crate) type LfsFiles = Vec<(PathBuf, LfsPointer)>;
 
 impl Mirror {
-    pub(crate) async fn lfs_files(&self, tree: &Tree) -> Result<LfsFiles, GitError> {
+    pub(crate) async fn lfs_files(&self, tree: &Tree) -> Result<LfsFiles> {
         if !self.attributes(tree.as_str()).await?.use_lfs() {
             return Ok(Vec::new());
         }
@@ -89,7 +86,7 @@ impl Mirror {
         &self,
         remote: &Remote,
         commit: &CommitId,
-    ) -> Result<Vec<NotFetched>, GitError> {
+    ) -> Result<Vec<NotFetched>> {
         let mut files = self.lfs_files(&self.tree_of(commit).await?).await?;
         let total = files.iter().fold(0, |sum: u64, (_, pointer)| sum.saturating_add(pointer.size));
         let is_missing =
@@ -113,7 +110,7 @@ impl Mirror {
         Ok(missing.map(|(path, _)| NotFetched { path, reason: reason.clone() }).collect())
     }
 
-    async fn copy_lfs(&self, repository: &Path, files: LfsFiles) -> Result<(), GitError> {
+    async fn copy_lfs(&self, repository: &Path, files: LfsFiles) -> Result<()> {
         let query = GitCommand::as_user(&self.runner, repository).short_lived();
         let printed = query.git("rev-parse --path-format=absolute --git-common-dir").run().await?;
         let source = path_from(printed.strip_suffix(b"\n").unwrap_or(&printed));
@@ -131,7 +128,7 @@ impl Mirror {
     }
 
     /// Returns the cause to give for any file that is still missing.
-    async fn download_lfs(&self, remote: &Remote, commit: &CommitId) -> Result<String, GitError> {
+    async fn download_lfs(&self, remote: &Remote, commit: &CommitId) -> Result<String> {
         let fetch = remote.connect(self.network()).settings(FETCH_SETTINGS).git("lfs fetch");
         let output = remote.address(fetch).arg(commit.as_str()).output().await?;
         let message = remote.message(&output);
@@ -146,7 +143,7 @@ impl Mirror {
     }
 
     /// Replaces each pointer in `dir` whose content the mirror has. Returns those paths.
-    pub(crate) async fn fill_lfs(&self, dir: &Path, tree: &Tree) -> Result<Vec<PathBuf>, GitError> {
+    pub(crate) async fn fill_lfs(&self, dir: &Path, tree: &Tree) -> Result<Vec<PathBuf>> {
         let (files, git_dir) = (self.lfs_files(tree).await?, self.git_dir());
         disk::blocking(dir, move |dir| {
             let mut filled = Vec::new();

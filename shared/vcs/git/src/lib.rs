@@ -40,6 +40,7 @@ pub use commit::CommitIdentity;
 pub use diff::{Diff, FileDiff, FileStatus, PatchLine, patch_lines};
 pub use disk::{changed_at, lock_file, remove as remove_all};
 pub use edit::TreeEdit;
+use error::Result;
 pub use error::{GitError, PushError};
 pub use fetch::RemoteRefs;
 pub use files::FileEntry;

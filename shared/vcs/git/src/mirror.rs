@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::command::GitCommand;
 use crate::object_cache::ObjectCache;
-use crate::{GitError, disk};
+use crate::{GitError, Result, disk};
 
 /// The oldest git that has all that hedgerow uses, such as `git merge-tree --write-tree`.
 pub const OLDEST_GIT: (u32, u32) = (2, 39);
@@ -20,8 +20,7 @@ const MAX_PACKS: usize = 50;
 
 /// A cache of one repository, which any number of processes may share.
 ///
-/// No object is ever pruned, so a commit that was made or fetched stays until the folder is
-/// deleted.
+/// No object is ever pruned, so every commit stays until the folder is deleted.
 #[derive(Clone, Debug)]
 pub struct Mirror {
     pub(crate) runner: Runner,
@@ -31,7 +30,7 @@ pub struct Mirror {
 
 impl Mirror {
     /// Opens the mirror in `dir`, creating or repairing it as needed.
-    pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self, GitError> {
+    pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self> {
         let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
         let mirror = Self { runner, dir, cache: ObjectCache::default() };
         disk::blocking(&mirror.dir.join("scratch"), remove_old_scratch).await?;
@@ -59,7 +58,7 @@ impl Mirror {
             && ["objects", "refs"].iter().all(|name| git_dir.join(name).is_dir())
     }
 
-    async fn create(&self) -> Result<(), GitError> {
+    async fn create(&self) -> Result<()> {
         let scratch = self.scratch()?;
         let git = GitCommand::isolated(&self.runner, scratch.path());
         check_version(&git.clone().git("version").run().await?)?;
@@ -101,13 +100,13 @@ impl Mirror {
         GitCommand::as_user(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
     }
 
-    pub(crate) fn scratch(&self) -> Result<TempDir, GitError> {
+    pub(crate) fn scratch(&self) -> Result<TempDir> {
         let parent = self.dir.join("scratch");
         TempDir::new_in(&parent).map_err(GitError::at(&parent))
     }
 
     /// Take this lock to change refs or packs. Adding objects needs no lock.
-    pub(crate) async fn lock(&self) -> Result<File, GitError> {
+    pub(crate) async fn lock(&self) -> Result<File> {
         disk::lock(&self.dir.join("lock")).await
     }
 
@@ -117,7 +116,7 @@ impl Mirror {
 
     /// Removes leftovers, and repacks if needed. Call this with the lock held: any of git's own
     /// lock files then belongs to a dead process.
-    pub(crate) async fn clean_up(&self) -> Result<(), GitError> {
+    pub(crate) async fn clean_up(&self) -> Result<()> {
         if disk::blocking(&self.git_dir(), remove_leftovers).await? > MAX_PACKS {
             let repack = "repack -a -d -n --quiet --keep-unreachable --no-write-bitmap-index";
             self.local_with_helpers().git(repack).run().await?;
@@ -126,7 +125,7 @@ impl Mirror {
     }
 }
 
-fn check_version(printed: &[u8]) -> Result<(), GitError> {
+fn check_version(printed: &[u8]) -> Result<()> {
     let printed = String::from_utf8_lossy(printed);
     let mut numbers = printed.split([' ', '.', '\n']).filter_map(|word| word.parse().ok());
     match numbers.next().zip(numbers.next()) {

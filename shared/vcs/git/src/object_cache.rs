@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
-use crate::GitError;
+use crate::{GitError, Result};
 
 /// For all mirrors together.
 const MAX_BYTES: usize = 4 << 20;
@@ -39,7 +39,7 @@ pub(crate) struct ObjectCache(Arc<str>);
 
 impl ObjectCache {
     /// A mirror that was deleted and recreated has other objects, so it gets another prefix.
-    pub(crate) fn of(git_dir: &Path) -> Result<Self, GitError> {
+    pub(crate) fn of(git_dir: &Path) -> Result<Self> {
         let head = git_dir.join("HEAD").metadata().map_err(GitError::at(git_dir))?;
         let id = format!("{} {} {}.{}", head.dev(), head.ino(), head.ctime(), head.ctime_nsec());
         Ok(Self(id.into()))

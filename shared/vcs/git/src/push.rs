@@ -4,7 +4,7 @@ use hedgerow_domain::CommitId;
 use hedgerow_sandbox::CommandOutput;
 
 use crate::command::NO_HOOKS_OR_MAINTENANCE;
-use crate::{GitError, Mirror, PushError, Remote, fast_forward};
+use crate::{GitError, Mirror, PushError, Remote, Result, fast_forward};
 
 impl Mirror {
     /// Moves `branch` from `expected` to `commit`, which must descend from it. `None` expects
@@ -91,7 +91,7 @@ impl Mirror {
         }
     }
 
-    async fn is_ref_name(&self, name: &str) -> Result<bool, GitError> {
+    async fn is_ref_name(&self, name: &str) -> Result<bool> {
         let is_plain = |part: &str| {
             !part.is_empty()
                 && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
@@ -106,7 +106,7 @@ impl Mirror {
         name: &str,
         commit: &CommitId,
         expected: Option<&CommitId>,
-    ) -> Result<CommandOutput, GitError> {
+    ) -> Result<CommandOutput> {
         let lease = format!("--force-with-lease={name}:{}", expected.map_or("", CommitId::as_str));
         let mut push = remote
             .connect(self.network())

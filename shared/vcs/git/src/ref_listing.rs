@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
 use crate::command::GitCommand;
-use crate::{GitError, Mirror, Remote, disk};
+use crate::{Mirror, Remote, Result, disk};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 /// The flush packet, which ends a list in git's protocol. As input, it requests no objects.
@@ -53,7 +53,7 @@ impl RefListing {
 }
 
 impl Mirror {
-    pub(crate) async fn list_remote(&self, remote: &Remote) -> Result<RefListing, GitError> {
+    pub(crate) async fn list_remote(&self, remote: &Remote) -> Result<RefListing> {
         if let Some(path) = remote.local_path()
             && let Some(listing) = self.list_local(&path).await
         {
@@ -101,7 +101,7 @@ impl Mirror {
     }
 
     /// Call this with the lock held. The file is replaced atomically.
-    pub(crate) async fn record_fetched_refs(&self, refs: &RefMap) -> Result<(), GitError> {
+    pub(crate) async fn record_fetched_refs(&self, refs: &RefMap) -> Result<()> {
         let text = packed(refs.iter());
         disk::blocking(&self.fetched_refs_file(), move |file| {
             let new = file.with_extension("new");
@@ -110,8 +110,7 @@ impl Mirror {
         .await
     }
 
-    /// Saves the next fetch from downloading what was just pushed. A failure costs only that
-    /// download.
+    /// Saves the next fetch from downloading what was just pushed, so a failure is harmless.
     pub(crate) async fn record_pushed_ref(&self, name: &str, commit: &CommitId) {
         if let Some(_lock) = self.lock_if_free()
             && let Some(mut refs) = self.fetched_refs().await

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
 use crate::commit::Authorship;
-use crate::{CommitIdentity, GitError, MergeResult, Mirror, ids};
+use crate::{CommitIdentity, MergeResult, Mirror, Result, ids};
 
 /// The result of [`Mirror::replay`].
 pub struct ReplayedBranch {
@@ -38,7 +38,7 @@ impl Mirror {
         onto: &CommitId,
         message: &str,
         identity: &CommitIdentity,
-    ) -> Result<ReplayedBranch, GitError> {
+    ) -> Result<ReplayedBranch> {
         let list = self.history_query().git("rev-list --reverse --topo-order --no-merges");
         let listed = list.args([head.to_string(), format!("^{base}"), format!("^{onto}")]);
         let (mut last, mut commits) = (onto.clone(), Vec::new());
@@ -68,7 +68,7 @@ impl Mirror {
         &self,
         (from, to): (&CommitId, &CommitId),
         onto: &CommitId,
-    ) -> Result<MergeResult, GitError> {
+    ) -> Result<MergeResult> {
         // Git 2.39 cannot be told a merge's base, so both sides are made its children.
         let (parents, identity) = (slice::from_ref(from), CommitIdentity::default());
         let target = self.tree_of(onto).await?;
@@ -79,7 +79,7 @@ impl Mirror {
     }
 
     /// A commit's author and message.
-    async fn authorship(&self, commit: &CommitId) -> Result<(Authorship, String), GitError> {
+    async fn authorship(&self, commit: &CommitId) -> Result<(Authorship, String)> {
         let show = "rev-list -1 --no-commit-header --date=raw --format=%an%n%ae%n@%ad%n%B";
         let printed = self.object_query().git(show).arg(commit.as_str()).run().await?;
         let printed = String::from_utf8_lossy(&printed);

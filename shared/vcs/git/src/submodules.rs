@@ -7,7 +7,7 @@ use hedgerow_domain::CommitId;
 
 use crate::command::fields;
 use crate::files::SUBMODULE;
-use crate::{GitError, Mirror, NotFetched, Remote};
+use crate::{GitError, Mirror, NotFetched, Remote, Result};
 
 const MAX_SUBMODULES: usize = 200;
 
@@ -25,7 +25,7 @@ impl Mirror {
         root: &Path,
         commit: &CommitId,
         remote: &Remote,
-    ) -> Result<Vec<NotFetched>, GitError> {
+    ) -> Result<Vec<NotFetched>> {
         let mut pending = self.submodules(Path::new(""), commit, remote).await?;
         let (mut missing, mut filled) = (Vec::new(), 0);
         while let Some(Submodule { path, commit, source }) = pending.pop() {
@@ -61,7 +61,7 @@ impl Mirror {
         parent: &Path,
         commit: &CommitId,
         remote: &Remote,
-    ) -> Result<Vec<Submodule>, GitError> {
+    ) -> Result<Vec<Submodule>> {
         let mut entries = self.entries(self.tree_of(commit).await?.as_str(), Path::new("")).await?;
         entries.retain(|_, entry| entry.mode == SUBMODULE);
         if entries.is_empty() {
@@ -87,7 +87,7 @@ impl Mirror {
         Ok(found)
     }
 
-    async fn fetch_commit(&self, source: &Remote, commit: &CommitId) -> Result<(), GitError> {
+    async fn fetch_commit(&self, source: &Remote, commit: &CommitId) -> Result<()> {
         if self.has_commit(commit).await? {
             return Ok(());
         }

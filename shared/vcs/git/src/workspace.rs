@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::attributes::{self, lfs_paths};
 use crate::command::{fields, path_from, path_list};
 use crate::index::GitIndex;
-use crate::{GitError, Mirror, OversizedChange, Tree, disk};
+use crate::{GitError, Mirror, OversizedChange, Result, Tree, disk};
 
 /// A checkout in which untrusted commands run. Attributes convert files as in any clone, but no
 /// filter runs: hedgerow writes LFS content itself.
@@ -43,7 +43,7 @@ impl Workspace {
     ///
     /// Tracked means in the commit checked out, or in the tree last restored. A snapshot changes
     /// nothing, so the next one asks about the same new files again.
-    pub async fn snapshot(&self, keep_new: impl Fn(&Path) -> bool) -> Result<Tree, GitError> {
+    pub async fn snapshot(&self, keep_new: impl Fn(&Path) -> bool) -> Result<Tree> {
         self.store(self.status(keep_new).await?).await
     }
 
@@ -51,7 +51,7 @@ impl Workspace {
     pub async fn bounded_snapshot(
         &self,
         keep_new: impl Fn(&Path) -> bool,
-    ) -> Result<Result<Tree, OversizedChange>, GitError> {
+    ) -> Result<Result<Tree, OversizedChange>> {
         let status = self.status(keep_new).await?;
         let size = |path: &Path| self.dir.join(path).symlink_metadata().map_or(0, |it| it.len());
         let changed = status.changed.iter().map(|path| (path.as_path(), size(path)));
@@ -62,7 +62,7 @@ impl Workspace {
         }
     }
 
-    async fn status(&self, keep_new: impl Fn(&Path) -> bool) -> Result<WorkspaceStatus, GitError> {
+    async fn status(&self, keep_new: impl Fn(&Path) -> bool) -> Result<WorkspaceStatus> {
         // The index has no stat data, so contents are compared and no command can hide a change.
         let tracked = self.tracked();
         let index = GitIndex::of(&self.mirror, tracked.as_str()).await?.with_work_tree(&self.dir);
@@ -75,7 +75,7 @@ impl Workspace {
         Ok(WorkspaceStatus { tracked, index, changed, gone })
     }
 
-    async fn store(&self, status: WorkspaceStatus) -> Result<Tree, GitError> {
+    async fn store(&self, status: WorkspaceStatus) -> Result<Tree> {
         let WorkspaceStatus { tracked, index, changed, gone } = status;
         if changed.is_empty() && gone.is_empty() {
             return Ok(tracked);
@@ -99,7 +99,7 @@ impl Workspace {
 
     /// Resets the tracked and unignored files to `tree`, which becomes the tracked tree. Ignored
     /// files, and files that are already correct, are not touched.
-    pub async fn restore(&self, tree: &Tree) -> Result<(), GitError> {
+    pub async fn restore(&self, tree: &Tree) -> Result<()> {
         if self.reset(tree).await.is_err() {
             disk::blocking(&self.dir, disk::unlock_folders).await?;
             self.reset(tree).await?;
@@ -108,12 +108,12 @@ impl Workspace {
         Ok(())
     }
 
-    async fn reset(&self, tree: &Tree) -> Result<(), GitError> {
+    async fn reset(&self, tree: &Tree) -> Result<()> {
         let index = self.write_tracked(tree).await?;
         index.command().git("clean -d --force --force --quiet").run().await.map(drop)
     }
 
-    async fn write_tracked(&self, tree: &Tree) -> Result<GitIndex, GitError> {
+    async fn write_tracked(&self, tree: &Tree) -> Result<GitIndex> {
         let (mirror, tracked) = (&self.mirror, self.tracked());
         let index = GitIndex::of(mirror, tracked.as_str()).await?.with_work_tree(&self.dir);
         // The refresh compares contents, so no command can hide a change by its timestamp. If the
@@ -128,11 +128,7 @@ impl Workspace {
     }
 
     /// The files that `git status` calls modified only because of an attribute's conversion.
-    async fn only_converted(
-        &self,
-        tracked: &Tree,
-        printed: &[u8],
-    ) -> Result<HashSet<PathBuf>, GitError> {
+    async fn only_converted(&self, tracked: &Tree, printed: &[u8]) -> Result<HashSet<PathBuf>> {
         let rows = fields(printed).filter(|row| row.get(1) == Some(&b'M'));
         let modified: Vec<_> = rows.filter_map(|row| row.get(3..)).map(path_from).collect();
         if !self.may_have_attributes(&modified)

@@ -9,7 +9,7 @@ use hedgerow_domain::CommitId;
 use crate::command::{fields, path_from, path_list};
 use crate::index::GitIndex;
 use crate::ref_listing::{RefMap, packed};
-use crate::{GitError, Mirror, Tree, disk};
+use crate::{GitError, Mirror, Result, Tree, disk};
 
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n[gc]\n\tauto = 0\n";
 const NO_CONVERSION: &str = "-text -ident !working-tree-encoding";
@@ -25,10 +25,7 @@ impl Mirror {
     ///
     /// The default branch is set to its merge base with `commit`. A diff against it then shows only
     /// the change, as it does in CI, which checks out a merge with the branch's head.
-    pub(crate) async fn workspace_refs(
-        &self,
-        commit: &CommitId,
-    ) -> Result<WorkspaceRefs, GitError> {
+    pub(crate) async fn workspace_refs(&self, commit: &CommitId) -> Result<WorkspaceRefs> {
         let mut refs = self.fetched_refs().await.unwrap_or_default();
         let default = self.last_default_branch(&refs).await;
         refs.retain(|name, _| name.starts_with("refs/tags/"));
@@ -49,7 +46,7 @@ impl Mirror {
         commit: &CommitId,
         WorkspaceRefs { refs, default_branch }: WorkspaceRefs,
         lfs: Vec<PathBuf>,
-    ) -> Result<(), GitError> {
+    ) -> Result<()> {
         // Git would report unnormalised and LFS files as modified. For a file identical to its
         // blob, turning conversion off is enough, and a later edit still shows. The rest get
         // `--skip-worktree`.
@@ -99,7 +96,7 @@ impl Mirror {
         dir: &Path,
         tree: &Tree,
         lfs: &[PathBuf],
-    ) -> Result<Vec<(PathBuf, bool)>, GitError> {
+    ) -> Result<Vec<(PathBuf, bool)>> {
         if !self.attributes(tree.as_str()).await?.may_renormalise() {
             return Ok(Vec::new());
         }

@@ -6,6 +6,7 @@ use hedgerow_syntax::{Language, is_test_path, parse};
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::summary::{self, FileSummary};
+use crate::listed;
 
 /// A syntax tree takes some thirty times its file's size, on every core at once.
 pub const MAX_FILE_BYTES: usize = 512 * 1024;
@@ -55,17 +56,16 @@ impl FileAnalysis {
 /// Whether a path, from the repository's root, is in a known language and is neither a test, a
 /// sample nor a bundle.
 pub(crate) fn is_product_code(path: &Path) -> bool {
-    let is_in = |list: &str, name: &str| list.split_whitespace().any(|entry| entry == name);
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut folders = path.parent().into_iter().flatten().map(|name| name.to_string_lossy());
     Language::of(path).is_some()
         && !is_test_path(path)
-        && !is_in(TEST_HELPERS, &stem)
+        && !listed(TEST_HELPERS, &stem)
         && ![".min", "-min", ".bundle"].iter().any(|ending| stem.ends_with(ending))
         && path != Path::new("build.rs")
         && !folders.any(|folder| {
-            is_in(NON_PRODUCT_FOLDERS, &folder)
-                || is_in(TEST_HELPERS, &folder)
+            listed(NON_PRODUCT_FOLDERS, &folder)
+                || listed(TEST_HELPERS, &folder)
                 || folder.ends_with("-tests")
         })
 }

@@ -5,17 +5,15 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crate::builtin::{FileAnalysis, LinterLimits, MAX_FILE_BYTES, smells};
 use async_trait::async_trait;
-
-use crate::files::read_regular_file;
-use crate::fingerprint::Fingerprints;
-use crate::{Detector, DetectorError, SourceFilter};
-use crate::{Finding, files};
 use hedgerow_project::Project;
 
-/// The built-in detector. It keeps no cache in a checkout, where the project's commands could alter
-/// it.
+use crate::builtin::{FileAnalysis, LinterLimits, MAX_FILE_BYTES, smells};
+use crate::files::read_regular_file;
+use crate::fingerprint::Fingerprints;
+use crate::{Detector, DetectorError, Finding, Result, SourceFilter, files};
+
+/// The built-in detector. It keeps no cache in a checkout, where commands could alter it.
 #[derive(Clone, Default)]
 pub struct BuiltinDetector {
     /// Files to analyse even if a change has since marked them as ignored or generated.
@@ -76,7 +74,7 @@ impl BuiltinDetector {
         }
     }
 
-    fn find_in(&self, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
+    fn find_in(&self, dir: &Path) -> Result<Vec<Finding>> {
         let own: Vec<_> = files::own_files(dir).collect();
         let filter = SourceFilter::of_checkout(dir, own.iter().map(PathBuf::as_path))?;
         let mut paths: Vec<_> = own.iter().filter_map(|path| path.to_str()).collect();
@@ -84,7 +82,7 @@ impl BuiltinDetector {
         let analyses = on_all_cores(&paths, |path| {
             Ok(self.read(path, &read_regular_file(dir, Path::new(path))?.unwrap_or_default()))
         });
-        let analyses = analyses.into_iter().collect::<Result<Vec<_>, DetectorError>>()?;
+        let analyses = analyses.into_iter().collect::<Result<Vec<_>>>()?;
         // The project's limits affect only weights, which choose tasks but never judge a change.
         Ok(Self::findings(
             &paths.into_iter().zip(&analyses).collect::<Vec<_>>(),
@@ -99,7 +97,7 @@ impl Detector for BuiltinDetector {
         Self::NAME
     }
 
-    async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
+    async fn find(&self, project: &Project) -> Result<Vec<Finding>> {
         let (detector, dir) = (self.clone(), project.dir().to_owned());
         tokio::task::spawn_blocking(move || detector.find_in(&dir)).await.map_err(|panic| {
             DetectorError::Failed { detector: Self::NAME, reason: panic.to_string() }

@@ -3,8 +3,8 @@
 use hedgerow_syntax::tree_sitter::Node;
 use serde::{Deserialize, Serialize};
 
-use crate::builtin::summary::text;
 use crate::builtin::{Smell, SmellRule};
+use crate::text_of;
 
 pub(super) const MAX_STATEMENTS: u32 = 60;
 pub(super) const MAX_LEVELS: u32 = 4;
@@ -106,7 +106,7 @@ pub(super) fn name(
         let fields = ["name", "left", "key", "property"];
         fields.into_iter().find_map(|field| parent?.child_by_field_name(field))
     };
-    let name = compact(text(function.child_by_field_name("name").or_else(target)?, source));
+    let name = compact(text_of(function.child_by_field_name("name").or_else(target)?, source));
     let receiver = function.child_by_field_name("receiver").and_then(|list| list.named_child(0));
     let owner = receiver.map(|receiver| owner_name(receiver, source)).or_else(|| owner.cloned());
     let separator = if function.kind() == "function_item" { "::" } else { "." };
@@ -115,7 +115,7 @@ pub(super) fn name(
 
 pub(super) fn owner_name(owner: Node<'_>, source: &str) -> String {
     let name = owner.child_by_field_name("type").or_else(|| owner.child_by_field_name("name"));
-    let name = name.map_or("", |name| text(name, source)).trim_start_matches(['*', '&', '[']);
+    let name = name.map_or("", |name| text_of(name, source)).trim_start_matches(['*', '&', '[']);
     compact(name.split(['<', '[', ']']).next().unwrap_or_default())
 }
 

@@ -1,5 +1,4 @@
-//! Reads the size limits in a project's own linter settings. They can only relax the built-in
-//! limits.
+//! Reads the size limits in a project's linter settings. They can only relax the built-in ones.
 
 use std::collections::HashMap;
 use std::path::Path;

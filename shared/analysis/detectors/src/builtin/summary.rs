@@ -10,6 +10,7 @@ use crate::builtin::kinds::{self, NodeKind};
 use crate::builtin::suppressions::{self, SmellSuppression};
 use crate::builtin::tokens::TokenHashes;
 use crate::builtin::{Smell, todos, unwraps};
+use crate::text_of;
 
 /// What the rules keep of one parsed file: its own smells, and the hashes for finding duplicates.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -59,7 +60,7 @@ pub(super) fn of(language: Language, tree: &Tree, source: &str) -> FileSummary {
         match table.get(usize::from(node.kind_id())).copied().unwrap_or(NodeKind::Other) {
             NodeKind::Layout => {}
             NodeKind::Comment => builder.comment(node),
-            NodeKind::Attribute => match text(node, source) {
+            NodeKind::Attribute => match text_of(node, source) {
                 attribute if !marks_a_test(attribute) => builder.read_suppression(node),
                 attribute if attribute.starts_with("#!") => tests_from_depth = depth,
                 _ => next_is_test = true,
@@ -162,7 +163,7 @@ impl<'a> SummaryBuilder<'a> {
     }
 
     fn token(&mut self, node: Node<'a>, language: Language) {
-        let token = text(node, self.source);
+        let token = text_of(node, self.source);
         if language == Language::Rust && token == "unwrap" && self.last_token == "." {
             let smell =
                 unwraps::at(node, self.ancestors.last(), self.source, self.scope(), &self.tokens);
@@ -173,7 +174,7 @@ impl<'a> SummaryBuilder<'a> {
     }
 
     fn comment(&mut self, node: Node<'a>) {
-        let smells = todos::in_comment(text(node, self.source), first_line(node), self.scope());
+        let smells = todos::in_comment(text_of(node, self.source), first_line(node), self.scope());
         self.summary.smells.extend(smells);
         self.read_suppression(node);
     }
@@ -182,7 +183,7 @@ impl<'a> SummaryBuilder<'a> {
         let extent = || suppressions::extent(node, self.source, self.tokens.len() == 0);
         self.summary
             .suppressions
-            .extend(SmellSuppression::in_comment(text(node, self.source), extent));
+            .extend(SmellSuppression::in_comment(text_of(node, self.source), extent));
     }
 
     /// A string that is a whole statement is a docstring, and applies to the enclosing body.
@@ -191,7 +192,7 @@ impl<'a> SummaryBuilder<'a> {
             && statement.byte_range() == node.byte_range()
             && statement.kind() == "expression_statement"
         {
-            let suppression = SmellSuppression::in_comment(text(node, self.source), || {
+            let suppression = SmellSuppression::in_comment(text_of(node, self.source), || {
                 suppressions::lines_of(body)
             });
             self.summary.suppressions.extend(suppression);
@@ -222,10 +223,6 @@ fn marks_a_test(attribute: &str) -> bool {
                 && (name.ends_with("test") || ["bench", "test_case"].contains(&name))
         }
     }
-}
-
-pub(super) fn text<'a>(node: Node<'_>, source: &'a str) -> &'a str {
-    source.get(node.byte_range()).unwrap_or_default()
 }
 
 pub(super) fn first_line(node: Node<'_>) -> u32 {

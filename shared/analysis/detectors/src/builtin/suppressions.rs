@@ -10,7 +10,8 @@ use regex::bytes::{RegexSet, RegexSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::SmellRule::{self, DeepNesting, DuplicateBlock, LongFunction, Todo, Unwrap};
-use crate::builtin::summary::{first_line, last_line, text};
+use crate::builtin::summary::{first_line, last_line};
+use crate::text_of;
 
 const WHOLE_FILE: (u32, u32) = (1, u32::MAX);
 /// The most comments and attributes to skip to reach the item below. Each step searches the tree.
@@ -113,7 +114,7 @@ pub(super) fn cover(
 /// A comment at the end of a line applies to that line. One at the top of a file, followed by a
 /// blank line, applies to the whole file. Any other applies to the item after it.
 pub(super) fn extent(comment: Node<'_>, source: &str, opens_file: bool) -> (u32, u32) {
-    let words = text(comment, source);
+    let words = text_of(comment, source);
     if is_file_wide(words) {
         return WHOLE_FILE;
     }

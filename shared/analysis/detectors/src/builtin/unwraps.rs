@@ -2,9 +2,10 @@
 
 use hedgerow_syntax::tree_sitter::Node;
 
-use crate::builtin::summary::{first_line, text};
+use crate::builtin::summary::first_line;
 use crate::builtin::tokens::TokenHashes;
 use crate::builtin::{Smell, SmellRule};
+use crate::{listed, text_of};
 
 /// These fail only after another thread has panicked.
 const PROPAGATES_PANIC: [&str; 4] = [".lock()", ".read()", ".write()", ".join()"];
@@ -31,7 +32,7 @@ pub(super) fn at(
         return None;
     }
     let called = receiver.and_then(|receiver| called(receiver, source));
-    let is_fallible = called.is_some_and(|name| FALLIBLE.split_whitespace().any(|it| it == name));
+    let is_fallible = called.is_some_and(|name| listed(FALLIBLE, name));
     let within = if scope.is_empty() { String::new() } else { format!(" in `{scope}`") };
     let code = tokens.hash_of(tokens.len().saturating_sub(IDENTIFYING_TOKENS), tokens.len());
     Some(Smell {
@@ -55,7 +56,7 @@ fn cannot_fail(receiver: Node<'_>, source: &str) -> bool {
     let is_literal =
         |node: Option<Node<'_>>| node.is_some_and(|it| it.kind().ends_with("_literal"));
     if let Some(name) = receiver.child_by_field_name("macro") {
-        return ["write", "writeln"].contains(&text(name, source));
+        return ["write", "writeln"].contains(&text_of(name, source));
     }
     let argument = receiver.child_by_field_name("arguments").and_then(|list| list.named_child(0));
     is_literal(callee(receiver).and_then(|callee| callee.child_by_field_name("value")))
@@ -66,7 +67,7 @@ fn cannot_fail(receiver: Node<'_>, source: &str) -> bool {
 fn called<'a>(call: Node<'_>, source: &'a str) -> Option<&'a str> {
     let callee = callee(call)?;
     let name = ["field", "name"].into_iter().find_map(|field| callee.child_by_field_name(field));
-    Some(text(name.or((callee.kind() == "identifier").then_some(callee))?, source))
+    Some(text_of(name.or((callee.kind() == "identifier").then_some(callee))?, source))
 }
 
 fn callee(call: Node<'_>) -> Option<Node<'_>> {

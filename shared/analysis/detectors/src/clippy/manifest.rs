@@ -19,8 +19,7 @@ pub(super) fn package_key(root: &Path, file: &Path, key: &str) -> Option<String>
     value.as_str().map(str::to_owned)
 }
 
-/// Clippy respects `rust-version`, but an `msrv` in its own settings overrides it, even a later
-/// one.
+/// An `msrv` in clippy's own settings overrides `rust-version`, even if it is later.
 pub(super) fn clippy_assumes_too_new_a_rust(root: &Path, file: &Path) -> bool {
     let numbers = |version: &str| -> Vec<u64> {
         version.split('.').take(2).map_while(|number| number.parse().ok()).collect()

@@ -9,14 +9,13 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use hedgerow_plan::LinterCall;
+use hedgerow_project::Project;
 use hedgerow_sandbox::CommandSpec;
 
-use crate::DetectorError;
-use crate::Severity;
 use crate::edits::{self, ByteEdit};
 use crate::hook_patterns::HookPatterns;
 use crate::linter::{Lint, LintedFile, Linter, by_file, write};
-use hedgerow_project::Project;
+use crate::{Result, Severity};
 
 /// For a project whose checks do not run clippy.
 const EVERYTHING: [&str; 2] = ["--workspace", "--all-targets"];
@@ -43,7 +42,7 @@ impl Linter for Clippy {
         path.ends_with("Cargo.toml")
     }
 
-    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>, DetectorError> {
+    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>> {
         let (root, calls) = (project.dir(), project.linter_calls(Self::NAME));
         let table = LintTable::of(project).await;
         let mut lints = Vec::new();
@@ -73,11 +72,7 @@ impl Linter for Clippy {
         Ok(sources)
     }
 
-    async fn apply(
-        &self,
-        project: &Project,
-        file: &LintedFile<Self::Fix>,
-    ) -> Result<(), DetectorError> {
+    async fn apply(&self, project: &Project, file: &LintedFile<Self::Fix>) -> Result<()> {
         let fixes = file.lints.iter().filter_map(|lint| lint.fix.as_ref());
         write(project, &file.path, &edits::apply(&file.bytes, fixes))
     }
@@ -97,7 +92,7 @@ async fn run(
     clippy: CommandSpec,
     args: &[String],
     table: &LintTable,
-) -> Result<Vec<Lint<Vec<ByteEdit>>>, DetectorError> {
+) -> Result<Vec<Lint<Vec<ByteEdit>>>> {
     let mut halves = args.splitn(2, |arg| arg == "--").map(kept);
     let (for_cargo, for_compiler) = (halves.next(), halves.next());
     let clippy = clippy.args(for_cargo.unwrap_or_default()).args(REPORTING);

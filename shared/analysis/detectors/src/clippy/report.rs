@@ -7,10 +7,9 @@ use hedgerow_sandbox::CommandOutput;
 use serde::Deserialize;
 
 use super::{Clippy, manifest};
-use crate::DetectorError;
-use crate::Severity;
 use crate::edits::{self, ByteEdit};
 use crate::linter::{Lint, Linter};
+use crate::{Result, Severity};
 
 const NEEDS_NIGHTLY: &str = "E0554";
 /// Fixing one of these renames a lint in an `allow`, which the gates treat as a new suppression.
@@ -19,7 +18,7 @@ const ABOUT_SUPPRESSIONS: [&str; 3] =
 const ERRORS_SHOWN: usize = 3;
 
 /// The compiler's messages. It is an error if the build did not finish.
-pub(super) fn diagnostics(output: &CommandOutput) -> Result<Vec<Diagnostic>, DetectorError> {
+pub(super) fn diagnostics(output: &CommandOutput) -> Result<Vec<Diagnostic>> {
     let (mut diagnostics, mut finished) = (Vec::new(), false);
     // A macro may print lines of its own among cargo's.
     let lines = output.stdout.split(|byte| *byte == b'\n');

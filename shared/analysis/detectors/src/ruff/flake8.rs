@@ -4,9 +4,9 @@ use std::path::Path;
 
 use globset::Glob;
 
-use super::{all_files, listed};
-use crate::files;
+use super::all_files;
 use crate::files::up_to_root;
+use crate::{files, listed};
 
 const SETTINGS_FILES: [&str; 3] = [".flake8", "setup.cfg", "tox.ini"];
 /// The files that install or run a project's tools, besides lists of requirements.
@@ -26,8 +26,7 @@ pub(super) fn is_used(root: &Path) -> bool {
     })
 }
 
-/// The prefixes of the rule codes that flake8 ignores in a file. An empty prefix matches every
-/// rule.
+/// The prefixes of the rule codes that flake8 ignores in a file. An empty one matches every rule.
 pub(super) fn ignored_codes(root: &Path, file: &Path) -> Vec<String> {
     let mut codes = Vec::new();
     for folder in up_to_root(root, file).skip(1) {

@@ -6,8 +6,9 @@ use hedgerow_syntax::is_test_path;
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::walk;
 
-use super::uses::{ModuleUses, last_part, text_of};
-use super::{listed, stdlib};
+use super::stdlib;
+use super::uses::{ModuleUses, last_part};
+use crate::{listed, text_of};
 
 /// In these, an import is there for other modules to use, perhaps in other projects.
 const RE_EXPORTERS: &[&str] = &["__init__.py", "__init__.pyi", "conftest.py", "compat.py"];
@@ -118,8 +119,7 @@ impl<'a> PythonImport<'a> {
         scope.is_some_and(|scope| scope.kind() == "class_definition")
     }
 
-    /// Whether it is used where ruff does not look: in a doctest or type comment, or as a pytest
-    /// fixture.
+    /// Whether it is used in a doctest or type comment, or as a pytest fixture, which ruff misses.
     fn is_used_outside_code(&self, path: &Path, source: &str) -> bool {
         let names_it = |code: &str| {
             code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it == self.binding())

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 use hedgerow_plan::LinterCall;
+use hedgerow_project::Project;
 use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec};
 
+use super::Ruff;
 use super::report::RuffDiagnostic;
-use super::{Ruff, listed};
-use crate::DetectorError;
 use crate::files::normalized;
 use crate::hook_patterns::HookPatterns;
 use crate::linter::Linter;
-use hedgerow_project::Project;
+use crate::{Result, listed};
 
 /// The options with a value that decide what is reported.
 const KEPT_WITH_VALUE: &str = "--select --ignore --extend-select --extend-ignore --config \
@@ -38,7 +38,7 @@ pub(super) struct RuffInvocation {
 }
 
 impl RuffInvocation {
-    pub(super) fn all(project: &Project) -> Result<Vec<Self>, DetectorError> {
+    pub(super) fn all(project: &Project) -> Result<Vec<Self>> {
         let checks = project.linter_calls(Ruff::NAME);
         if checks.is_empty() {
             return Ok(vec![Self::default()]);
@@ -46,7 +46,7 @@ impl RuffInvocation {
         checks.into_iter().map(Self::new).collect()
     }
 
-    fn new(check: &LinterCall) -> Result<Self, DetectorError> {
+    fn new(check: &LinterCall) -> Result<Self> {
         let patterns = HookPatterns::of(check).map_err(Ruff::failed)?;
         let mut call = Self { check: Some(check.clone()), patterns, ..Self::default() };
         let mut args = check.args.iter().map(String::as_str);
@@ -104,10 +104,7 @@ impl RuffInvocation {
         is_named && file.strip_prefix(root).is_ok_and(|path| self.patterns.includes(path))
     }
 
-    pub(super) async fn check(
-        &self,
-        project: &Project,
-    ) -> Result<Vec<RuffDiagnostic>, DetectorError> {
+    pub(super) async fn check(&self, project: &Project) -> Result<Vec<RuffDiagnostic>> {
         self.reports(project, &self.run(project, None).await?)
     }
 
@@ -116,7 +113,7 @@ impl RuffInvocation {
         &self,
         project: &Project,
         target: &str,
-    ) -> Result<Option<Vec<RuffDiagnostic>>, DetectorError> {
+    ) -> Result<Option<Vec<RuffDiagnostic>>> {
         let output = self.run(project, Some(target)).await?;
         if !output.success() && output.text().contains(&format!("invalid value '{target}'")) {
             return Ok(None);
@@ -125,7 +122,7 @@ impl RuffInvocation {
     }
 
     /// Ruff's version, such as `0.6.9`.
-    pub(super) async fn version(&self, project: &Project) -> Result<String, DetectorError> {
+    pub(super) async fn version(&self, project: &Project) -> Result<String> {
         let output = Ruff::run(project, self.program(project).arg("--version")).await?;
         let text = String::from_utf8_lossy(&output.stdout);
         Ok(text.split_whitespace().nth(1).unwrap_or_default().to_owned())
@@ -150,11 +147,7 @@ impl RuffInvocation {
         joined.collect()
     }
 
-    async fn run(
-        &self,
-        project: &Project,
-        target: Option<&str>,
-    ) -> Result<CommandOutput, DetectorError> {
+    async fn run(&self, project: &Project, target: Option<&str>) -> Result<CommandOutput> {
         let mut options = self.arguments(|name| target.is_none() || name != TARGET_VERSION);
         options.extend(target.map(|target| format!("{TARGET_VERSION}={target}")));
         // No shell expands wildcards here, so ruff gets the parent folder and `covers` filters.
@@ -176,11 +169,7 @@ impl RuffInvocation {
         Ok(output)
     }
 
-    fn reports(
-        &self,
-        project: &Project,
-        output: &CommandOutput,
-    ) -> Result<Vec<RuffDiagnostic>, DetectorError> {
+    fn reports(&self, project: &Project, output: &CommandOutput) -> Result<Vec<RuffDiagnostic>> {
         match &output.exit {
             CommandExit::Code(0) => {}
             // The shell, or a version manager's shim, found no ruff.

@@ -16,6 +16,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use hedgerow_project::Project;
 use hedgerow_sandbox::CommandSpec;
 
 use self::invocation::RuffInvocation;
@@ -23,10 +24,8 @@ use self::report::{RuffDiagnostic, RuffEdit};
 use self::selection::RuleSelection;
 use self::uses::ModuleUses;
 use self::version::PythonVersion;
-use crate::DetectorError;
 use crate::linter::{LintedFile, Linter, by_file, write};
-use crate::{Finding, files};
-use hedgerow_project::Project;
+use crate::{Finding, Result, files};
 
 pub(super) struct Ruff;
 
@@ -40,7 +39,7 @@ impl Linter for Ruff {
         files::is_python(path)
     }
 
-    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>, DetectorError> {
+    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>> {
         let calls = RuffInvocation::all(project)?;
         let mut runs = Vec::new();
         for call in &calls {
@@ -80,11 +79,7 @@ impl Linter for Ruff {
             .map_err(|panic| Self::failed(panic.to_string()))
     }
 
-    async fn apply(
-        &self,
-        project: &Project,
-        file: &LintedFile<Self::Fix>,
-    ) -> Result<(), DetectorError> {
+    async fn apply(&self, project: &Project, file: &LintedFile<Self::Fix>) -> Result<()> {
         write(project, &file.path, &fixes::apply(file))
     }
 
@@ -103,7 +98,7 @@ async fn valid_for_minimum_version(
     project: &Project,
     call: &RuffInvocation,
     mut reports: Vec<RuffDiagnostic>,
-) -> Result<Vec<RuffDiagnostic>, DetectorError> {
+) -> Result<Vec<RuffDiagnostic>> {
     let mut minimum = HashMap::new();
     for folder in reports.iter().map(RuffDiagnostic::folder) {
         minimum
@@ -136,9 +131,4 @@ fn all_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
             && !files::is_build_product(path)
     };
     files::walk(dir, is_kept).map(|path| dir.join(path))
-}
-
-/// Whether a word is in a list that is separated by white space.
-fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
 }

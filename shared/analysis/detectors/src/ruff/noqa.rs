@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use hedgerow_project::Project;
+
+use super::flake8;
 use super::invocation::RuffInvocation;
 use super::report::RuffDiagnostic;
-use super::{flake8, listed};
-use crate::DetectorError;
-use crate::files;
-use hedgerow_project::Project;
+use crate::{Result, files, listed};
 
 const REMOVING: &str = "RUF100 RUF102";
 /// The gates treat a rewritten suppression as a new one.
@@ -20,7 +20,7 @@ pub(super) async fn keep_needed(
     project: &Project,
     calls: &[RuffInvocation],
     runs: &mut [Vec<RuffDiagnostic>],
-) -> Result<(), DetectorError> {
+) -> Result<()> {
     let removes = |report: &RuffDiagnostic| listed(REMOVING, report.rule());
     let keys = |run: &Vec<RuffDiagnostic>| -> HashSet<_> {
         run.iter().filter(|report| removes(report)).map(RuffDiagnostic::key).collect()
@@ -41,10 +41,7 @@ pub(super) async fn keep_needed(
     Ok(())
 }
 
-async fn are_the_only_readers(
-    project: &Project,
-    calls: &[RuffInvocation],
-) -> Result<bool, DetectorError> {
+async fn are_the_only_readers(project: &Project, calls: &[RuffInvocation]) -> Result<bool> {
     // With no check, the ruff that ran is not the project's own version.
     if !calls.iter().all(RuffInvocation::is_from_check) || flake8::is_used(project.dir()) {
         return Ok(false);

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::listed;
 use crate::linter::{Lint, Position};
-use crate::{Finding, Severity};
+use crate::{Finding, Severity, listed};
 
 /// E902 is for a file that is not UTF-8: ruff reads no other encoding, though Python does.
 const CANNOT_READ: &str = "invalid-syntax syntax-error E999 E902";

@@ -4,7 +4,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::builtin::is_product_code;
 use hedgerow_syntax::{Language, parse};
 
 use super::fixes::LineIndex;
@@ -12,6 +11,7 @@ use super::flake8;
 use super::imports::{PythonImport, RemovalRisk};
 use super::report::RuffEdit;
 use super::uses::ModuleUses;
+use crate::builtin::is_product_code;
 use crate::linter::{Lint, LintedFile};
 use crate::{Finding, Severity};
 

@@ -1,9 +1,8 @@
 //! What importing a module of Python's standard library does.
 
+use crate::listed;
 use std::collections::HashSet;
 use std::sync::LazyLock;
-
-use super::listed;
 
 /// Importing one of these only defines names. A package's submodules are listed one by one.
 const WITHOUT_SIDE_EFFECTS: &str = "abc argparse array ast asyncio atexit base64 binascii bisect builtins bz2 \

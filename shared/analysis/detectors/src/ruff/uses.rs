@@ -10,8 +10,8 @@ use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, parse, walk};
 
 use super::imports::PythonImport;
-use super::{all_files, listed, stdlib};
-use crate::files;
+use super::{all_files, stdlib};
+use crate::{files, listed, text_of};
 
 /// Stands for a module or a name that is only known when the program runs.
 const ANY: &str = "*";
@@ -148,8 +148,7 @@ fn named_by_call<'a>(call: Node, source: &'a str) -> Option<Vec<(&'a str, &'a st
     Some(names.into_iter().map(|name| (module, name)).collect())
 }
 
-/// Whether a string is an argument of `patch` or the like. Elsewhere, `".json"` is a file
-/// extension.
+/// Whether a string is an argument of `patch` or the like. Elsewhere, `".json"` is an extension.
 fn is_in_patch(node: Node, source: &str) -> bool {
     let mut above = std::iter::successors(node.parent(), Node::parent);
     let function = above.find_map(|it| it.child_by_field_name("function"));
@@ -158,10 +157,6 @@ fn is_in_patch(node: Node, source: &str) -> bool {
 
 pub(super) fn last_part(path: &str) -> &str {
     path.rsplit('.').next().unwrap_or(path)
-}
-
-pub(super) fn text_of<'a>(node: Node, source: &'a str) -> &'a str {
-    source.get(node.byte_range()).unwrap_or_default()
 }
 
 /// The text of a string literal that has no placeholders.

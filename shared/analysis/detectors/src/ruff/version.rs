@@ -6,9 +6,9 @@ use hedgerow_syntax::{Language, parse, walk};
 use pep440_rs::{Operator, VersionSpecifier};
 use serde_json::Value;
 
-use super::uses::{string_in, text_of};
-use crate::files;
+use super::uses::string_in;
 use crate::files::up_to_root;
+use crate::{files, text_of};
 
 const CLASSIFIER: &str = "Programming Language :: Python ::";
 const OLDEST_TARGET: PythonVersion = PythonVersion(3, 7);

@@ -1,9 +1,9 @@
 use hedgerow_plan::LinterCall;
+use hedgerow_project::Project;
 
 use super::{Fixture, RunLinter, linter, places};
 use crate::finding::introduced;
 use crate::{DetectorError, still_present, unresolved};
-use hedgerow_project::Project;
 
 const SETTINGS: &str = "fix = true\nunsafe-fixes = true\nextend-exclude = [\"old\"]\n\
     lint.select = [\"F\", \"E711\"]\nlint.extend-fixable = [\"F541\"]\n";

@@ -25,7 +25,7 @@ pub(crate) use self::endpoint::{ApiAuth, ApiEndpoint, ApiProfile};
 pub(crate) use self::response::ApiResponse;
 pub(crate) use self::retry::retry_transient;
 pub(crate) use self::transport::{HttpBackend, TransportError, plain_client};
-use crate::{ForgeError, Throttle};
+use crate::{ForgeError, Result, Throttle};
 
 const MAX_PAGES: usize = 100;
 
@@ -67,7 +67,7 @@ impl RepoClient {
         format!("{}/{}.git", self.endpoint.web, self.slug)
     }
 
-    pub async fn token(&self) -> Result<SecretString, ForgeError> {
+    pub async fn token(&self) -> Result<SecretString> {
         match &self.endpoint.auth {
             ApiAuth::Token(token) => Ok(token.clone()),
             ApiAuth::App(app) => app.token(self).await,
@@ -82,26 +82,26 @@ impl RepoClient {
         }
     }
 
-    pub async fn read(&self, path: &str) -> Result<ApiResponse, ForgeError> {
+    pub async fn read(&self, path: &str) -> Result<ApiResponse> {
         self.send(&self.at(Method::GET, path, None)).await
     }
 
     /// `path` is relative to the API's root.
-    pub async fn read_from_root(&self, path: &str) -> Result<ApiResponse, ForgeError> {
+    pub async fn read_from_root(&self, path: &str) -> Result<ApiResponse> {
         let url = format!("{}{path}", self.endpoint.root);
         self.send(&ApiRequest { method: Method::GET, url, body: None }).await
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ForgeError> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.read(path).await?.json()
     }
 
-    pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ForgeError> {
+    pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
         let response = self.read(path).await?;
         if response.status == StatusCode::NOT_FOUND { Ok(None) } else { response.json().map(Some) }
     }
 
-    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ForgeError> {
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         self.list_in(path, |page| page).await
     }
 
@@ -111,7 +111,7 @@ impl RepoClient {
         &self,
         path: &str,
         items_of: fn(P) -> Vec<T>,
-    ) -> Result<Vec<T>, ForgeError> {
+    ) -> Result<Vec<T>> {
         let (size_name, size) = self.endpoint.profile.page_size;
         let separator = if path.contains('?') { '&' } else { '?' };
         let mut items = Vec::new();
@@ -132,21 +132,21 @@ impl RepoClient {
         )))
     }
 
-    pub async fn post(&self, path: &str, body: &Value) -> Result<ApiResponse, ForgeError> {
+    pub async fn post(&self, path: &str, body: &Value) -> Result<ApiResponse> {
         self.send(&self.at(Method::POST, path, Some(body))).await
     }
 
-    pub async fn patch(&self, path: &str, body: &Value) -> Result<(), ForgeError> {
+    pub async fn patch(&self, path: &str, body: &Value) -> Result<()> {
         self.send(&self.at(Method::PATCH, path, Some(body))).await?.check()
     }
 
     /// A 404 counts as success.
-    pub async fn delete(&self, path: &str) -> Result<(), ForgeError> {
+    pub async fn delete(&self, path: &str) -> Result<()> {
         let response = self.send(&self.at(Method::DELETE, path, None)).await?;
         if response.status == StatusCode::NOT_FOUND { Ok(()) } else { response.check() }
     }
 
-    pub async fn send(&self, request: &ApiRequest<'_>) -> Result<ApiResponse, ForgeError> {
+    pub async fn send(&self, request: &ApiRequest<'_>) -> Result<ApiResponse> {
         let response = self.send_with(&self.token().await?, request).await?;
         match &self.endpoint.auth {
             // A 401 did nothing, so even a write can be sent again.
@@ -163,7 +163,7 @@ impl RepoClient {
         &self,
         token: &SecretString,
         request: &ApiRequest<'_>,
-    ) -> Result<ApiResponse, ForgeError> {
+    ) -> Result<ApiResponse> {
         if let Some(wait) = self.throttle.remaining(&self.quota).await {
             return Err(self.rate_limited(wait));
         }
@@ -193,7 +193,7 @@ impl RepoClient {
         &self,
         token: &SecretString,
         request: &ApiRequest<'_>,
-    ) -> Result<Response<String>, ForgeError> {
+    ) -> Result<Response<String>> {
         let in_flight = Arc::clone(&self.writing).read_owned().await;
         self.has_written.store(true, Ordering::Relaxed);
         let (endpoint, token) = (Arc::clone(&self.endpoint), token.clone());

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{ApiAuth, ApiEndpoint, ApiProfile, ApiRequest};
-use crate::ForgeError;
+use crate::{ForgeError, Result};
 
 const MAX_MESSAGE_CHARS: usize = 400;
 
@@ -31,7 +31,7 @@ impl ApiResponse {
         Self { status: response.status(), endpoint, method: request.method.clone(), path, response }
     }
 
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ForgeError> {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         self.check()?;
         serde_json::from_str(self.response.body()).map_err(|error| {
             tracing::warn!(path = self.path, %error, "cannot parse a forge's response");
@@ -43,7 +43,7 @@ impl ApiResponse {
         })
     }
 
-    pub fn check(&self) -> Result<(), ForgeError> {
+    pub fn check(&self) -> Result<()> {
         let status = match self.graphql_error().as_deref() {
             None => self.status.as_u16(),
             Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,

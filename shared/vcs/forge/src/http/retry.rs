@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::ForgeError;
+use crate::{ForgeError, Result};
 
 /// The pauses between attempts. The caller waits out longer outages. This crate's tests inject
 /// hundreds of failures, so they do not pause.
@@ -12,9 +12,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(50);
 
 /// Retries `step` after a transient failure. The failed attempt may have taken effect, so `step`
 /// must read before it writes, or be harmless to repeat.
-pub(crate) async fn retry_transient<T, F: Future<Output = Result<T, ForgeError>>>(
+pub(crate) async fn retry_transient<T, F: Future<Output = Result<T>>>(
     step: impl Fn() -> F,
-) -> Result<T, ForgeError> {
+) -> Result<T> {
     let start = Instant::now();
     for pause in PAUSES_MS.map(Duration::from_millis) {
         match step().await {

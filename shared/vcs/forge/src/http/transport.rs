@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
 use super::{ApiEndpoint, ApiRequest};
-use crate::ForgeError;
+use crate::{ForgeError, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -41,7 +41,7 @@ impl ForgeTransport {
         request: &ApiRequest<'_>,
         token: &SecretString,
         etag: Option<&HeaderValue>,
-    ) -> Result<Response<String>, ForgeError> {
+    ) -> Result<Response<String>> {
         let name = endpoint.profile.name;
         let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
             .map_err(|_| {
@@ -107,8 +107,7 @@ impl HttpBackend for reqwest::Client {
     }
 }
 
-/// Escapes non-ASCII text: Gitea 1.25 garbles a character that straddles the end of its read
-/// buffer.
+/// Gitea 1.25 garbles a non-ASCII character that straddles the end of its read buffer.
 fn ascii_json(body: &serde_json::Value) -> String {
     let mut json = String::new();
     for unit in body.to_string().encode_utf16() {

@@ -6,44 +6,29 @@ use serde_json::Value;
 
 use super::models::{ApiComment, ApiLabel, ApiPull};
 use crate::http::RepoClient;
-use crate::{FailedCheck, ForgeError, InlineComment};
+use crate::{FailedCheck, InlineComment, Result};
 
 /// What the reconciler needs from each forge. A method with a default is an optional feature.
 #[async_trait]
 pub(crate) trait ForgeApi: Send + Sync {
     /// The account that hedgerow's writes appear under.
-    async fn login(&self, api: &RepoClient) -> Result<String, ForgeError>;
+    async fn login(&self, api: &RepoClient) -> Result<String>;
 
     /// The branch's pull requests in any state. The result may include other branches' too.
-    async fn pulls_from(
-        &self,
-        api: &RepoClient,
-        branch: &str,
-        base: &str,
-    ) -> Result<Vec<ApiPull>, ForgeError>;
+    async fn pulls_from(&self, api: &RepoClient, branch: &str, base: &str) -> Result<Vec<ApiPull>>;
 
-    /// Opens a pull request as a native draft. `None` if the forge has no drafts, and nothing was
-    /// opened.
-    async fn open_draft(
-        &self,
-        _: &RepoClient,
-        _fields: &Value,
-    ) -> Result<Option<ApiPull>, ForgeError> {
+    /// Opens a native draft. `None` if the forge has no drafts, and nothing was opened.
+    async fn open_draft(&self, _: &RepoClient, _fields: &Value) -> Result<Option<ApiPull>> {
         Ok(None)
     }
 
     /// Sets the native draft flag. Returns `false` if the forge has none.
-    async fn set_draft(
-        &self,
-        _: &RepoClient,
-        _: &ApiPull,
-        _draft: bool,
-    ) -> Result<bool, ForgeError> {
+    async fn set_draft(&self, _: &RepoClient, _: &ApiPull, _draft: bool) -> Result<bool> {
         Ok(false)
     }
 
     /// Every comment on the pull request, except those in reviews.
-    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>, ForgeError>;
+    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>>;
 
     /// The value that identifies a label in requests.
     fn label_key(&self, label: &ApiLabel) -> Value;
@@ -57,29 +42,20 @@ pub(crate) trait ForgeApi: Send + Sync {
         api: &RepoClient,
         number: u64,
         review: u64,
-    ) -> Result<Vec<InlineComment>, ForgeError>;
+    ) -> Result<Vec<InlineComment>>;
 
     /// Removes as much of one of hedgerow's own reviews as the forge allows.
-    async fn withdraw_review(
-        &self,
-        api: &RepoClient,
-        number: u64,
-        review: u64,
-    ) -> Result<(), ForgeError>;
+    async fn withdraw_review(&self, api: &RepoClient, number: u64, review: u64) -> Result<()>;
 
-    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool, ForgeError>;
+    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool>;
 
     /// CI failures that are not reported as commit statuses.
-    async fn failed_runs(
-        &self,
-        _: &RepoClient,
-        _: &CommitId,
-    ) -> Result<Vec<FailedCheck>, ForgeError> {
+    async fn failed_runs(&self, _: &RepoClient, _: &CommitId) -> Result<Vec<FailedCheck>> {
         Ok(Vec::new())
     }
 
     /// Whether the branch has rules that its `protected` flag does not show.
-    async fn has_rules(&self, _: &RepoClient, _branch: &str) -> Result<bool, ForgeError> {
+    async fn has_rules(&self, _: &RepoClient, _branch: &str) -> Result<bool> {
         Ok(false)
     }
 }

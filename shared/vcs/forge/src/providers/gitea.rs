@@ -15,7 +15,7 @@ use super::models::{
 };
 use super::{ForgeApi, ForgeFactory, ForgeProvider, webhook};
 use crate::http::{ApiAuth, ApiEndpoint, ApiProfile, RepoClient, plain_client, url_encoded};
-use crate::{ForgeError, InlineComment, RepoAddress, reconcile};
+use crate::{ForgeError, InlineComment, RepoAddress, Result, reconcile};
 
 const PROFILE: ApiProfile = ApiProfile {
     name: "Gitea",
@@ -83,17 +83,12 @@ struct GiteaReviewComment {
 
 #[async_trait]
 impl ForgeApi for GiteaProvider {
-    async fn login(&self, api: &RepoClient) -> Result<String, ForgeError> {
+    async fn login(&self, api: &RepoClient) -> Result<String> {
         Ok(api.read_from_root("/user").await?.json::<ApiUser>()?.login)
     }
 
     /// Gitea's list has no branch filter, and its lookup by branch returns only one, in any state.
-    async fn pulls_from(
-        &self,
-        api: &RepoClient,
-        branch: &str,
-        base: &str,
-    ) -> Result<Vec<ApiPull>, ForgeError> {
+    async fn pulls_from(&self, api: &RepoClient, branch: &str, base: &str) -> Result<Vec<ApiPull>> {
         let mut pulls: Vec<ApiPull> = api.list("/pulls?state=open").await?;
         pulls.extend(
             api.find(&format!("/pulls/{}/{}", url_encoded(base), url_encoded(branch))).await?,
@@ -102,7 +97,7 @@ impl ForgeApi for GiteaProvider {
     }
 
     /// Gitea ignores pagination here, and returns every comment.
-    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>, ForgeError> {
+    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>> {
         api.get(&format!("/issues/{number}/comments")).await
     }
 
@@ -119,7 +114,7 @@ impl ForgeApi for GiteaProvider {
         api: &RepoClient,
         number: u64,
         review: u64,
-    ) -> Result<Vec<InlineComment>, ForgeError> {
+    ) -> Result<Vec<InlineComment>> {
         let comments: Vec<GiteaReviewComment> =
             api.get(&format!("/pulls/{number}/reviews/{review}/comments")).await?;
         let note = |GiteaReviewComment { path, position, original_position, body }| InlineComment {
@@ -130,16 +125,11 @@ impl ForgeApi for GiteaProvider {
         Ok(comments.into_iter().map(note).collect())
     }
 
-    async fn withdraw_review(
-        &self,
-        api: &RepoClient,
-        number: u64,
-        review: u64,
-    ) -> Result<(), ForgeError> {
+    async fn withdraw_review(&self, api: &RepoClient, number: u64, review: u64) -> Result<()> {
         api.delete(&format!("/pulls/{number}/reviews/{review}")).await
     }
 
-    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool, ForgeError> {
+    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool> {
         can_write(api, login).await
     }
 }
@@ -162,7 +152,7 @@ impl GiteaTeam {
 }
 
 /// Whether `login` has write access. No single Gitea endpoint answers this.
-async fn can_write(api: &RepoClient, login: &str) -> Result<bool, ForgeError> {
+async fn can_write(api: &RepoClient, login: &str) -> Result<bool> {
     let response = api.read(&format!("/collaborators/{}/permission", url_encoded(login))).await?;
     let is_administrator = match response.status {
         StatusCode::NOT_FOUND => return Ok(false),
@@ -203,11 +193,7 @@ async fn can_write(api: &RepoClient, login: &str) -> Result<bool, ForgeError> {
 }
 
 /// `None` if the team is hidden. Only its members and the organization's owners can see it.
-async fn is_member(
-    api: &RepoClient,
-    team: &GiteaTeam,
-    login: &str,
-) -> Result<Option<bool>, ForgeError> {
+async fn is_member(api: &RepoClient, team: &GiteaTeam, login: &str) -> Result<Option<bool>> {
     // Asked first, since a 404 for one member could also mean that the team is hidden.
     let members = api.read_from_root(&format!("/teams/{}/members?limit=1&page=1", team.id)).await?;
     match members.status {

@@ -8,7 +8,7 @@
 //!    return `reconcile::factory`. Otherwise implement [`Forge`] directly, as `plain.rs` does.
 //! 4. List it in [`PROVIDERS`], which gives it addresses, a webhook route and a line in `--help`.
 //! 5. Add its CI folder, if it has its own, to the protected paths in `hedgerow-settings`.
-//! 6. Add a stand-in or a real server to `tests/kit`, and run `tests/conformance.rs` against it.
+//! 6. Add a stand-in or a real server to `tests/kit`, and run `src/tests/conformance.rs` on it.
 //! 7. Write its guide in `docs/guides`.
 
 mod api;

@@ -5,8 +5,8 @@ use hedgerow_domain::CommitId;
 use hedgerow_git::Remote;
 
 use crate::{
-    DesiredPullRequest, FailedCheck, Forge, ForgeError, MaintainerRequest, OpenPullRequest,
-    PublishedPullRequest, PullRequestRef, PullRequestState,
+    DesiredPullRequest, FailedCheck, Forge, MaintainerRequest, OpenPullRequest,
+    PublishedPullRequest, PullRequestRef, PullRequestState, Result,
 };
 
 pub(crate) struct PlainGit {
@@ -15,14 +15,11 @@ pub(crate) struct PlainGit {
 
 #[async_trait]
 impl Forge for PlainGit {
-    async fn remote(&self) -> Result<Remote, ForgeError> {
+    async fn remote(&self) -> Result<Remote> {
         Ok(Remote::new(&self.url))
     }
 
-    async fn publish(
-        &self,
-        desired: &DesiredPullRequest,
-    ) -> Result<Option<PublishedPullRequest>, ForgeError> {
+    async fn publish(&self, desired: &DesiredPullRequest) -> Result<Option<PublishedPullRequest>> {
         let number = desired.number.or((!desired.closed).then_some(desired.serial));
         let state = match desired.closed {
             true => PullRequestState::Closed { reason: "hedgerow closed it.".to_owned() },
@@ -31,36 +28,34 @@ impl Forge for PlainGit {
         Ok(number.map(|number| PublishedPullRequest { number, url: None, state }))
     }
 
-    async fn pull_state(&self, pull: &PullRequestRef<'_>) -> Result<PullRequestState, ForgeError> {
+    async fn pull_state(&self, pull: &PullRequestRef<'_>) -> Result<PullRequestState> {
         state_of_branch(pull).await
     }
 
     /// Plain git keeps no pull requests, so a new one can reuse the branch's name.
-    async fn was_merged(&self, _: &str, _: &str) -> Result<bool, ForgeError> {
+    async fn was_merged(&self, _: &str, _: &str) -> Result<bool> {
         Ok(false)
     }
 
-    async fn open_pulls(&self, _: &str) -> Result<Vec<OpenPullRequest>, ForgeError> {
+    async fn open_pulls(&self, _: &str) -> Result<Vec<OpenPullRequest>> {
         Ok(Vec::new())
     }
 
-    async fn requests(&self, _: u64) -> Result<Vec<MaintainerRequest>, ForgeError> {
+    async fn requests(&self, _: u64) -> Result<Vec<MaintainerRequest>> {
         Ok(Vec::new())
     }
 
-    async fn failed_checks(&self, _: &CommitId) -> Result<Vec<FailedCheck>, ForgeError> {
+    async fn failed_checks(&self, _: &CommitId) -> Result<Vec<FailedCheck>> {
         Ok(Vec::new())
     }
 
     /// Plain git has no branch rules to read. A hook can still refuse the push.
-    async fn is_protected(&self, _: &str) -> Result<bool, ForgeError> {
+    async fn is_protected(&self, _: &str) -> Result<bool> {
         Ok(false)
     }
 }
 
-pub(crate) async fn state_of_branch(
-    pull: &PullRequestRef<'_>,
-) -> Result<PullRequestState, ForgeError> {
+pub(crate) async fn state_of_branch(pull: &PullRequestRef<'_>) -> Result<PullRequestState> {
     let PullRequestRef { branch, content, mirror, refs, .. } = pull;
     Ok(if mirror.is_merged_into(content, &refs.tip).await? {
         PullRequestState::Merged

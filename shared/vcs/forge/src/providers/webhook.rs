@@ -85,8 +85,7 @@ fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
     }
 }
 
-/// The payload of a form-encoded delivery. It is recognised by the body, because the content type
-/// is not signed.
+/// The payload of a form. The body identifies one, because the content type is not signed.
 fn form_payload(body: &[u8]) -> Option<Vec<u8>> {
     if body.trim_ascii_start().starts_with(b"{") {
         return None;

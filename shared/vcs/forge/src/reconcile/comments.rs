@@ -6,14 +6,14 @@ use super::Reconciler;
 use super::text::{MAX_TEXT_CHARS, key_of, marked, shorten_to_fit};
 use crate::http::retry_transient;
 use crate::providers::models::{ApiComment, ApiReview, ApiUser};
-use crate::{DesiredComment, ForgeError, InlineComment};
+use crate::{DesiredComment, ForgeError, InlineComment, Result};
 
 impl Reconciler {
-    pub(super) async fn comments(&self, number: u64) -> Result<Vec<ApiComment>, ForgeError> {
+    pub(super) async fn comments(&self, number: u64) -> Result<Vec<ApiComment>> {
         self.provider.comments(&self.api, number).await
     }
 
-    pub(super) async fn reviews(&self, number: u64) -> Result<Vec<ApiReview>, ForgeError> {
+    pub(super) async fn reviews(&self, number: u64) -> Result<Vec<ApiReview>> {
         self.api.list(&format!("/pulls/{number}/reviews")).await
     }
 
@@ -21,7 +21,7 @@ impl Reconciler {
         &self,
         number: u64,
         desired: &[DesiredComment],
-    ) -> Result<(), ForgeError> {
+    ) -> Result<()> {
         if desired.is_empty() {
             return Ok(());
         }
@@ -56,7 +56,7 @@ impl Reconciler {
         number: u64,
         login: &str,
         comment: &DesiredComment,
-    ) -> Result<Vec<ApiComment>, ForgeError> {
+    ) -> Result<Vec<ApiComment>> {
         let posted = self.comments(number).await?;
         if !copies(&posted, login, comment).is_empty() {
             return Ok(posted);
@@ -71,7 +71,7 @@ impl Reconciler {
         number: u64,
         login: &str,
         comment: &DesiredComment,
-    ) -> Result<(), ForgeError> {
+    ) -> Result<()> {
         let Some((commit, notes)) =
             comment.on_lines.as_ref().filter(|(_, notes)| !notes.is_empty())
         else {

@@ -5,14 +5,14 @@ use serde_json::json;
 use super::Reconciler;
 use crate::http::{retry_transient, url_encoded};
 use crate::providers::models::{ApiLabel, ApiPull};
-use crate::{DesiredPullRequest, ForgeError};
+use crate::{DesiredPullRequest, Result};
 
 impl Reconciler {
     pub(super) async fn ensure_labels(
         &self,
         pull: &ApiPull,
         desired: &DesiredPullRequest,
-    ) -> Result<(), ForgeError> {
+    ) -> Result<()> {
         let path = format!("/issues/{}/labels", pull.number);
         let among = |names: &[String], label: &ApiLabel| names.iter().any(|name| label.is(name));
         for label in &pull.labels {
@@ -39,7 +39,7 @@ impl Reconciler {
         retry_transient(|| async { self.api.post(&path, &fields).await?.check() }).await
     }
 
-    async fn ensure_label(&self, name: &str) -> Result<ApiLabel, ForgeError> {
+    async fn ensure_label(&self, name: &str) -> Result<ApiLabel> {
         if let Some(label) = self.label(name).await? {
             return Ok(label);
         }
@@ -49,7 +49,7 @@ impl Reconciler {
         self.label(name).await?.map_or_else(|| created.json(), Ok)
     }
 
-    async fn label(&self, name: &str) -> Result<Option<ApiLabel>, ForgeError> {
+    async fn label(&self, name: &str) -> Result<Option<ApiLabel>> {
         let labels: Vec<ApiLabel> = self.api.list("/labels").await?;
         Ok(labels.into_iter().filter(|label| label.is(name)).min_by_key(|label| label.id))
     }

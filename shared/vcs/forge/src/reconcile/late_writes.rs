@@ -14,7 +14,7 @@ use tokio::runtime::Handle;
 use super::Reconciler;
 use super::text::key_of;
 use crate::providers::models::ApiUser;
-use crate::{DesiredPullRequest, Forge, ForgeError};
+use crate::{DesiredPullRequest, Forge, ForgeError, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -57,10 +57,7 @@ impl Drop for LateWriteGuard {
     }
 }
 
-async fn restore_until_stable(
-    forge: &dyn Forge,
-    source: &dyn DesiredStateSource,
-) -> Result<(), ForgeError> {
+async fn restore_until_stable(forge: &dyn Forge, source: &dyn DesiredStateSource) -> Result<()> {
     // These writes can be late too, so repeat until the desired state stops changing.
     let mut restored = None;
     loop {
@@ -85,21 +82,13 @@ async fn restore_until_stable(
 impl Reconciler {
     /// Closes duplicate pull requests, deletes duplicate comments, and restores the labels, text
     /// and draft flag. Every step is harmless to repeat.
-    pub(super) async fn undo_late_writes(
-        &self,
-        desired: &DesiredPullRequest,
-    ) -> Result<(), ForgeError> {
+    pub(super) async fn undo_late_writes(&self, desired: &DesiredPullRequest) -> Result<()> {
         let Some(number) = desired.number else { return Ok(()) };
         let login = self.login().await?;
-        for duplicate in self.provider.pulls_from(&self.api, &desired.branch, &desired.base).await?
-        {
-            let is_own = duplicate.user.is(login) && duplicate.head.branch() == desired.branch;
-            if is_own
-                && duplicate.is_open()
-                && duplicate.number > number
-                && !duplicate.is_from_a_fork()
-            {
-                self.ensure_closed(duplicate.number).await?;
+        for other in self.provider.pulls_from(&self.api, &desired.branch, &desired.base).await? {
+            let is_own = other.user.is(login) && other.head.branch() == desired.branch;
+            if is_own && other.is_open() && other.number > number && !other.is_from_a_fork() {
+                self.ensure_closed(other.number).await?;
             }
         }
         let comments = self.comments(number).await?;

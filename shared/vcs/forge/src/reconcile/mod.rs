@@ -23,8 +23,8 @@ use crate::http::{ApiEndpoint, RepoClient, retry_transient, url_encoded};
 use crate::providers::ForgeApi;
 use crate::providers::models::{ApiBranch, ApiPull, ApiUser, CombinedStatus};
 use crate::{
-    DesiredPullRequest, FailedCheck, Forge, ForgeError, ForgeFactory, MaintainerRequest,
-    OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState,
+    DesiredPullRequest, FailedCheck, Forge, ForgeFactory, MaintainerRequest, OpenPullRequest,
+    PublishedPullRequest, PullRequestRef, PullRequestState, Result,
 };
 
 const MAX_CHECK_CHARS: usize = 16_000;
@@ -43,16 +43,16 @@ struct Reconciler {
 }
 
 impl Reconciler {
-    async fn login(&self) -> Result<&str, ForgeError> {
+    async fn login(&self) -> Result<&str> {
         Ok(self.api.endpoint.login.get_or_try_init(|| self.provider.login(&self.api)).await?)
     }
 
-    async fn pull(&self, number: u64) -> Result<ApiPull, ForgeError> {
+    async fn pull(&self, number: u64) -> Result<ApiPull> {
         self.api.get(&format!("/pulls/{number}")).await
     }
 
     /// The branch's oldest open pull request, or else its newest one. Those from forks are ignored.
-    async fn pull_from(&self, branch: &str, base: &str) -> Result<Option<ApiPull>, ForgeError> {
+    async fn pull_from(&self, branch: &str, base: &str) -> Result<Option<ApiPull>> {
         let mut pulls = self.provider.pulls_from(&self.api, branch, base).await?;
         pulls.retain(|pull| !pull.is_from_a_fork() && pull.head.branch() == branch);
         pulls.sort_by_key(|pull| pull.number);
@@ -62,23 +62,20 @@ impl Reconciler {
         })
     }
 
-    async fn is_writer(&self, user: &ApiUser) -> Result<bool, ForgeError> {
+    async fn is_writer(&self, user: &ApiUser) -> Result<bool> {
         Ok(user.is_person() && self.provider.can_write(&self.api, &user.login).await?)
     }
 }
 
 #[async_trait]
 impl Forge for Reconciler {
-    async fn remote(&self) -> Result<Remote, ForgeError> {
+    async fn remote(&self) -> Result<Remote> {
         let password = self.api.token().await?;
         let credentials = GitCredentials { user: "x-access-token".to_owned(), password };
         Ok(Remote { url: self.api.clone_url(), credentials: Some(credentials) })
     }
 
-    async fn publish(
-        &self,
-        desired: &DesiredPullRequest,
-    ) -> Result<Option<PublishedPullRequest>, ForgeError> {
+    async fn publish(&self, desired: &DesiredPullRequest) -> Result<Option<PublishedPullRequest>> {
         self.ensure(desired).await
     }
 
@@ -86,14 +83,11 @@ impl Forge for Reconciler {
         self.api.finish_writes().await
     }
 
-    async fn restore(&self, desired: &DesiredPullRequest) -> Result<(), ForgeError> {
+    async fn restore(&self, desired: &DesiredPullRequest) -> Result<()> {
         retry_transient(|| self.undo_late_writes(desired)).await
     }
 
-    async fn pull_state(
-        &self,
-        pull_ref: &PullRequestRef<'_>,
-    ) -> Result<PullRequestState, ForgeError> {
+    async fn pull_state(&self, pull_ref: &PullRequestRef<'_>) -> Result<PullRequestState> {
         let PullRequestRef { branch, refs, .. } = pull_ref;
         let pull = match pull_ref.number {
             Some(number) => Some(self.pull(number).await?),
@@ -105,14 +99,14 @@ impl Forge for Reconciler {
         }
     }
 
-    async fn was_merged(&self, branch: &str, base: &str) -> Result<bool, ForgeError> {
+    async fn was_merged(&self, branch: &str, base: &str) -> Result<bool> {
         Ok(self
             .pull_from(branch, base)
             .await?
             .is_some_and(|pull| pull.state() == PullRequestState::Merged))
     }
 
-    async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPullRequest>, ForgeError> {
+    async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPullRequest>> {
         let mut pulls: Vec<ApiPull> = self.api.list("/pulls?state=open").await?;
         pulls
             .retain(|pull| !pull.is_from_a_fork() && pull.head.branch().starts_with(branch_prefix));
@@ -135,11 +129,11 @@ impl Forge for Reconciler {
         Ok(open)
     }
 
-    async fn requests(&self, number: u64) -> Result<Vec<MaintainerRequest>, ForgeError> {
+    async fn requests(&self, number: u64) -> Result<Vec<MaintainerRequest>> {
         self.read_requests(number).await
     }
 
-    async fn failed_checks(&self, commit: &CommitId) -> Result<Vec<FailedCheck>, ForgeError> {
+    async fn failed_checks(&self, commit: &CommitId) -> Result<Vec<FailedCheck>> {
         let mut failed = self.provider.failed_runs(&self.api, commit).await?;
         // The combined status lists the latest of each name.
         let path = format!("/commits/{commit}/status");
@@ -158,7 +152,7 @@ impl Forge for Reconciler {
         Ok(failed)
     }
 
-    async fn is_protected(&self, branch: &str) -> Result<bool, ForgeError> {
+    async fn is_protected(&self, branch: &str) -> Result<bool> {
         let found: ApiBranch = self.api.get(&format!("/branches/{}", url_encoded(branch))).await?;
         Ok(found.protected || self.provider.has_rules(&self.api, branch).await?)
     }

@@ -1,5 +1,4 @@
-//! Opens, updates or closes a pull request. Each step reads before it writes, so it can be
-//! repeated.
+//! Opens, updates or closes a pull request. Each step reads first, so it can be repeated.
 
 use serde_json::{Map, json};
 
@@ -7,20 +6,19 @@ use super::Reconciler;
 use super::text::{self, MAX_TEXT_CHARS, has_draft_prefix};
 use crate::http::retry_transient;
 use crate::providers::models::ApiPull;
-use crate::{DesiredPullRequest, ForgeError, PublishedPullRequest};
+use crate::{DesiredPullRequest, PublishedPullRequest, Result};
 
 impl Reconciler {
     pub(super) async fn ensure(
         &self,
         desired: &DesiredPullRequest,
-    ) -> Result<Option<PublishedPullRequest>, ForgeError> {
+    ) -> Result<Option<PublishedPullRequest>> {
         let Some(mut pull) = retry_transient(|| self.find_or_open(desired)).await? else {
             return Ok(None);
         };
         let number = pull.number;
         if pull.is_open() {
-            // Marking it ready notifies people, so that comes last. Turning it into a draft comes
-            // first.
+            // Marking it ready notifies people, so that comes last, and making it a draft first.
             if desired.draft && !desired.closed {
                 retry_transient(|| self.ensure_draft(number, true)).await?;
             }
@@ -38,10 +36,7 @@ impl Reconciler {
         Ok(Some(PublishedPullRequest { number, state: pull.state(), url: Some(pull.html_url) }))
     }
 
-    async fn find_or_open(
-        &self,
-        desired: &DesiredPullRequest,
-    ) -> Result<Option<ApiPull>, ForgeError> {
+    async fn find_or_open(&self, desired: &DesiredPullRequest) -> Result<Option<ApiPull>> {
         if let Some(number) = desired.number {
             return self.pull(number).await.map(Some);
         }
@@ -62,7 +57,7 @@ impl Reconciler {
         }
     }
 
-    async fn open(&self, desired: &DesiredPullRequest) -> Result<ApiPull, ForgeError> {
+    async fn open(&self, desired: &DesiredPullRequest) -> Result<ApiPull> {
         let mut fields = json!({
             "head": desired.branch,
             "base": desired.base,
@@ -78,7 +73,7 @@ impl Reconciler {
         self.api.post("/pulls", &fields).await?.json()
     }
 
-    pub(super) async fn ensure_draft(&self, number: u64, draft: bool) -> Result<(), ForgeError> {
+    pub(super) async fn ensure_draft(&self, number: u64, draft: bool) -> Result<()> {
         let pull = self.pull(number).await?;
         if !pull.is_open() {
             return Ok(());
@@ -102,7 +97,7 @@ impl Reconciler {
         &self,
         number: u64,
         desired: &DesiredPullRequest,
-    ) -> Result<(), ForgeError> {
+    ) -> Result<()> {
         let pull = self.pull(number).await?;
         let title = text::title(&desired.title, has_draft_prefix(&pull.title));
         let body = text::shorten_to_fit(&desired.body, MAX_TEXT_CHARS);
@@ -118,7 +113,7 @@ impl Reconciler {
         self.api.patch(&format!("/pulls/{number}"), &fields.into()).await
     }
 
-    pub(super) async fn ensure_closed(&self, number: u64) -> Result<ApiPull, ForgeError> {
+    pub(super) async fn ensure_closed(&self, number: u64) -> Result<ApiPull> {
         let pull = self.pull(number).await?;
         if !pull.is_open() {
             return Ok(pull);

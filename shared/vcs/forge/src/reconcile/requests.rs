@@ -7,13 +7,10 @@ use hedgerow_formats::SlashCommand;
 use super::text::key_of;
 use super::{Reconciler, paragraphs};
 use crate::providers::models::{ApiReview, ApiUser};
-use crate::{ForgeError, MaintainerRequest};
+use crate::{MaintainerRequest, Result};
 
 impl Reconciler {
-    pub(super) async fn read_requests(
-        &self,
-        number: u64,
-    ) -> Result<Vec<MaintainerRequest>, ForgeError> {
+    pub(super) async fn read_requests(&self, number: u64) -> Result<Vec<MaintainerRequest>> {
         let (comments, reviews) = (self.comments(number).await?, self.reviews(number).await?);
         let login = self.login().await?;
         // A person may share hedgerow's account, so only the marker tells the two apart.
@@ -61,7 +58,7 @@ impl Reconciler {
         &self,
         known: &mut HashMap<String, bool>,
         user: &ApiUser,
-    ) -> Result<bool, ForgeError> {
+    ) -> Result<bool> {
         if let Some(answer) = known.get(&user.login) {
             return Ok(*answer);
         }
@@ -70,11 +67,7 @@ impl Reconciler {
         Ok(answer)
     }
 
-    async fn inline_comments_text(
-        &self,
-        number: u64,
-        review: &ApiReview,
-    ) -> Result<String, ForgeError> {
+    async fn inline_comments_text(&self, number: u64, review: &ApiReview) -> Result<String> {
         let mut notes = self.provider.inline_comments(&self.api, number, review.id).await?;
         notes.sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
         Ok(paragraphs(notes.into_iter().map(|note| {

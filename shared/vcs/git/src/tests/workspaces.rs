@@ -176,13 +176,7 @@ async fn restoring_undoes_what_checks_wrote_and_keeps_their_caches() {
 async fn nothing_written_in_a_workspaces_own_git_folder_is_obeyed() {
     let fixture = GitFixture::new(&format!("echo a > a; {SUBMODULE}")).await;
     let tip = fixture.tip().await;
-    let checkout = fixture.mirror.checkout_with_submodules(
-        fixture.path("work"),
-        fixture.path("record"),
-        &tip,
-        &fixture.remote,
-    );
-    let (workspace, _) = checkout.await.unwrap();
+    let (workspace, _) = fixture.checkout(&tip, &fixture.remote).await;
     let (dir, base) = (workspace.dir(), fixture.mirror.tree_of(&tip).await.unwrap());
     let work = "git update-index --assume-unchanged a; echo b > a; echo new > .git/info/exclude; touch new
         echo '* filter=trap' | tee .gitattributes > vendor/lib/.gitattributes; echo x > vendor/lib/file";
@@ -201,22 +195,11 @@ async fn nothing_written_in_a_workspaces_own_git_folder_is_obeyed() {
 async fn submodules_come_from_the_local_checkout_and_never_from_a_path_the_repository_names() {
     let fixture = GitFixture::new(SUBMODULE).await;
     let (mirror, tip, bare) = (&fixture.mirror, fixture.tip().await, fixture.bare_copy());
-    let (workspace, empty) = mirror
-        .checkout_with_submodules(fixture.path("work"), fixture.path("record"), &tip, &bare)
-        .await
-        .unwrap();
+    let (workspace, empty) = fixture.checkout(&tip, &bare).await;
     assert_eq!(empty.iter().map(|it| &it.path).collect::<Vec<_>>(), [Path::new("vendor/lib")]);
     assert_eq!(sh(workspace.dir(), "ls -A vendor/lib"), "");
 
-    let (workspace, empty) = mirror
-        .checkout_with_submodules(
-            fixture.path("work"),
-            fixture.path("record"),
-            &tip,
-            &fixture.remote,
-        )
-        .await
-        .unwrap();
+    let (workspace, empty) = fixture.checkout(&tip, &fixture.remote).await;
     assert_eq!(empty, []);
     workspace.restore(&mirror.tree_of(&tip).await.unwrap()).await.unwrap();
     assert_eq!(sh(workspace.dir(), "git status --porcelain; cat vendor/lib/file"), "lib");

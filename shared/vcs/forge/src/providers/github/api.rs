@@ -10,7 +10,7 @@ use super::{GitHubProvider, checks};
 use crate::http::{ApiAuth, ApiRequest, ApiResponse, RepoClient, owner_of, url_encoded};
 use crate::providers::ForgeApi;
 use crate::providers::models::{ApiComment, ApiLabel, ApiPermission, ApiPull, ApiUser};
-use crate::{FailedCheck, ForgeError, InlineComment};
+use crate::{FailedCheck, ForgeError, InlineComment, Result};
 
 #[derive(Deserialize)]
 struct ApiRepository {
@@ -44,7 +44,7 @@ struct Viewer {
 
 #[async_trait]
 impl ForgeApi for GitHubProvider {
-    async fn login(&self, api: &RepoClient) -> Result<String, ForgeError> {
+    async fn login(&self, api: &RepoClient) -> Result<String> {
         if let ApiAuth::App(app) = &api.endpoint.auth {
             return app.login(api).await;
         }
@@ -58,23 +58,14 @@ impl ForgeApi for GitHubProvider {
         Ok(format!("{}[bot]", login.trim_end_matches("[bot]")))
     }
 
-    async fn pulls_from(
-        &self,
-        api: &RepoClient,
-        branch: &str,
-        _: &str,
-    ) -> Result<Vec<ApiPull>, ForgeError> {
+    async fn pulls_from(&self, api: &RepoClient, branch: &str, _: &str) -> Result<Vec<ApiPull>> {
         // After a transfer, the filter knows only the new owner.
         let ApiRepository { full_name } = api.get("").await?;
         let head = url_encoded(&format!("{}:{branch}", owner_of(&full_name)));
         api.list(&format!("/pulls?state=all&head={head}")).await
     }
 
-    async fn open_draft(
-        &self,
-        api: &RepoClient,
-        fields: &Value,
-    ) -> Result<Option<ApiPull>, ForgeError> {
+    async fn open_draft(&self, api: &RepoClient, fields: &Value) -> Result<Option<ApiPull>> {
         let mut fields = fields.clone();
         fields["draft"] = true.into();
         let response = api.post("/pulls", &fields).await?;
@@ -83,12 +74,7 @@ impl ForgeApi for GitHubProvider {
         if unsupported { Ok(None) } else { response.json().map(Some) }
     }
 
-    async fn set_draft(
-        &self,
-        api: &RepoClient,
-        pull: &ApiPull,
-        draft: bool,
-    ) -> Result<bool, ForgeError> {
+    async fn set_draft(&self, api: &RepoClient, pull: &ApiPull, draft: bool) -> Result<bool> {
         if pull.draft == draft {
             return Ok(true);
         }
@@ -106,7 +92,7 @@ impl ForgeApi for GitHubProvider {
         }
     }
 
-    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>, ForgeError> {
+    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>> {
         api.list(&format!("/issues/{number}/comments")).await
     }
 
@@ -123,7 +109,7 @@ impl ForgeApi for GitHubProvider {
         api: &RepoClient,
         number: u64,
         review: u64,
-    ) -> Result<Vec<InlineComment>, ForgeError> {
+    ) -> Result<Vec<InlineComment>> {
         let note = |GitHubReviewComment { path, line, original_line, body, .. }| InlineComment {
             path,
             line: line.or(original_line).unwrap_or(0),
@@ -133,32 +119,23 @@ impl ForgeApi for GitHubProvider {
     }
 
     /// A submitted review cannot be deleted, but its inline comments can.
-    async fn withdraw_review(
-        &self,
-        api: &RepoClient,
-        number: u64,
-        review: u64,
-    ) -> Result<(), ForgeError> {
+    async fn withdraw_review(&self, api: &RepoClient, number: u64, review: u64) -> Result<()> {
         for comment in comments_of(api, number, review).await? {
             api.delete(&format!("/pulls/comments/{}", comment.id)).await?;
         }
         Ok(())
     }
 
-    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool, ForgeError> {
+    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool> {
         let path = format!("/collaborators/{}/permission", url_encoded(login));
         Ok(api.find::<ApiPermission>(&path).await?.is_some_and(|found| found.can_write()))
     }
 
-    async fn failed_runs(
-        &self,
-        api: &RepoClient,
-        commit: &CommitId,
-    ) -> Result<Vec<FailedCheck>, ForgeError> {
+    async fn failed_runs(&self, api: &RepoClient, commit: &CommitId) -> Result<Vec<FailedCheck>> {
         checks::failed_runs(api, commit).await
     }
 
-    async fn has_rules(&self, api: &RepoClient, branch: &str) -> Result<bool, ForgeError> {
+    async fn has_rules(&self, api: &RepoClient, branch: &str) -> Result<bool> {
         let response = api.read(&format!("/rules/branches/{}", url_encoded(branch))).await?;
         match response.status {
             // Older Enterprise Servers have no rulesets, nor have private repositories on the free plan.
@@ -171,20 +148,19 @@ impl ForgeApi for GitHubProvider {
     }
 }
 
-/// Filters the pull request's comments, because a review's own list has diff positions and no
-/// lines.
+/// Filters the pull request's comments: a review's own list has diff positions and no lines.
 async fn comments_of(
     api: &RepoClient,
     number: u64,
     review: u64,
-) -> Result<Vec<GitHubReviewComment>, ForgeError> {
+) -> Result<Vec<GitHubReviewComment>> {
     let mut comments: Vec<GitHubReviewComment> =
         api.list(&format!("/pulls/{number}/comments")).await?;
     comments.retain(|comment| comment.pull_request_review_id == Some(review));
     Ok(comments)
 }
 
-async fn graphql(api: &RepoClient, body: Value) -> Result<ApiResponse, ForgeError> {
+async fn graphql(api: &RepoClient, body: Value) -> Result<ApiResponse> {
     // Enterprise Server serves it at `/api/graphql`, not under `/api/v3`.
     let url = format!("{}/graphql", api.endpoint.root.trim_end_matches("/v3"));
     api.send(&ApiRequest { method: Method::POST, url, body: Some(&body) }).await

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use crate::ForgeError;
 use crate::http::{ApiRequest, ApiResponse, RepoClient, retry_transient};
+use crate::{ForgeError, Result};
 
 /// A token that is handed to git must outlast a slow fetch.
 const MIN_TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
@@ -43,11 +43,11 @@ impl GitHubApp {
         Self { id, key, tokens: Mutex::default() }
     }
 
-    pub async fn login(&self, api: &RepoClient) -> Result<String, ForgeError> {
+    pub async fn login(&self, api: &RepoClient) -> Result<String> {
         Ok(format!("{}[bot]", self.installation(api).await?.app_slug))
     }
 
-    pub async fn token(&self, api: &RepoClient) -> Result<SecretString, ForgeError> {
+    pub async fn token(&self, api: &RepoClient) -> Result<SecretString> {
         let mut tokens = self.tokens.lock().await;
         if let Some((token, end)) = tokens.get(&api.slug)
             && end.duration_since(Timestamp::now()) >= MIN_TOKEN_LIFE
@@ -66,7 +66,7 @@ impl GitHubApp {
         self.tokens.lock().await.remove(slug);
     }
 
-    async fn mint(&self, api: &RepoClient) -> Result<InstallationToken, ForgeError> {
+    async fn mint(&self, api: &RepoClient) -> Result<InstallationToken> {
         let AppInstallation { id, .. } = self.installation(api).await?;
         let url = format!("{}/app/installations/{id}/access_tokens", api.endpoint.root);
         let body = json!({"repositories": [api.slug.rsplit('/').next()]});
@@ -83,7 +83,7 @@ impl GitHubApp {
         response.json()
     }
 
-    async fn installation(&self, api: &RepoClient) -> Result<AppInstallation, ForgeError> {
+    async fn installation(&self, api: &RepoClient) -> Result<AppInstallation> {
         let response = self.send(api, &api.at(Method::GET, "/installation", None)).await?;
         if response.status == StatusCode::NOT_FOUND {
             return Err(ForgeError::Denied(format!(
@@ -94,11 +94,7 @@ impl GitHubApp {
         response.json()
     }
 
-    async fn send(
-        &self,
-        api: &RepoClient,
-        request: &ApiRequest<'_>,
-    ) -> Result<ApiResponse, ForgeError> {
+    async fn send(&self, api: &RepoClient, request: &ApiRequest<'_>) -> Result<ApiResponse> {
         // A key from a `.env` file often has `\n` in place of its line breaks.
         let pem = self.key.expose_secret().replace("\\n", "\n");
         let jwt = EncodingKey::from_rsa_pem(pem.as_bytes())

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::http::RepoClient;
 use crate::reconcile::paragraphs;
-use crate::{FailedCheck, ForgeError};
+use crate::{FailedCheck, ForgeError, Result};
 
 const MAX_ANNOTATIONS: usize = 50;
 
@@ -28,10 +28,7 @@ struct ApiCheckRun {
     output: CheckRunOutput,
 }
 
-pub(super) async fn failed_runs(
-    api: &RepoClient,
-    commit: &CommitId,
-) -> Result<Vec<FailedCheck>, ForgeError> {
+pub(super) async fn failed_runs(api: &RepoClient, commit: &CommitId) -> Result<Vec<FailedCheck>> {
     let path = format!("/commits/{commit}/check-runs");
     let mut runs = api
         .list_in(&path, |page: CheckRunPage| page.check_runs)

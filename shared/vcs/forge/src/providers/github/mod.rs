@@ -13,8 +13,7 @@ use url::Url;
 pub(crate) use self::app::GitHubApp;
 use super::webhook;
 use crate::http::{ApiAuth, ApiEndpoint, ApiProfile};
-use crate::reconcile;
-use crate::{ForgeFactory, ForgeProvider, RepoAddress};
+use crate::{ForgeFactory, ForgeProvider, RepoAddress, reconcile};
 
 const PROFILE: ApiProfile = ApiProfile {
     name: "GitHub",
