@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use hedgerow_formats::{MIN_SECRET_CHARS, is_stock_password};
+use hedgerow_formats::{MIN_SECRET_CHARS, is_stock_password, pattern};
 use regex::Regex;
 
 use crate::credentials::is_secret_name;
@@ -27,10 +27,6 @@ static NETRC_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:^|\s)(?<whole>password\s+"?(?<value>[^\s"]+))"#));
 static URL_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?<whole>://[^\s/:]*:(?<value>[^\s/]+)@)"));
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the crate's own patterns are valid")
-}
 
 /// A password, and the whole assignment or URL part around it.
 struct Password<'a> {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
-use hedgerow_formats::Redactor;
+use hedgerow_formats::{Redactor, pattern};
 use hedgerow_model::{Conversation, Message, Reply, StopReason, ToolResult};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -15,10 +15,8 @@ use crate::turn_runner::{
 };
 use crate::{ActionVerdict, AgentHooks, Exchange, Halt, Tools, Vetter};
 
-static TIMING: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\b[0-9]+(m ?[0-9]+)?(\.[0-9]+)? ?([nµum]?s|secs?|seconds?)\b";
-    Regex::new(pattern).expect("a valid pattern")
-});
+static TIMING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b[0-9]+(m ?[0-9]+)?(\.[0-9]+)? ?([nµum]?s|secs?|seconds?)\b"));
 
 const NOW_ALLOWED: &str = "The rules would now allow this. A rerun does not run what was blocked.";
 

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hedgerow_formats::in_list;
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::wire::Protocol;
@@ -87,13 +88,14 @@ pub(crate) fn filter(protocol: Protocol, body: &[u8]) -> Result<FilteredRequest,
         Protocol::Chat => &CHAT,
         Protocol::Responses => &RESPONSES,
     };
-    let is_unknown = |field: &String, _: &mut _| !has(FIELDS, field) && !has(allowed.fields, field);
+    let is_unknown =
+        |field: &String, _: &mut _| !in_list(FIELDS, field) && !in_list(allowed.fields, field);
     let left_out = request.extract_if(.., is_unknown).map(|(field, _)| quoted(&field)).collect();
     let mut filter =
         RequestFilter { allowed, offers_tools: is_set(&request, "functions"), left_out };
     filter.block(&mut request, 0)?;
     if request.get("tools").is_some_and(|tools| tools.get() == "[]") {
-        request.retain(|field, _| !has("tools tool_choice parallel_tool_calls", field));
+        request.retain(|field, _| !in_list("tools tool_choice parallel_tool_calls", field));
     }
     let RequestFilter { offers_tools, left_out, .. } = filter;
     Ok(FilteredRequest { model, body: raw(&request)?.get().into(), offers_tools, left_out })
@@ -123,7 +125,7 @@ impl RequestFilter {
     /// Filters one object: the request, a message, a content block or its source.
     fn block(&mut self, block: &mut Object, depth: usize) -> Result<(), String> {
         let kind = kind_of(block);
-        if let Some(kind) = kind.as_deref().filter(|kind| !has(self.allowed.blocks, kind)) {
+        if let Some(kind) = kind.as_deref().filter(|kind| !in_list(self.allowed.blocks, kind)) {
             return Err(refusal(kind));
         }
         // A tool call's arguments are only data, even if they look like blocks.
@@ -137,7 +139,7 @@ impl RequestFilter {
                     None => return Err(refusal("definition")),
                 },
                 "input" if is_call => {}
-                _ if has(NESTING_FIELDS, field) => *value = self.nested(value, depth + 1)?,
+                _ if in_list(NESTING_FIELDS, field) => *value = self.nested(value, depth + 1)?,
                 _ => {}
             }
         }
@@ -182,7 +184,7 @@ impl RequestFilter {
         let is_clients = match undated {
             "tool_search" => text(&tool, "execution").as_deref() == Some("client"),
             "shell" => tool.get("environment").is_some_and(|place| is_local(place)),
-            _ => has(self.allowed.tools, undated),
+            _ => in_list(self.allowed.tools, undated),
         };
         if !is_clients {
             self.left_out.insert(quoted(&kind));
@@ -220,10 +222,6 @@ fn refusal(what: &str) -> String {
 
 pub(crate) fn quoted(word: &str) -> String {
     word.chars().filter(|c| !c.is_control()).take(MAX_QUOTED_CHARS).collect()
-}
-
-fn has(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
 }
 
 fn is_set(object: &Object, field: &str) -> bool {

@@ -108,11 +108,6 @@ pub enum DetectorError {
     Run(#[from] RunError),
 }
 
-/// Whether a word is in a list that is separated by white space.
-fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
-}
-
 fn text_of<'a>(node: Node<'_>, source: &'a str) -> &'a str {
     source.get(node.byte_range()).unwrap_or_default()
 }

@@ -3,9 +3,10 @@
 
 use std::path::Path;
 
+use hedgerow_formats::{file_name, in_list, pattern};
 use hedgerow_syntax::is_test_path;
 
-use crate::change::{FileEdit, is_ungated, listed, pattern, surplus};
+use crate::change::{FileEdit, is_ungated, surplus};
 use crate::report::quote;
 use crate::secrets::SecretScan;
 use crate::{FileContent, Gate, GatePolicy, Violation};
@@ -67,7 +68,7 @@ fn unwanted_file(edit: &FileEdit<'_>, policy: &GatePolicy<'_>) -> Option<Violati
         FileContent::TooLarge => violation(Gate::Binaries, "is too large to read"),
         FileContent::Bytes(bytes) => {
             let ending = after.path.rsplit('.').next().unwrap_or_default().to_lowercase();
-            let belongs = listed(MEDIA_ENDINGS, &ending)
+            let belongs = in_list(MEDIA_ENDINGS, &ending)
                 || is_test_path(after.path)
                 || is_ungated(after.path);
             if PROGRAM_HEADERS.iter().any(|header| bytes.starts_with(header)) {
@@ -86,7 +87,7 @@ pub(crate) fn size<'a>(
     files: impl Iterator<Item = (&'a str, usize)> + Clone,
     limit: usize,
 ) -> Option<Violation> {
-    let is_lock_file = |path: &str| listed(LOCK_FILES, path.rsplit('/').next().unwrap_or_default());
+    let is_lock_file = |path: &str| in_list(LOCK_FILES, file_name(path));
     let lines = files.filter(|(path, _)| !is_lock_file(path)).map(|(path, lines)| (lines, path));
     let total: usize = lines.clone().map(|(lines, _)| lines).sum();
     let (most, path) = lines.max().filter(|_| total > limit)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use hedgerow_formats::decode;
+use hedgerow_formats::{decode, file_name, in_list};
 use hedgerow_syntax::tree_sitter::{Node, Tree};
 use hedgerow_syntax::{Language, parse, walk};
 
@@ -77,7 +77,7 @@ impl<'a> FileVersion<'a> {
     }
 
     pub fn name(&self) -> &'a str {
-        self.path.rsplit('/').next().unwrap_or_default()
+        file_name(self.path)
     }
 
     pub fn is_unreadable_source(&self) -> bool {
@@ -111,11 +111,7 @@ fn is_shallow(tree: &Tree) -> bool {
 
 /// Whether the path is vendored code or test data, which most gates skip.
 pub(crate) fn is_ungated(path: &str) -> bool {
-    path.split('/').any(|folder| listed(UNGATED_FOLDERS, folder))
-}
-
-pub(crate) fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
+    path.split('/').any(|folder| in_list(UNGATED_FOLDERS, folder))
 }
 
 pub(crate) fn line_of(node: Node<'_>) -> usize {
@@ -144,14 +140,3 @@ pub(crate) fn surplus<T, K: Hash + Eq>(
     };
     items.into_iter().filter(is_left).collect()
 }
-
-/// A regular expression that is compiled once.
-macro_rules! pattern {
-    ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new($source).expect("the pattern is a constant, and is tested")
-        });
-        &*PATTERN
-    }};
-}
-pub(crate) use pattern;

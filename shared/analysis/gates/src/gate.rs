@@ -1,8 +1,7 @@
 //! The list of gates, their messages, and the `Allow:` phrases with which a task turns one off.
 
+use hedgerow_formats::{pattern, single_spaced};
 use pulldown_cmark::{Event, Parser, Tag};
-
-use crate::change::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Gate {
@@ -125,6 +124,6 @@ impl Gate {
         let opening = pattern!(r"^\s*(?:[-+•]|\d+[.)]|#+)?\s*(?:\[x\])?\s*allow(?:ed)?\s*:([^(]*)");
         let Some(list) = opening.captures(&line) else { return Vec::new() };
         let items = pattern!(r"[,;.]|\band\b").split(&list[1]);
-        items.map(|item| item.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+        items.map(single_spaced).collect()
     }
 }

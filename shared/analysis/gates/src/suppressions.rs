@@ -1,8 +1,9 @@
 //! Comments and attributes that silence a linter, a type checker or a coverage tool.
 
+use hedgerow_formats::pattern;
 use hedgerow_syntax::is_test_path;
 
-use crate::change::{FileEdit, FileVersion, line_of, pattern, surplus};
+use crate::change::{FileEdit, FileVersion, line_of, surplus};
 use crate::report::quote;
 use crate::{Gate, Violation};
 

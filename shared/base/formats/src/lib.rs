@@ -31,14 +31,14 @@ pub use ini::{Ini, parse_ini};
 pub use json::extract_json;
 pub use lazy_json::LazyJson;
 pub use markdown::strip_outer_fence;
-pub use paths::{BACKLOG_DIR, DONE_DIR, done_path, is_task_path, task_name};
+pub use paths::{BACKLOG_DIR, DONE_DIR, done_path, file_name, is_task_path, task_name};
 pub use placeholders::{Placeholders, placeholder_for, placeholders_in};
 pub use redactor::{MIN_SECRET_CHARS, REDACTED, Redactor};
 pub use secret_patterns::{SecretKind, SecretMatch, is_stock_password};
 pub use slash_command::SlashCommand;
 pub use task_file::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};
 pub use task_reference::{TaskPathError, find_task_path};
-pub use text::{one_line, shorten, strip_control};
+pub use text::{in_list, one_line, pattern, shorten, single_spaced, strip_control};
 pub use thinking::strip_thinking;
 pub use verdict::{Verdict, without_verdict};
 

@@ -64,7 +64,8 @@ fn in_backlog(path: &str) -> Option<&str> {
     path.strip_prefix(BACKLOG_DIR)?.strip_prefix('/')
 }
 
-fn file_name(path: &str) -> &str {
+/// The part of a path after its last slash.
+pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

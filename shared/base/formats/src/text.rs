@@ -1,4 +1,4 @@
-//! Makes text safe to store and to show, and shortens it.
+//! Matches text against patterns and word lists, makes it safe to store and show, and shortens it.
 
 use std::sync::LazyLock;
 
@@ -6,9 +6,25 @@ use regex::Regex;
 
 use crate::decode::unix_lines;
 
-/// Compiles a pattern that is written in this crate.
-pub(crate) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the crate's own patterns are valid")
+/// Compiles a pattern that is written in the source code. Panics if it is invalid.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+/// A regular expression that is compiled once.
+#[macro_export]
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| $crate::pattern($source));
+        &*PATTERN
+    }};
+}
+
+/// Whether `word` is one of the space-separated words of `list`.
+pub fn in_list(list: &str, word: &str) -> bool {
+    // This runs for every file, and the substring search rejects most of them quickly.
+    list.contains(word) && list.split_whitespace().any(|entry| entry == word)
 }
 
 /// Control sequences, terminated strings (titles, links) and two-character escapes.
@@ -41,11 +57,12 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     format!("{}…", kept.trim_end())
 }
 
-/// [`plain`] text on one line, with single spaces, [shortened](shorten) to `max_chars`.
+/// [Safe](strip_control) text on one line, with single spaces, [shortened](shorten) to `max_chars`.
 pub fn one_line(text: &str, max_chars: usize) -> String {
     shorten(&single_spaced(&strip_control(text)), max_chars)
 }
 
-pub(crate) fn single_spaced(text: &str) -> String {
+/// The words of the text, joined by single spaces.
+pub fn single_spaced(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

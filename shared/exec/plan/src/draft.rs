@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use hedgerow_formats::{pattern, single_spaced};
+
 use crate::commands::{
     CommandInfo, Context, Requirements, TestSelection, WHEELS, refusals, step_variables,
 };
 use crate::ecosystems::Ecosystem;
 use crate::repo::{ancestors, is_outside};
 use crate::shell::{ScriptCommand, walk};
-use crate::text::{SECRET, UNKNOWN, kind_of_name, pattern, push_new, quote};
+use crate::text::{SECRET, UNKNOWN, kind_of_name, push_new, quote};
 use crate::{Check, CheckKind, ROOT, SetupMode, ShellStep, SkippedStep, ToolSpec};
 
 #[derive(Clone, Debug, Default)]
@@ -259,7 +261,7 @@ impl Check {
 fn summary(command: &str) -> String {
     const MAX_CHARS: usize = 160;
     let command = command.replace(SECRET, "***").replace(UNKNOWN, "…");
-    let line = command.replace("\\\n", " ").split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = single_spaced(&command.replace("\\\n", " "));
     match line.char_indices().nth(MAX_CHARS) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line,

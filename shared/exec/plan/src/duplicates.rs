@@ -1,11 +1,12 @@
 //! Removes duplicate checks. CI often runs a check in many jobs, and only the best run is kept.
 
+use hedgerow_formats::pattern;
+
 use crate::CheckKind;
 use crate::commands::TestSelection;
 use crate::draft::{CheckRole, DraftCheck, UnitDraft};
 use crate::ecosystems::{DetectedProject, Ecosystem, owner};
 use crate::repo::{is_within, join};
-use crate::text::pattern;
 
 /// How many different test commands one project gets from one job, and from all of them.
 const MAX_SUITES_IN_JOB: usize = 8;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::text::{in_list, pattern};
+use hedgerow_formats::{in_list, pattern};
 
 const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml go.sum \
     go.work.sum package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb \

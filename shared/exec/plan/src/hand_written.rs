@@ -1,11 +1,13 @@
 //! The `setup` and `checks` commands from the repository's settings. They are never rewritten.
 
+use hedgerow_formats::pattern;
+
 use crate::commands::{CommandInfo, Context};
 use crate::draft::{CheckRole, DraftCheck, UnitDraft};
 use crate::ecosystems::{DetectedProject, Ecosystem};
 use crate::installs::{InstallPlanner, program_of};
 use crate::shell::follow;
-use crate::text::{pattern, quote};
+use crate::text::quote;
 use crate::{BuildUnit, Check, CheckKind, PythonEnv, ROOT, SetupMode, SetupStep, ShellStep};
 
 const SOURCE: &str = "hedgerow.toml";

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use hedgerow_formats::{file_name, pattern};
+
 use crate::ecosystems::DetectedProject;
-use crate::repo::{RepoTree, file_name, is_within};
-use crate::text::{pattern, push_new};
+use crate::repo::{RepoTree, is_within};
+use crate::text::push_new;
 use crate::{BuildUnit, ROOT, is_lock_file, is_manifest};
 
 const MAX_MANIFESTS: usize = 64;

@@ -1,13 +1,15 @@
 //! Adds the installs that a draft's checks need and that its own steps lack.
 
+use hedgerow_formats::{file_name, pattern};
+
 use crate::commands::{
     CommandInfo, Context, PythonPackage, Requirements, package_name, python_tool,
 };
 use crate::draft::UnitDraft;
 use crate::ecosystems::{DetectedProject, Ecosystem, owner, pinned_requirement};
-use crate::repo::{RepoTree, file_name};
+use crate::repo::RepoTree;
 use crate::shell::walk;
-use crate::text::{pattern, push_new, quote};
+use crate::text::{push_new, quote};
 use crate::{CheckKind, Installer, ROOT, SetupMode, ToolSpec};
 
 pub(crate) struct InstallPlanner<'a> {

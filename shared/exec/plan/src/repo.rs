@@ -147,10 +147,6 @@ pub(crate) fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or(ROOT, |(dir, _)| dir)
 }
 
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
 /// `dir` itself first, and the root last.
 pub(crate) fn ancestors(dir: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(dir), |dir| (*dir != ROOT).then(|| parent(dir)))

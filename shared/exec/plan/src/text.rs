@@ -1,17 +1,13 @@
 //! Small helpers for words and names.
 
+use hedgerow_formats::{in_list, pattern};
+
 use crate::CheckKind;
 
 /// The placeholder for a CI secret in a command or a variable.
 pub(crate) const SECRET: &str = "__SECRET__";
 /// The placeholder for a value that exists only while CI runs.
 pub(crate) const UNKNOWN: &str = "__UNKNOWN__";
-
-/// Whether `word` is one of the space-separated words of `list`.
-pub(crate) fn in_list(list: &str, word: &str) -> bool {
-    // This runs for every file, and the substring search rejects most of them quickly.
-    list.contains(word) && list.split_whitespace().any(|entry| entry == word)
-}
 
 /// Quotes text from a repository as one shell word.
 pub(crate) fn quote(word: &str) -> String {
@@ -35,16 +31,6 @@ pub(crate) fn push_new<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator
         }
     }
 }
-
-/// A regular expression that is compiled once.
-macro_rules! pattern {
-    ($text:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
-        &*PATTERN
-    }};
-}
-pub(crate) use pattern;
 
 /// Whether a name such as `run-unit_tests.sh` or `spotlessCheck` has one of the listed words.
 pub(crate) fn mentions(name: &str, list: &str) -> bool {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use hedgerow_formats::in_list;
+
 const PRODUCT_NAMES: &str = "__pycache__ .pytest_cache .ruff_cache .mypy_cache .hypothesis .tox \
     .nox .eggs .venv .coverage htmlcov node_modules .nyc_output .eslintcache .DS_Store";
 const PRODUCT_ENDINGS: &str = ".egg-info .pyc .pyo .profraw .rs.bk .pending-snap .snap.new";
@@ -22,22 +24,18 @@ const UNAUDITED_FOLDERS: &str = "vendor vendored _vendor third_party third-party
 /// Tools that projects copy in whole.
 const FOREIGN_FILES: &str = "versioneer.py _version.py six.py ez_setup.py get-pip.py";
 
-fn listed(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == name)
-}
-
 /// Whether a *new* file, named from the repository's root, is a by-product of setup or checks and
 /// so is never committed.
 pub fn is_build_product(path: &Path) -> bool {
     let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
     let is_output = |inside: &[Cow<str>]| match inside {
-        [entry, ..] if listed(TARGET_ENTRIES, entry) || entry.ends_with(".jar") => true,
+        [entry, ..] if in_list(TARGET_ENTRIES, entry) || entry.ends_with(".jar") => true,
         // A build for another platform, such as `wasm32-wasip1/debug`.
-        [platform, entry, ..] => platform.contains('-') && listed(TARGET_ENTRIES, entry),
+        [platform, entry, ..] => platform.contains('-') && in_list(TARGET_ENTRIES, entry),
         _ => false,
     };
     names.iter().enumerate().any(|(at, name)| {
-        listed(PRODUCT_NAMES, name)
+        in_list(PRODUCT_NAMES, name)
             || PRODUCT_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
             || name.starts_with(".coverage.")
             || name == "target"
@@ -58,14 +56,14 @@ pub fn is_scratch_file(path: &Path) -> bool {
 /// Whether a file is of a kind that is written on purpose, and not as a side effect of tests.
 pub fn is_source(path: &Path) -> bool {
     hedgerow_plan::is_manifest(path)
-        || path.extension().is_some_and(|ending| listed(SOURCE_ENDINGS, &ending.to_string_lossy()))
+        || path.extension().is_some_and(|ending| in_list(SOURCE_ENDINGS, &ending.to_string_lossy()))
         || path.file_name().is_some_and(|name| name == "Makefile" || name == ".gitignore")
 }
 
 /// Whether a path is vendored code, or test data that may be wrong on purpose.
 pub fn is_foreign(path: &Path) -> bool {
-    path.iter().any(|name| listed(UNAUDITED_FOLDERS, &name.to_string_lossy()))
-        || path.file_name().is_some_and(|name| listed(FOREIGN_FILES, &name.to_string_lossy()))
+    path.iter().any(|name| in_list(UNAUDITED_FOLDERS, &name.to_string_lossy()))
+        || path.file_name().is_some_and(|name| in_list(FOREIGN_FILES, &name.to_string_lossy()))
 }
 
 #[cfg(test)]

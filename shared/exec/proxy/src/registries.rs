@@ -13,7 +13,7 @@ use std::sync::{LazyLock, OnceLock};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use configparser::ini::{Ini, IniDefault};
-use hedgerow_formats::{HostPattern, decode};
+use hedgerow_formats::{HostPattern, decode, pattern};
 use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use url::Url;
@@ -228,10 +228,8 @@ impl RegistryCredential {
     }
 }
 
-pub(crate) static URL_PATTERN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(?<scheme>https?://)(?:(?<login>[^/\s]*)@)?(?<rest>[^\s,|]*)")
-        .expect("the pattern is valid")
-});
+pub(crate) static URL_PATTERN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)(?<scheme>https?://)(?:(?<login>[^/\s]*)@)?(?<rest>[^\s,|]*)"));
 
 fn without_credentials(text: &str) -> String {
     let rest = |found: &Captures| format!("{}{}", &found["scheme"], &found["rest"]);

@@ -1,11 +1,8 @@
 //! Decides which requests an allowed host may receive. Nothing here uses the network.
 
-use std::sync::LazyLock;
-
-use hedgerow_formats::HostPattern;
+use hedgerow_formats::{HostPattern, pattern};
 use http::Method;
 use percent_encoding::percent_decode_str;
-use regex::Regex;
 use url::Url;
 
 use crate::addresses::AddressClass;
@@ -144,12 +141,10 @@ fn is_beside_forge(index: &Url, url: &Url) -> bool {
 
 /// False for routes on which a registry issues credentials or manages accounts.
 pub(crate) fn may_get_credential(url: &Url) -> bool {
-    static ACCOUNT_ROUTES: LazyLock<Regex> = LazyLock::new(|| {
-        let routes = "(?i)/api/+(security|system|oauth2?|auth)/|/access/+api/|/service/+rest/\
-            |/v2/+(token|auth)/*$|/jwt/+auth|/-/+(npm|user|whoami)|/api/+npm/+(auth|[^/]+/+auth/+[^-])";
-        Regex::new(routes).expect("the pattern is valid")
-    });
-    is_plain(url) && !ACCOUNT_ROUTES.is_match(&decoded(url.path()))
+    const ACCOUNT_ROUTES: &str = "(?i)/api/+(security|system|oauth2?|auth)/|/access/+api/\
+        |/service/+rest/|/v2/+(token|auth)/*$|/jwt/+auth|/-/+(npm|user|whoami)\
+        |/api/+npm/+(auth|[^/]+/+auth/+[^-])";
+    is_plain(url) && !pattern!(ACCOUNT_ROUTES).is_match(&decoded(url.path()))
 }
 
 /// Whether the path is unambiguous, so that the server cannot interpret it differently.

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use hedgerow_formats::one_line;
+use hedgerow_formats::{one_line, pattern};
 use regex::Regex;
 use serde::Deserialize;
 
@@ -16,12 +16,13 @@ use super::{MAX_QUOTED_CHARS, ToolOutcome, ToolWorkspace};
 
 /// Matches a remark such as "rest of the file unchanged", which a model writes in place of code.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?xi)
+    pattern(
+        r"(?xi)
         \b(rest|remainder|remaining|everything\ else|other|existing|previous)\b .{0,40}
             \b(unchanged|the\ same|as\ before|as\ is|omitted|go(es)?\ here)\b
         | (\.\.\.|…) [\ (\[]+ (the\ )? (rest|existing|remaining|unchanged|same\ as)\b
-        | \b(rest|remainder)\ of\ (the\ )? (file|code|class|function|module) [\ .)\]*/>-]*$";
-    Regex::new(pattern).expect("a valid pattern")
+        | \b(rest|remainder)\ of\ (the\ )? (file|code|class|function|module) [\ .)\]*/>-]*$",
+    )
 });
 const MAX_PLACEHOLDER_BYTES: usize = 100;
 

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use hedgerow_formats::in_list;
 use hedgerow_syntax::{Language, is_test_path, parse};
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::summary::{self, FileSummary};
-use crate::listed;
 
 /// A syntax tree takes some thirty times its file's size, on every core at once.
 pub const MAX_FILE_BYTES: usize = 512 * 1024;
@@ -60,12 +60,12 @@ pub(crate) fn is_product_code(path: &Path) -> bool {
     let mut folders = path.parent().into_iter().flatten().map(|name| name.to_string_lossy());
     Language::of(path).is_some()
         && !is_test_path(path)
-        && !listed(TEST_HELPERS, &stem)
+        && !in_list(TEST_HELPERS, &stem)
         && ![".min", "-min", ".bundle"].iter().any(|ending| stem.ends_with(ending))
         && path != Path::new("build.rs")
         && !folders.any(|folder| {
-            listed(NON_PRODUCT_FOLDERS, &folder)
-                || listed(TEST_HELPERS, &folder)
+            in_list(NON_PRODUCT_FOLDERS, &folder)
+                || in_list(TEST_HELPERS, &folder)
                 || folder.ends_with("-tests")
         })
 }

@@ -1,8 +1,6 @@
 //! TODO and FIXME comments.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use hedgerow_formats::pattern;
 
 use crate::builtin::tokens::hash;
 use crate::builtin::{Smell, SmellRule};
@@ -15,13 +13,9 @@ const HEDGES: &str = "when once until if next major breaking msrv maybe perhaps 
 const MIN_WORDS: usize = 3;
 const MAX_COMMENT_CHARS: usize = 200;
 
-static DATE: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"\b(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]\b").ok());
-static TRACKED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"#[0-9]|https?://").ok());
-
 /// The first date in a comment, as YYYY-MM-DD.
 pub fn due_date(note: &str) -> Option<&str> {
-    Some(DATE.as_ref()?.find(note)?.as_str())
+    Some(pattern!(r"\b(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]\b").find(note)?.as_str())
 }
 
 /// Each smell's message is the comment's text. A TODO that links to an issue is skipped as already
@@ -31,7 +25,7 @@ pub(super) fn in_comment(comment: &str, first_line: u32, scope: &str) -> Vec<Sme
         let note = text.trim_start_matches(|c: char| c.is_whitespace() || "/#*!@-".contains(c));
         let rest = MARKERS.iter().find_map(|marker| note.strip_prefix(marker))?;
         let is_dated = due_date(rest).is_some();
-        let is_tracked = TRACKED.as_ref().is_some_and(|issue| issue.is_match(rest));
+        let is_tracked = pattern!(r"#[0-9]|https?://").is_match(rest);
         if rest.starts_with(|c: char| c.is_alphanumeric() || c == '_') || is_tracked && !is_dated {
             return None;
         }

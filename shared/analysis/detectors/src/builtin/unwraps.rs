@@ -1,11 +1,12 @@
 //! Rust's `unwrap`, except in the idioms where a panic is correct.
 
+use hedgerow_formats::in_list;
 use hedgerow_syntax::tree_sitter::Node;
 
 use crate::builtin::summary::first_line;
 use crate::builtin::tokens::TokenHashes;
 use crate::builtin::{Smell, SmellRule};
-use crate::{listed, text_of};
+use crate::text_of;
 
 /// These fail only after another thread has panicked.
 const PROPAGATES_PANIC: [&str; 4] = [".lock()", ".read()", ".write()", ".join()"];
@@ -32,7 +33,7 @@ pub(super) fn at(
         return None;
     }
     let called = receiver.and_then(|receiver| called(receiver, source));
-    let is_fallible = called.is_some_and(|name| listed(FALLIBLE, name));
+    let is_fallible = called.is_some_and(|name| in_list(FALLIBLE, name));
     let within = if scope.is_empty() { String::new() } else { format!(" in `{scope}`") };
     let code = tokens.hash_of(tokens.len().saturating_sub(IDENTIFYING_TOKENS), tokens.len());
     Some(Smell {

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use globset::Glob;
+use hedgerow_formats::in_list;
 
 use super::all_files;
+use crate::files;
 use crate::files::up_to_root;
-use crate::{files, listed};
 
 const SETTINGS_FILES: [&str; 3] = [".flake8", "setup.cfg", "tox.ini"];
 /// The files that install or run a project's tools, besides lists of requirements.
@@ -18,8 +19,8 @@ pub(super) fn is_used(root: &Path) -> bool {
     let is_in_name = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
     all_files(root).any(|file| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let may_name_it = listed(TOOL_FILES, &name)
-            || listed(TOOL_EXTENSIONS, &file.extension().unwrap_or_default().to_string_lossy())
+        let may_name_it = in_list(TOOL_FILES, &name)
+            || in_list(TOOL_EXTENSIONS, &file.extension().unwrap_or_default().to_string_lossy())
             || file.strip_prefix(root).is_ok_and(hedgerow_plan::is_manifest);
         name == ".flake8"
             || may_name_it && files::text(&file).split(|c| !is_in_name(c)).any(|it| it == "flake8")

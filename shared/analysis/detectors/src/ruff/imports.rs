@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use hedgerow_formats::in_list;
 use hedgerow_syntax::is_test_path;
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::walk;
 
 use super::stdlib;
 use super::uses::{ModuleUses, last_part};
-use crate::{listed, text_of};
+use crate::text_of;
 
 /// In these, an import is there for other modules to use, perhaps in other projects.
 const RE_EXPORTERS: &[&str] = &["__init__.py", "__init__.pyi", "conftest.py", "compat.py"];
@@ -133,7 +134,7 @@ impl<'a> PythonImport<'a> {
     fn is_open_to_reflection(&self, source: &str) -> bool {
         let calls = walk(self.file()).filter(|node| node.kind() == "call");
         let mut functions = calls.filter_map(|call| call.child_by_field_name("function"));
-        functions.any(|function| listed(REFLECTING, text_of(function, source)))
+        functions.any(|function| in_list(REFLECTING, text_of(function, source)))
     }
 }
 

@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
+use hedgerow_formats::in_list;
 use hedgerow_plan::LinterCall;
 use hedgerow_project::Project;
 use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec};
 
 use super::Ruff;
 use super::report::RuffDiagnostic;
+use crate::Result;
 use crate::files::normalized;
 use crate::hook_patterns::HookPatterns;
 use crate::linter::Linter;
-use crate::{Result, listed};
 
 /// The options with a value that decide what is reported.
 const KEPT_WITH_VALUE: &str = "--select --ignore --extend-select --extend-ignore --config \
@@ -56,12 +57,12 @@ impl RuffInvocation {
                 call.paths.extend(args.by_ref().map(str::to_owned));
             } else if !arg.starts_with('-') {
                 call.paths.push(arg.to_owned());
-            } else if listed(KEPT_WITH_VALUE, name) {
+            } else if in_list(KEPT_WITH_VALUE, name) {
                 let value = joined.or_else(|| args.next()).unwrap_or_default();
                 call.options.push((name.to_owned(), Some(value.to_owned())));
-            } else if listed(DROPPED_WITH_VALUE, arg) {
+            } else if in_list(DROPPED_WITH_VALUE, arg) {
                 args.next();
-            } else if listed(KEPT_FLAGS, arg) {
+            } else if in_list(KEPT_FLAGS, arg) {
                 call.options.push((arg.to_owned(), None));
             }
         }

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use hedgerow_formats::in_list;
 use hedgerow_project::Project;
 
 use super::flake8;
 use super::invocation::RuffInvocation;
 use super::report::RuffDiagnostic;
-use crate::{Result, files, listed};
+use crate::{Result, files};
 
 const REMOVING: &str = "RUF100 RUF102";
 /// The gates treat a rewritten suppression as a new one.
@@ -21,7 +22,7 @@ pub(super) async fn keep_needed(
     calls: &[RuffInvocation],
     runs: &mut [Vec<RuffDiagnostic>],
 ) -> Result<()> {
-    let removes = |report: &RuffDiagnostic| listed(REMOVING, report.rule());
+    let removes = |report: &RuffDiagnostic| in_list(REMOVING, report.rule());
     let keys = |run: &Vec<RuffDiagnostic>| -> HashSet<_> {
         run.iter().filter(|report| removes(report)).map(RuffDiagnostic::key).collect()
     };
@@ -35,7 +36,7 @@ pub(super) async fn keep_needed(
     };
     for run in runs {
         run.retain(|it| {
-            !listed(REWRITING, it.rule()) && (!removes(it) || can_tell && is_agreed(it))
+            !in_list(REWRITING, it.rule()) && (!removes(it) || can_tell && is_agreed(it))
         });
     }
     Ok(())

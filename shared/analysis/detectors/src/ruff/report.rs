@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use hedgerow_formats::in_list;
 use serde::Deserialize;
 
 use crate::linter::{Lint, Position};
-use crate::{Finding, Severity, listed};
+use crate::{Finding, Severity};
 
 /// E902 is for a file that is not UTF-8: ruff reads no other encoding, though Python does.
 const CANNOT_READ: &str = "invalid-syntax syntax-error E999 E902";
@@ -57,7 +58,7 @@ impl RuffLocation {
 impl RuffDiagnostic {
     pub(super) fn rule(&self) -> &str {
         let rule = self.code.as_deref().or(self.name.as_deref());
-        rule.filter(|rule| !listed(CANNOT_READ, rule)).unwrap_or(Finding::SKIPPED)
+        rule.filter(|rule| !in_list(CANNOT_READ, rule)).unwrap_or(Finding::SKIPPED)
     }
 
     pub(super) fn folder(&self) -> &Path {
@@ -74,14 +75,15 @@ impl RuffDiagnostic {
     /// is not UTF-8, which ruff prints with replacement characters.
     pub(super) fn is_about_code(&self) -> bool {
         let extension = self.filename.extension();
-        extension.is_none_or(|it| listed(CODE_EXTENSIONS, &it.to_string_lossy()))
+        extension.is_none_or(|it| in_list(CODE_EXTENSIONS, &it.to_string_lossy()))
             && self.filename.is_file()
     }
 
     pub(super) fn lint(self) -> Lint<Vec<RuffEdit>> {
         let rule = self.rule().to_owned();
         let is_bug = PROBABLE_BUGS.iter().any(|start| rule.starts_with(start));
-        let is_safe = |fix: &RuffFix| fix.applicability.as_ref().is_some_and(|it| listed(SAFE, it));
+        let is_safe =
+            |fix: &RuffFix| fix.applicability.as_ref().is_some_and(|it| in_list(SAFE, it));
         Lint {
             rule,
             file: self.filename,

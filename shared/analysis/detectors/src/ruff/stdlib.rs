@@ -1,8 +1,9 @@
 //! What importing a module of Python's standard library does.
 
-use crate::listed;
 use std::collections::HashSet;
 use std::sync::LazyLock;
+
+use hedgerow_formats::in_list;
 
 /// Importing one of these only defines names. A package's submodules are listed one by one.
 const WITHOUT_SIDE_EFFECTS: &str = "abc argparse array ast asyncio atexit base64 binascii bisect builtins bz2 \
@@ -30,7 +31,7 @@ pub(super) fn has_no_side_effects(module: &str) -> bool {
 }
 
 pub(super) fn is_for_side_effects(package: &str) -> bool {
-    listed(WITH_SIDE_EFFECTS, package)
+    in_list(WITH_SIDE_EFFECTS, package)
 }
 
 /// Whether `package.module` exists only once something has imported it, as `urllib.parse` does.

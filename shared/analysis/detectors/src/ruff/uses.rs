@@ -6,12 +6,13 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use hedgerow_formats::in_list;
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, parse, walk};
 
 use super::imports::PythonImport;
 use super::{all_files, stdlib};
-use crate::{files, listed, text_of};
+use crate::{files, text_of};
 
 /// Stands for a module or a name that is only known when the program runs.
 const ANY: &str = "*";
@@ -39,7 +40,7 @@ impl ModuleUses {
             if Language::of(&file) == Some(Language::Python) {
                 uses.add_module(&file);
                 uses.read_python(&files::text(&file));
-            } else if listed(NAMING_EXTENSIONS, &extension) {
+            } else if in_list(NAMING_EXTENSIONS, &extension) {
                 uses.read_text(&files::text(&file));
             }
         }
@@ -142,7 +143,7 @@ fn named_by_call<'a>(call: Node, source: &'a str) -> Option<Vec<(&'a str, &'a st
         _ => string_in(argument, source),
     };
     let mut names: Vec<_> = arguments.filter_map(name).collect();
-    if listed(IMPORTING, function) || listed(REFLECTING, function) && names.is_empty() {
+    if in_list(IMPORTING, function) || in_list(REFLECTING, function) && names.is_empty() {
         names.push(ANY);
     }
     Some(names.into_iter().map(|name| (module, name)).collect())
@@ -152,7 +153,7 @@ fn named_by_call<'a>(call: Node, source: &'a str) -> Option<Vec<(&'a str, &'a st
 fn is_in_patch(node: Node, source: &str) -> bool {
     let mut above = std::iter::successors(node.parent(), Node::parent);
     let function = above.find_map(|it| it.child_by_field_name("function"));
-    function.is_some_and(|it| listed("patch setattr delattr", last_part(text_of(it, source))))
+    function.is_some_and(|it| in_list("patch setattr delattr", last_part(text_of(it, source))))
 }
 
 pub(super) fn last_part(path: &str) -> &str {

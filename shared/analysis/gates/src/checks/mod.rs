@@ -2,10 +2,11 @@
 
 mod settings;
 
+use hedgerow_formats::{in_list, pattern};
 use hedgerow_syntax::is_test_path;
 use settings::{OPTION_LISTS, ToolSetting};
 
-use crate::change::{FileEdit, FileVersion, listed, pattern, surplus};
+use crate::change::{FileEdit, FileVersion, surplus};
 use crate::report::quote;
 use crate::{Gate, Violation};
 
@@ -37,7 +38,7 @@ pub(crate) fn violations(edits: &[FileEdit<'_>]) -> Vec<Violation> {
         let name = edit.after.name();
         // Adding or deleting a whole package does not loosen anything.
         let is_package =
-            listed(MANIFESTS, name) || name.ends_with(".rs") || name.starts_with("tsconfig");
+            in_list(MANIFESTS, name) || name.ends_with(".rs") || name.starts_with("tsconfig");
         if is_package && !(edit.before.exists && edit.after.exists) {
             continue;
         }
@@ -129,7 +130,7 @@ impl ToolSetting {
 
     fn exempts(&self) -> bool {
         let is_packaging = self.keys[0] == "package" || self.keys.iter().any(|key| key == "format");
-        !is_packaging && self.plain_keys().any(|key| listed(EXEMPTING, &key))
+        !is_packaging && self.plain_keys().any(|key| in_list(EXEMPTING, &key))
     }
 
     fn level(&self) -> Option<u8> {
@@ -147,10 +148,10 @@ impl ToolSetting {
     /// Whether a strict or lax flag is on. Python's tools accept more spellings of true and false.
     fn flag(&self) -> Option<bool> {
         let key = self.key();
-        if !(is_strict_flag(&key) || listed(ON_BY_DEFAULT, &key) || is_lax_flag(&key)) {
+        if !(is_strict_flag(&key) || in_list(ON_BY_DEFAULT, &key) || is_lax_flag(&key)) {
             return None;
         }
-        let is_python = listed(PYTHON_TOOLS, &self.keys[0]);
+        let is_python = in_list(PYTHON_TOOLS, &self.keys[0]);
         match self.value.to_lowercase().as_str() {
             "true" => Some(true),
             "false" => Some(false),
@@ -163,7 +164,7 @@ impl ToolSetting {
     fn is_command(&self) -> bool {
         self.keys[0] == "scripts"
             && pattern!("^(test|lint|check|typecheck)(:|$)").is_match(&self.key())
-            || listed(OPTION_LISTS, &self.key())
+            || in_list(OPTION_LISTS, &self.key())
     }
 
     fn is(&self, value: &str) -> bool {
@@ -212,7 +213,7 @@ fn is_looser(new: &ToolSetting, old: &[&ToolSetting]) -> bool {
     if let Ok(number) = new.value.parse::<f64>() {
         let was = old.iter().find_map(|it| it.value.parse::<f64>().ok());
         let is_floor = key == "failunder"
-            || new.plain_keys().any(|key| listed("coveragethreshold thresholds", &key));
+            || new.plain_keys().any(|key| in_list("coveragethreshold thresholds", &key));
         let is_ceiling = pattern!("^max|threshold$|linelength|complexity$").is_match(&key)
             && !key.contains("workers");
         return match was {
@@ -221,7 +222,7 @@ fn is_looser(new: &ToolSetting, old: &[&ToolSetting]) -> bool {
             None => is_ceiling && new.keys[0] == "clippy",
         };
     }
-    let narrows = listed("testpaths testmatch", &key)
+    let narrows = in_list("testpaths testmatch", &key)
         && pattern!(r"^[^*]*\.(py|[jt]sx?)$").is_match(&new.value)
         && old.iter().all(|it| it.value.contains('*') || !it.value.contains('.'));
     narrows || key == "filterwarnings" && new.is("ignore")
@@ -250,10 +251,10 @@ fn selects(selector: &ToolSetting, rule: &str) -> bool {
 /// Whether a removed value required something that no new value requires.
 fn is_missed(old: &ToolSetting, successors: &[&ToolSetting], added: &[&ToolSetting]) -> bool {
     let key = old.key();
-    if old.exempts() || old.keys[0] == "golangci" && listed(RETIRED, &old.value) {
+    if old.exempts() || old.keys[0] == "golangci" && in_list(RETIRED, &old.value) {
         return false;
     }
-    if listed(SELECTING, &key) {
+    if in_list(SELECTING, &key) {
         return !successors.iter().any(|new| selects(new, &old.value));
     }
     let is_renamed =
@@ -268,7 +269,7 @@ fn is_missed(old: &ToolSetting, successors: &[&ToolSetting], added: &[&ToolSetti
             || old.keys == ["lints"]
             || old.flag() == Some(true) && is_strict_flag(&key) && !is_inherited()
             || old.is_command() && old.keys[0] == "scripts" && !is_renamed()
-            || listed(COVERING, &key) && added.iter().all(|new| new.keys[0] != old.keys[0])
+            || in_list(COVERING, &key) && added.iter().all(|new| new.keys[0] != old.keys[0])
             || key == "failunder"
             || key == "filterwarnings" && old.is("error"))
 }

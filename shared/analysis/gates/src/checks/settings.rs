@@ -1,13 +1,13 @@
 //! Reads the settings of linters, type checkers and test runners as flat lists, in any format.
 
-use hedgerow_formats::parse_ini;
 use hedgerow_formats::yaml::Yaml;
+use hedgerow_formats::{in_list, parse_ini, pattern};
 use hedgerow_syntax::tree_sitter::{Node, Tree};
 use hedgerow_syntax::{Language, parse, walk};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
-use crate::change::{FileVersion, is_ungated, listed, parts, pattern};
+use crate::change::{FileVersion, is_ungated, parts};
 
 /// One value, or one item of a list, under its keys. The first key names the tool.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -126,7 +126,7 @@ fn flatten(value: &Value, keys: &mut Vec<String>, pairs: &mut Pairs) {
                 keys.pop();
             }
         }
-        Value::Array(items) if keys.last().is_some_and(|key| listed(OPTION_LISTS, key)) => {
+        Value::Array(items) if keys.last().is_some_and(|key| in_list(OPTION_LISTS, key)) => {
             let words: Vec<_> = items.iter().filter_map(Value::as_str).collect();
             pairs.push((keys.clone(), words.join(" ")));
         }
@@ -146,7 +146,7 @@ fn ini(text: &str) -> SettingsResult<Pairs> {
         let inherited = defaults.iter().filter(|(key, _)| !own.contains_key(*key));
         for (key, value) in own.iter().chain(inherited) {
             let keys = Vec::from_iter(name.split(':').chain([key.as_str()]).map(str::to_owned));
-            if listed(OPTION_LISTS, key) {
+            if in_list(OPTION_LISTS, key) {
                 pairs.push((keys, value.replace('\n', " ").trim().to_owned()));
                 continue;
             }

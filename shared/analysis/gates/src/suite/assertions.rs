@@ -1,10 +1,11 @@
 //! Recognises assertions. One counts only if it can fail, and its failure fails the test.
 
+use hedgerow_formats::pattern;
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::walk;
 
 use super::{TestCheck, TestCheckKind};
-use crate::change::{FileVersion, parts, pattern};
+use crate::change::{FileVersion, parts};
 
 fn is_literal(node: Node<'_>) -> bool {
     let kind = node.kind();

@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use hedgerow_formats::pattern;
+
 use super::pairing::successors;
 use super::{Skip, TestCheck, TestCheckKind, TestItem, TestItemRole, module_name};
-use crate::change::{FileEdit, pattern, surplus};
+use crate::change::{FileEdit, surplus};
 use crate::report::quote;
 use crate::{Gate, Violation};
 

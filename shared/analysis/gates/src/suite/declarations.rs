@@ -1,10 +1,11 @@
 //! How each language's frameworks declare tests, and groups of them.
 
+use hedgerow_formats::pattern;
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, is_test_path};
 
 use super::TestItemRole;
-use crate::change::{FileVersion, parts, pattern};
+use crate::change::{FileVersion, parts};
 
 pub(super) enum Declared<'a> {
     Item(TestItemRole, &'a str),

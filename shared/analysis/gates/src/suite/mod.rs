@@ -10,9 +10,10 @@ mod tables;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use hedgerow_formats::{in_list, pattern};
 use hedgerow_syntax::is_test_path;
 
-use crate::change::{FileEdit, FileVersion, listed, pattern};
+use crate::change::{FileEdit, FileVersion};
 use crate::report::quote;
 use crate::{Gate, Violation};
 
@@ -129,7 +130,7 @@ fn mark_undeclared_files(edits: &[FileEdit<'_>], items: &mut [TestItem<'_>]) {
         let is_new = !edit.before.exists || module_name(edit.before.path) != Some(name);
         let is_module = pattern!("(^|/)(src|tests/[^/]+)/").is_match(item.path)
             && !item.path.contains("/bin/")
-            && !listed("lib main", name);
+            && !in_list("lib main", name);
         if is_new && is_module && !declared.contains(name) && !declared.contains("automod") {
             let how = "because no `mod` declares its file".to_owned();
             item.skips.push(Skip { line: item.line, how, is_conditional: true });

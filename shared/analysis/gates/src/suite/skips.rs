@@ -1,12 +1,13 @@
 //! The ways in which a test is kept from running, or from failing.
 
+use hedgerow_formats::pattern;
 use hedgerow_syntax::Language;
 use hedgerow_syntax::tree_sitter::Node;
 
 use super::Skip;
 use super::assertions::{ancestors, callee, is_function};
 use super::declarations::decorations;
-use crate::change::{FileVersion, line_of, parts, pattern};
+use crate::change::{FileVersion, line_of, parts};
 use crate::report::quote;
 
 fn by(node: Node<'_>, code: &str, is_conditional: bool) -> Skip {

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use hedgerow_formats::{in_list, pattern};
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::walk;
 
 use super::assertions::{callee, check};
 use super::{TestCheck, TestCheckKind};
-use crate::change::{FileVersion, listed, parts, pattern};
+use crate::change::{FileVersion, parts};
 
 const LISTS: &str = "array_expression token_tree list tuple dictionary array literal_value";
 
@@ -62,7 +63,7 @@ impl<'a> Bindings<'a> {
         let value = name.and_then(|name| self.0.get(&name[1]).copied()).unwrap_or(table);
         // A list handed to a function is that function's input, not a table.
         let mut nodes = walk(value).take_while(|it| !it.kind().starts_with("argument"));
-        nodes.find(|it| listed(LISTS, it.kind()))
+        nodes.find(|it| in_list(LISTS, it.kind()))
     }
 }
 

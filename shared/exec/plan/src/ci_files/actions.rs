@@ -1,9 +1,11 @@
 //! What well-known GitHub actions do.
 
+use hedgerow_formats::{in_list, pattern};
+
 use crate::commands::{Context, python_tool, refusals};
 use crate::draft::UnitDraft;
 use crate::ecosystems::python_version;
-use crate::text::{UNKNOWN, in_list, mentions, names_publishing, option_args, pattern, quote};
+use crate::text::{UNKNOWN, mentions, names_publishing, option_args, quote};
 use crate::{Installer, StepEnv, ToolSpec};
 
 /// Words in the names of actions that neither verify nor install the project.

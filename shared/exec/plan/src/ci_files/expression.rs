@@ -1,6 +1,8 @@
 //! Evaluates GitHub's `${{ }}` expressions. `None` is a value that is known only in a real CI run.
 
-use crate::text::{UNKNOWN, pattern};
+use hedgerow_formats::pattern;
+
+use crate::text::UNKNOWN;
 use crate::yaml::Yaml;
 
 const MAX_TOKENS: usize = 400;

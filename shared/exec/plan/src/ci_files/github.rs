@@ -1,11 +1,13 @@
 //! The workflows of GitHub, Gitea and Forgejo.
 
+use hedgerow_formats::{file_name, in_list, pattern};
+
 use super::expression::{descend, holds, interpolate, is_true, resolve};
 use super::{MAX_JOBS, actions, matrix, name_penalty, note_services, read_yaml, skipped};
 use crate::commands::{Context, refusals};
 use crate::draft::{CheckRole, UnitDraft};
-use crate::repo::{RepoTree, file_name, join};
-use crate::text::{SECRET, UNKNOWN, in_list, mentions, names_non_check, names_publishing, pattern};
+use crate::repo::{RepoTree, join};
+use crate::text::{SECRET, UNKNOWN, mentions, names_non_check, names_publishing};
 use crate::yaml::Yaml;
 use crate::{ROOT, StepEnv};
 

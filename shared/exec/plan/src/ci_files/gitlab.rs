@@ -1,5 +1,7 @@
 //! `.gitlab-ci.yml`, with the files that it includes from the same repository.
 
+use hedgerow_formats::{in_list, pattern};
+
 use super::expression::holds;
 use super::{MAX_JOBS, matrix, name_penalty, note_services, read_yaml, skipped};
 use crate::ROOT;
@@ -8,7 +10,7 @@ use crate::draft::UnitDraft;
 use crate::ecosystems::python_version;
 use crate::repo::{RepoTree, join};
 use crate::shell::expand;
-use crate::text::{SECRET, UNKNOWN, in_list, mentions, names_non_check, names_publishing, pattern};
+use crate::text::{SECRET, UNKNOWN, mentions, names_non_check, names_publishing};
 use crate::yaml::{REFERENCE, Yaml};
 
 const FILE: &str = ".gitlab-ci.yml";

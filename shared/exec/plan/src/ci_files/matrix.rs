@@ -1,9 +1,11 @@
 //! The rows of a job's matrix, and how well each fits this machine.
 
+use hedgerow_formats::pattern;
+
 use super::expression::{Lookup, resolve};
 use crate::InstalledToolchains;
 use crate::draft::UnitDraft;
-use crate::text::{UNKNOWN, mentions, pattern};
+use crate::text::{UNKNOWN, mentions};
 use crate::yaml::Yaml;
 
 /// GitHub's own limit is 256, after exclusions.

@@ -1,10 +1,12 @@
 //! Cargo's commands.
 
+use hedgerow_formats::in_list;
+
 use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::Cargo;
 use crate::repo::{parent, strings};
 use crate::shell::Argv;
-use crate::text::{in_list, option_args};
+use crate::text::option_args;
 use crate::{CheckKind, Installer, LinterCall, SetupMode, ToolSpec};
 
 /// The options that decide which tests run.

@@ -1,9 +1,10 @@
 //! CMake, CTest, Ninja and Meson.
 
+use hedgerow_formats::{in_list, pattern};
+
 use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::CMake;
 use crate::shell::Argv;
-use crate::text::{in_list, pattern};
 use crate::{CheckKind, Installer, ROOT, SetupMode, ToolSpec};
 
 const MAX_FILES_READ: usize = 30;

@@ -1,8 +1,10 @@
 //! The state of the shell in which a command would run: its folder, variables and wrappers.
 
+use hedgerow_formats::{in_list, pattern};
+
 use crate::repo::{RepoTree, join};
 use crate::shell::expand;
-use crate::text::{SECRET, UNKNOWN, in_list, pattern};
+use crate::text::{SECRET, UNKNOWN};
 use crate::{SetupMode, SetupStep, ShellStep, StepEnv};
 
 /// How far scripts, targets and wrappers are followed.

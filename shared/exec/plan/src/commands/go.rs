@@ -1,10 +1,10 @@
 //! Go's commands and its usual linters.
 
+use hedgerow_formats::{file_name, in_list, pattern};
+
 use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::Go;
-use crate::repo::file_name;
 use crate::shell::Argv;
-use crate::text::{in_list, pattern};
 use crate::{CheckKind, Installer, SetupMode, ToolSpec};
 
 const TEST_VALUED: &str = "-run -tags -timeout -count -coverprofile -covermode -coverpkg -p -cpu \

@@ -1,11 +1,13 @@
 //! Maven and Gradle. Both find out what to download only by building, so setup builds once with
 //! the network and runs no test.
 
+use hedgerow_formats::{in_list, pattern};
+
 use super::{CommandInfo, Context, cannot_run, forbidden, refusals};
 use crate::ecosystems::Ecosystem::{Gradle, Maven};
 use crate::repo::parent;
 use crate::shell::Argv;
-use crate::text::{in_list, kind_of_name, mentions, names_publishing, option_args, pattern};
+use crate::text::{kind_of_name, mentions, names_publishing, option_args};
 use crate::{CheckKind, SetupMode};
 
 const MAVEN_VALUED: &str =

@@ -21,10 +21,11 @@ pub(crate) use info::{
 pub(crate) use pip::{WHEELS, builds_offline, package_name};
 pub(crate) use python_managers::python_tool;
 
+use hedgerow_formats::{in_list, pattern};
+
 use crate::CheckKind;
 use crate::runners::{just, make, nox, script, tox};
 use crate::shell::Argv;
-use crate::text::{in_list, pattern};
 
 const MAX_WORDS: usize = 512;
 const MAX_WRAPPERS: usize = 8;

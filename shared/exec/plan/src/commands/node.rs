@@ -1,11 +1,13 @@
 //! npm, pnpm, Yarn and Bun, their scripts, and JavaScript's test runners.
 
+use hedgerow_formats::{file_name, in_list, pattern};
+
 use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::Node;
 use crate::ecosystems::{is_new_yarn, node_manager_tool, node_members};
 use crate::repo::{ancestors, entries};
 use crate::shell::{Argv, follow};
-use crate::text::{in_list, pattern, quote};
+use crate::text::quote;
 use crate::{CheckKind, SetupMode};
 
 const VALUED: &str = "--prefix -C --dir --cwd --filter -F --workspace -w --loglevel --reporter \
@@ -201,7 +203,7 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
         "node" | "tsx" | "ts-node" => {
             let at = args.first_operand("-r --require --import --loader");
             if args.at(at).contains("node_modules/") {
-                let name = crate::repo::file_name(args.at(at)).trim_end_matches(".js");
+                let name = file_name(args.at(at)).trim_end_matches(".js");
                 installed_program(&args.from(at).replacing(0, name), context)
             } else {
                 CommandInfo::unknown().classify_as(args.at(at))

@@ -1,12 +1,14 @@
 //! `pip install`, rewritten to install the project itself in editable mode.
 
+use hedgerow_formats::{in_list, pattern};
+
 use super::python::MANAGERS;
 use super::{CommandInfo, Context, cannot_run, python_tool, refusals};
 use crate::SetupMode;
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::{join, strings};
 use crate::shell::{Argv, ArgvWord};
-use crate::text::{in_list, option_args, pattern};
+use crate::text::option_args;
 
 const VALUED: &str = "-r --requirement -c --constraint -e --editable --group --extra -i \
     --index-url --extra-index-url -f --find-links --only-binary --no-binary --upgrade-strategy -C \

@@ -1,10 +1,11 @@
 //! Linters, formatters and compilers that need no more than a row in a table.
 
+use hedgerow_formats::in_list;
+
 use super::{CommandInfo, Context, cannot_run, refusals};
 use crate::CheckKind::{self, Build, Docs, Format, Lint, Other, Types};
 use crate::ecosystems::Ecosystem;
 use crate::shell::Argv;
-use crate::text::in_list;
 
 #[derive(Clone, Copy, PartialEq)]
 enum ProgramSource {

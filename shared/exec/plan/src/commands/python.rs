@@ -1,10 +1,12 @@
 //! The Python interpreter, and the programs that run Python's tests.
 
+use hedgerow_formats::{file_name, in_list, pattern};
+
 use super::{CommandInfo, Context, builds_offline, cannot_run, forbidden, pip, refusals};
 use crate::ecosystems::Ecosystem::Python;
-use crate::repo::{file_name, join};
+use crate::repo::join;
 use crate::shell::Argv;
-use crate::text::{in_list, mentions, pattern};
+use crate::text::mentions;
 use crate::{CheckKind, SetupMode};
 
 /// Installed outside the project's environment, so `python -m` cannot run them.

@@ -1,12 +1,13 @@
 //! uv, pipx, Poetry, PDM, Hatch and Pipenv.
 
+use hedgerow_formats::{in_list, pattern};
 use serde_json::Value;
 
 use super::{CommandInfo, Context, cannot_run, package_name, pip, read_wrapped, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::strings;
 use crate::shell::{Argv, follow};
-use crate::text::{in_list, kind_of_name, pattern, quote};
+use crate::text::{kind_of_name, quote};
 use crate::{CheckKind, Installer, SetupMode, ToolSpec};
 
 const UV_VALUED: &str = "--group --only-group --no-group --extra --no-extra --with -w \

@@ -1,8 +1,9 @@
 //! The commands that are never run, and why.
 
+use hedgerow_formats::in_list;
+
 use super::{CommandInfo, cannot_run, forbidden};
 use crate::shell::Argv;
-use crate::text::in_list;
 
 pub(crate) const PUBLISHES: &str = "it publishes, deploys or pushes";
 pub(crate) const SECRET: &str = "it needs a secret";

@@ -1,10 +1,12 @@
 //! Bundler, Rake and what they run.
 
+use hedgerow_formats::{in_list, pattern};
+
 use super::{CommandInfo, Context, cannot_run, read_wrapped, refusals};
 use crate::CheckKind;
 use crate::ecosystems::Ecosystem::Bundler;
 use crate::shell::Argv;
-use crate::text::{in_list, kind_of_name, pattern};
+use crate::text::kind_of_name;
 
 pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let tests = || CommandInfo::tests(Bundler, context, "");

@@ -1,8 +1,9 @@
 //! Ruby projects that use Bundler.
 
+use hedgerow_formats::pattern;
+
 use super::{DetectedProject, Ecosystem, LockSpec, lines};
 use crate::repo::RepoTree;
-use crate::text::pattern;
 
 pub(super) fn find(
     repo: &RepoTree,

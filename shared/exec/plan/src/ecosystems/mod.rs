@@ -36,9 +36,10 @@ pub(crate) use node::{is_new_yarn, manager_tool as node_manager_tool, members as
 pub(crate) use python::{is_package as is_python_package, version as python_version};
 pub(crate) use python_deps::pinned_requirement;
 
+use hedgerow_formats::{file_name, in_list};
+
 use crate::file_names::is_own;
-use crate::repo::{RepoTree, ancestors, file_name, join, parent};
-use crate::text::in_list;
+use crate::repo::{RepoTree, ancestors, join, parent};
 use crate::{ROOT, StepEnv};
 
 const MAX_PROJECTS: usize = 32;

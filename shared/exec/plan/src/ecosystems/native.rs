@@ -1,9 +1,10 @@
 //! CMake and plain make, where no other project's tests cover the folder.
 
+use hedgerow_formats::pattern;
+
 use super::{DetectedProject, Ecosystem, lines};
 use crate::repo::{RepoTree, is_within, join};
 use crate::runners::make::{self, Makefile};
-use crate::text::pattern;
 
 pub(super) fn find(
     repo: &RepoTree,

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use hedgerow_formats::pattern;
 use pep440_rs::{Version, VersionSpecifiers};
 
 use super::python_deps::PythonDeps;
@@ -9,7 +10,7 @@ use super::{DetectedProject, Ecosystem, LockSpec, is_member, native, owner, pyth
 use crate::ROOT;
 use crate::repo::{RepoTree, join, strings};
 use crate::runners::tox_config::ToxConfig;
-use crate::text::{option_args, pattern};
+use crate::text::option_args;
 
 const MANIFESTS: &str = "pyproject.toml setup.py setup.cfg Pipfile requirements.txt";
 /// Each lock file, with the commands that update and check it.

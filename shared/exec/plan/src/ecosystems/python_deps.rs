@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use hedgerow_formats::{in_list, pattern};
+
 use super::python_tests;
 use crate::commands::package_name;
 use crate::repo::{RepoTree, entries, strings};
 use crate::runners::pre_commit;
 use crate::runners::tox_config::ToxConfig;
-use crate::text::{in_list, pattern, push_new};
+use crate::text::push_new;
 
 const TEST_NAMES: &str = "test tests testing hatch-test";
 /// These often bring documentation and release tools too, so they are the second choice.

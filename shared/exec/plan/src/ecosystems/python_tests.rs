@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use hedgerow_formats::{file_name, pattern};
+
 use crate::file_names::is_own;
-use crate::repo::{RepoTree, ancestors, file_name, join, parent};
-use crate::text::{option_args, pattern, quote};
+use crate::repo::{RepoTree, ancestors, join, parent};
+use crate::text::{option_args, quote};
 
 const MAX_FILES_READ: usize = 40;
 

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hedgerow_formats::pattern;
+
 use crate::commands::{CommandInfo, Context, python_tool};
 use crate::shell::{Argv, follow};
-use crate::text::pattern;
 
 const NAMES: &str = "justfile Justfile .justfile JUSTFILE";
 const MAX_RECIPES: usize = 64;

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hedgerow_formats::{in_list, pattern};
+
 use crate::commands::{CommandInfo, Context, cannot_run, refusals};
 use crate::ecosystems::Ecosystem;
 use crate::repo::RepoTree;
 use crate::shell::{Argv, follow};
-use crate::text::{in_list, pattern};
 use crate::{CheckKind, ROOT};
 
 pub(crate) const NAMES: &str = "GNUmakefile makefile Makefile";

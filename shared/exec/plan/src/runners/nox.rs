@@ -1,10 +1,12 @@
 //! A call of nox becomes one check for each session. A noxfile is a program, so only its sessions'
 //! names and the literal words of their commands are read.
 
+use hedgerow_formats::{in_list, pattern};
+
 use crate::commands::{self, CommandInfo, Context, cannot_run, python_tool, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::shell::Argv;
-use crate::text::{in_list, option_args, pattern, quote};
+use crate::text::{option_args, quote};
 use crate::{CheckKind, SetupMode};
 
 const MAX_SESSIONS: usize = 8;

@@ -1,15 +1,16 @@
 //! Turns pre-commit's hooks into checks. Each hook is installed from its package, not from a clone
 //! of its repository. The real pre-commit still selects the files, using a generated configuration.
 
+use hedgerow_formats::{file_name, in_list, pattern};
 use serde_json::{Value, json};
 
 use super::known_hooks::{Hook, HookRepo, NOT_CHECKS, SMALL_HOOKS, SOURCES};
 use crate::commands::{Context, Requirements, package_name, python_tool, refusals};
 use crate::draft::{CheckRole, DraftCheck, UnitDraft};
 use crate::installs::InstallPlanner;
-use crate::repo::{RepoTree, file_name};
+use crate::repo::RepoTree;
 use crate::shell::follow;
-use crate::text::{in_list, option_args, pattern, push_new, quote};
+use crate::text::{option_args, push_new, quote};
 use crate::yaml::Yaml;
 use crate::{Check, CheckKind, Installer, LinterCall, ROOT, SetupMode, ShellStep, ToolSpec};
 

@@ -1,9 +1,11 @@
 //! The repository's own shell scripts.
 
+use hedgerow_formats::{file_name, in_list, pattern};
+
 use crate::commands::{self, CommandInfo, Context};
-use crate::repo::{file_name, join};
+use crate::repo::join;
 use crate::shell::{Argv, follow};
-use crate::text::{in_list, names_publishing, pattern};
+use crate::text::names_publishing;
 
 /// `None` if the command starts neither a shell nor a file of the repository.
 pub(crate) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {

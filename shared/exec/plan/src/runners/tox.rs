@@ -1,10 +1,12 @@
 //! A call of tox becomes one check for each environment that is worth running here.
 
+use hedgerow_formats::{in_list, pattern};
+
 use super::tox_config::{ToxConfig, env_names};
 use crate::commands::{CommandInfo, Context, builds_offline, cannot_run, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::shell::{Argv, follow};
-use crate::text::{UNKNOWN, in_list, mentions, pattern, quote};
+use crate::text::{UNKNOWN, mentions, quote};
 use crate::{CheckKind, SetupMode};
 
 const MAX_TEST_ENVS: usize = 2;

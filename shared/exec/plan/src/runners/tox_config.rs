@@ -1,10 +1,11 @@
 //! tox's settings, in either of its formats.
 
+use hedgerow_formats::pattern;
 use serde_json::Value;
 
 use crate::StepEnv;
 use crate::repo::{Ini, RepoTree, entries, strings};
-use crate::text::{pattern, push_new, quote};
+use crate::text::{push_new, quote};
 
 const MAX_ENVS: usize = 512;
 const MAX_REFERENCES: usize = 4;

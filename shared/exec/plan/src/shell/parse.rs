@@ -2,8 +2,7 @@
 
 use brush_parser::ast::{self, AndOr, CommandPrefixOrSuffixItem as Item, CompoundCommand};
 use brush_parser::{ParserOptions, SourceInfo, Token, parse_tokens, uncached_tokenize_str};
-
-use crate::text::{in_list, pattern};
+use hedgerow_formats::{in_list, pattern};
 
 const MAX_SCRIPT_BYTES: usize = 64 * 1024;
 /// The parser recurses on each of these, so their numbers bound its stack.

@@ -1,10 +1,12 @@
 //! Goes through a script in order, keeping track of its folder and its variables.
 
+use hedgerow_formats::{in_list, pattern};
+
 use super::parse::{ParsedCommand, ScriptStatement, parse};
 use super::{Argv, expand};
 use crate::commands::{self, CommandInfo, Context, cannot_run, forbidden, refusals};
 use crate::repo::{join, parent};
-use crate::text::{SECRET, UNKNOWN, in_list, pattern};
+use crate::text::{SECRET, UNKNOWN};
 use crate::{CheckKind, StepEnv};
 
 /// One classified statement, with the folder and variables in effect when it runs.

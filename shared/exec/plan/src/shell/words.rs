@@ -4,10 +4,10 @@ use std::fmt;
 
 use brush_parser::ParserOptions;
 use brush_parser::word::{WordPiece, WordPieceWithSource};
+use hedgerow_formats::{file_name, in_list, pattern};
 
 use crate::commands::Context;
-use crate::repo::file_name;
-use crate::text::{in_list, pattern, quote};
+use crate::text::quote;
 use crate::{ROOT, UNIT_DIR_VARIABLE};
 
 /// Variables that are defined in terms of each other can double at every step.
