@@ -1,12 +1,10 @@
 //! Replays a recorded conversation through the current tools and rules, without calling a model.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use hedgerow_formats::{Redactor, pattern};
 use hedgerow_model::{Conversation, Message, Reply, StopReason, ToolResult};
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::review::FEEDBACK_OPENING;
@@ -15,8 +13,7 @@ use crate::turn_runner::{
 };
 use crate::{ActionVerdict, AgentHooks, Exchange, Halt, Tools, Vetter};
 
-static TIMING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b[0-9]+(m ?[0-9]+)?(\.[0-9]+)? ?([nµum]?s|secs?|seconds?)\b"));
+const TIMING: &str = r"\b[0-9]+(m ?[0-9]+)?(\.[0-9]+)? ?([nµum]?s|secs?|seconds?)\b";
 
 const NOW_ALLOWED: &str = "The rules would now allow this. A rerun does not run what was blocked.";
 
@@ -189,7 +186,8 @@ fn is_same(recorded: &Message, now: &Message, root: &str, redactor: &Redactor) -
     // Older recordings contain unmasked secrets, or redactions without a placeholder.
     let recorded_text = redactor.redact(&recorded.text).into_owned();
     let now_text = redactor.redact(&now.text).replace(root, "\0");
-    let [recorded_text, now_text] = [&recorded_text, &now_text].map(|t| TIMING.replace_all(t, "…"));
+    let [recorded_text, now_text] =
+        [&recorded_text, &now_text].map(|t| pattern!(TIMING).replace_all(t, "…"));
     recorded.failed == now.failed && is_same_but_for_root(&recorded_text, &now_text)
 }
 

@@ -1,14 +1,12 @@
 //! Finds the parts of a review that can be placed on a line of the diff.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
-use regex::Regex;
 
 use crate::markdown::{lines, without_bullet};
 use crate::paths::{looks_like_path, repo_relative};
-use crate::text::pattern;
+use crate::pattern;
 use crate::verdict::without_verdict;
 
 /// An item is parsed once for each list that contains it, so deep nesting (`- - - …`) needs a
@@ -16,12 +14,10 @@ use crate::verdict::without_verdict;
 const MAX_DEPTH: usize = 8;
 
 /// `path:12`, either in backticks, where the path may contain spaces, or bare.
-static CITATION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"`([^`\s:(][^`:(]*)(?::([0-9]+)[-:0-9]*`|`:([0-9]+))",
-        r#"|(?:^|[\s(\[*`"'])([\w./\\@+-]+)(?::L?|#L)([0-9]+)"#,
-    ))
-});
+const CITATION: &str = concat!(
+    r"`([^`\s:(][^`:(]*)(?::([0-9]+)[-:0-9]*`|`:([0-9]+))",
+    r#"|(?:^|[\s(\[*`"'])([\w./\\@+-]+)(?::L?|#L)([0-9]+)"#,
+);
 
 /// A part of a review that cites `path:line`, and so can be posted as a comment on that line.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,7 +69,7 @@ fn finding(review: &str, range: Range<usize>) -> Option<CitedLine> {
 }
 
 fn place(line: &str) -> Option<(String, u32)> {
-    CITATION.captures_iter(line).find_map(|citation| {
+    pattern!(CITATION).captures_iter(line).find_map(|citation| {
         let mut parts = citation.iter().skip(1).flatten().map(|part| part.as_str());
         let path = parts.next().filter(|path| looks_like_path(path))?;
         let line = parts.next()?.parse().ok().filter(|line| *line > 0)?;

@@ -4,51 +4,42 @@
 //! zero-width space. It looks the same, but has no effect.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
-use regex::{Captures, Regex};
+use regex::Captures;
 
 use crate::markdown::open_fence;
-use crate::text::{pattern, single_spaced, strip_control};
+use crate::pattern;
+use crate::text::{single_spaced, strip_control};
 
 const SPLIT: char = '\u{200b}';
 const MAX_PASSES: usize = 4;
 /// How many bytes after a closing keyword are searched for an issue reference.
 const REFERENCE_SEARCH_BYTES: usize = 400;
 
-static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i-u)(?:clos|resolv)(?:ing|e[sd]?)|fix(?:ing|e[sd])?",
-        r"|(?:reopen|implement)(?:s|ed|ing)?",
-    ))
-});
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)^[\s:*_`]+(?:issues?\s+)?",
-        r"(?:\[.*\][(\[]|\S*(?:[#!]|gh-|/issues/|/pulls?/|/work_items/)[0-9])",
-    ))
-});
-static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^([\s`]*/)(hedgerow)"));
+const CLOSING_KEYWORD: &str = concat!(
+    r"(?i-u)(?:clos|resolv)(?:ing|e[sd]?)|fix(?:ing|e[sd])?",
+    r"|(?:reopen|implement)(?:s|ed|ing)?",
+);
+const REFERENCE: &str = concat!(
+    r"(?i)^[\s:*_`]+(?:issues?\s+)?",
+    r"(?:\[.*\][(\[]|\S*(?:[#!]|gh-|/issues/|/pulls?/|/work_items/)[0-9])",
+);
+const COMMAND: &str = r"(?im)^([\s`]*/)(hedgerow)";
 /// `[skip ci]` and its variants, as GitHub, GitLab, Gitea and CI services spell them.
-static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i-u)(\[\s*)((?:(?:skip|no)[\s_-]+(?:ci|actions)|(?:ci|actions)[\s_-]+skip",
-        r"|skip\s+[\w-]+|[\w-]+\s+skip)\s*\])",
-    ))
-});
-static SKIP_AZURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)(\*\*\*N)(O_CI\*\*\*)"));
+const SKIP_CI: &str = concat!(
+    r"(?i-u)(\[\s*)((?:(?:skip|no)[\s_-]+(?:ci|actions)|(?:ci|actions)[\s_-]+skip",
+    r"|skip\s+[\w-]+|[\w-]+\s+skip)\s*\])",
+);
+const SKIP_AZURE: &str = r"(?i-u)(\*\*\*N)(O_CI\*\*\*)";
 /// Trailers such as `Signed-off-by:`. A forge recognises some of them anywhere in a message.
-static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i-u)\b[a-z]+(?:-[a-z]+)*-by[ \t]*:",
-        r"|(?:on-behalf-of|skip-checks|request-checks|change-id|release-as|depends-on)[ \t]*:",
-    ))
-});
+const TRAILER: &str = concat!(
+    r"(?i-u)\b[a-z]+(?:-[a-z]+)*-by[ \t]*:",
+    r"|(?:on-behalf-of|skip-checks|request-checks|change-id|release-as|depends-on)[ \t]*:",
+);
 /// A line that git's autosquash, or hedgerow itself, would take for an instruction.
-static INSTRUCTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^(?:(?:fixup|squash|amend)! |Task: +\S+ *$)"));
-static VERDICT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)(\[)(REVIEW_)"));
+const INSTRUCTION: &str = r"(?m)^(?:(?:fixup|squash|amend)! |Task: +\S+ *$)";
+const VERDICT: &str = r"(?i-u)(\[)(REVIEW_)";
 
 /// Escapes Markdown for a comment or a description, so that it cannot mention anyone, close an
 /// issue, render HTML, load an image, give a command or leave a fence open. Code is unchanged,
@@ -69,14 +60,14 @@ pub fn escape_for_forge(markdown: &str) -> String {
 /// Escapes text for a commit message, where backticks have no meaning.
 pub fn escape_for_commit(text: &str) -> String {
     let text = split(&split_in_code(&strip_control(text)), is_reference);
-    INSTRUCTION.replace_all(&text, after_first_letter).into_owned()
+    pattern!(INSTRUCTION).replace_all(&text, after_first_letter).into_owned()
 }
 
 /// Formats a model's text as a block quote, so that none of its lines can be mistaken for
 /// hedgerow's own text, a trailer or a command. The result is not yet escaped.
 pub fn quoted(text: &str) -> String {
     let text = strip_control(text);
-    let text = VERDICT.replace_all(text.trim_matches('\n'), between_groups);
+    let text = pattern!(VERDICT).replace_all(text.trim_matches('\n'), between_groups);
     let lines = text.lines().map(|line| format!("> {line}").trim_end().to_owned());
     lines.collect::<Vec<_>>().join("\n")
 }
@@ -119,19 +110,20 @@ fn close_fence(text: String) -> String {
 /// squash merge turns a description into a commit message.
 fn split_in_code(text: &str) -> String {
     let text = text.replace("<!--", &format!("<{SPLIT}!--"));
-    let text = COMMAND.replace_all(&text, between_groups);
-    let text = SKIP_CI.replace_all(&text, between_groups);
-    let text = SKIP_AZURE.replace_all(&text, between_groups);
-    let text = TRAILER.replace_all(&text, split_trailer);
+    let text = pattern!(COMMAND).replace_all(&text, between_groups);
+    let text = pattern!(SKIP_CI).replace_all(&text, between_groups);
+    let text = pattern!(SKIP_AZURE).replace_all(&text, between_groups);
+    let text = pattern!(TRAILER).replace_all(&text, split_trailer);
     let split_keyword = |keyword: &Captures| {
         let after = &text[keyword.get_match().end()..];
-        if REFERENCE.is_match(&after[..after.floor_char_boundary(REFERENCE_SEARCH_BYTES)]) {
+        if pattern!(REFERENCE).is_match(&after[..after.floor_char_boundary(REFERENCE_SEARCH_BYTES)])
+        {
             after_first_letter(keyword)
         } else {
             keyword[0].to_owned()
         }
     };
-    CLOSING_KEYWORD.replace_all(&text, split_keyword).into_owned()
+    pattern!(CLOSING_KEYWORD).replace_all(&text, split_keyword).into_owned()
 }
 
 fn after_first_letter(found: &Captures) -> String {

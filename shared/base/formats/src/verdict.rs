@@ -1,20 +1,15 @@
 //! Reads the verdict of a review.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::markdown::{MarkdownLine, lines};
-use crate::text::{pattern, strip_control};
+use crate::pattern;
+use crate::text::strip_control;
 use crate::thinking::strip_thinking;
 
-static VERDICT_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^(?:#{1,6}\s+)?[*_`]*",
-        r"(?i:(?:final\s+)?verdict[*_]*\s*:[\s*_`]*)?",
-        r"\\?\[REVIEW\\?_(PASSED|FAILED)\\?\][*_`]*$",
-    ))
-});
+const VERDICT_LINE: &str = concat!(
+    r"^(?:#{1,6}\s+)?[*_`]*",
+    r"(?i:(?:final\s+)?verdict[*_]*\s*:[\s*_`]*)?",
+    r"\\?\[REVIEW\\?_(PASSED|FAILED)\\?\][*_`]*$",
+);
 
 /// The verdict that a model's review states.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +43,6 @@ pub fn without_verdict(reply: &str) -> String {
 }
 
 fn stated_by(line: &MarkdownLine) -> Option<Verdict> {
-    let marker = VERDICT_LINE.captures(line.text.trim()).filter(|_| !line.in_code)?;
+    let marker = pattern!(VERDICT_LINE).captures(line.text.trim()).filter(|_| !line.in_code)?;
     Some(if &marker[1] == "PASSED" { Verdict::Passed } else { Verdict::Failed })
 }

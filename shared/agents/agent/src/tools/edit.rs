@@ -4,10 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::LazyLock;
 
 use hedgerow_formats::{one_line, pattern};
-use regex::Regex;
 use serde::Deserialize;
 
 use super::editable_file::EditableFile;
@@ -15,15 +13,11 @@ use super::workspace::ToolPath;
 use super::{MAX_QUOTED_CHARS, ToolOutcome, ToolWorkspace};
 
 /// Matches a remark such as "rest of the file unchanged", which a model writes in place of code.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?xi)
+const PLACEHOLDER: &str = r"(?xi)
         \b(rest|remainder|remaining|everything\ else|other|existing|previous)\b .{0,40}
             \b(unchanged|the\ same|as\ before|as\ is|omitted|go(es)?\ here)\b
         | (\.\.\.|…) [\ (\[]+ (the\ )? (rest|existing|remaining|unchanged|same\ as)\b
-        | \b(rest|remainder)\ of\ (the\ )? (file|code|class|function|module) [\ .)\]*/>-]*$",
-    )
-});
+        | \b(rest|remainder)\ of\ (the\ )? (file|code|class|function|module) [\ .)\]*/>-]*$";
 const MAX_PLACEHOLDER_BYTES: usize = 100;
 
 #[derive(Debug, Deserialize)]
@@ -111,7 +105,7 @@ fn refuse_placeholder(old: &str, new: &str) -> Result<(), String> {
         line.len() <= MAX_PLACEHOLDER_BYTES
             && (is_remark || halved)
             && !had.contains(line)
-            && PLACEHOLDER.is_match(line)
+            && pattern!(PLACEHOLDER).is_match(line)
     });
     placeholder.map_or(Ok(()), |line| {
         Err(format!(

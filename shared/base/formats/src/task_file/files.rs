@@ -1,26 +1,18 @@
 //! Extracts the paths from a task file's "Files" section.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::TaskFileError;
 use super::blocks::MarkdownBlock;
 use crate::markdown::without_bullet;
 use crate::paths::{has_extension, looks_like_path, repo_relative, unescaped};
-use crate::text::pattern;
+use crate::pattern;
 
 /// `**Label**` or `Label:` alone on a line, or `**Label:** text`, whose text is the last group.
-static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:\*\*[^*]+\*\*|__.+__|[^`].*[:：][*_]*|(?:\*\*|__).+?(?:[:：](?:\*\*|__)|(?:\*\*|__)[:：]) *(.+))$",
-    )
-});
+const LABEL: &str = r"^(?:\*\*[^*]+\*\*|__.+__|[^`].*[:：][*_]*|(?:\*\*|__).+?(?:[:：](?:\*\*|__)|(?:\*\*|__)[:：]) *(.+))$";
 /// A code span, a link with its text and target, or a bare word.
-static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"``(.+?)``|`([^`]+)`|\[`?([^\]`]+)`?\]\(([^)\s]+)\)|[^\s`,;|]+"));
-static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?::|#L)[0-9][-:,L0-9]*$"));
+const TOKEN: &str = r"``(.+?)``|`([^`]+)`|\[`?([^\]`]+)`?\]\(([^)\s]+)\)|[^\s`,;|]+";
+const LINE_NUMBER: &str = r"(?::|#L)[0-9][-:,L0-9]*$";
 
 /// The lines of the section that list files. A section that began with a label ends at the next
 /// label. Under a heading, labels only group the files, and a later group is ignored if it lists
@@ -59,7 +51,8 @@ pub(super) fn listed_lines(body: &[MarkdownBlock], began_with_label: bool) -> Ve
 fn is_label(line: &str, follows_items: bool) -> bool {
     let stands_apart = without_bullet(line) == line;
     let first_word = line.split(' ').next().unwrap_or(line).trim_matches(['*', '_', '`', ':']);
-    let label = LABEL.captures(line).filter(|_| stands_apart && !has_extension(first_word));
+    let label =
+        pattern!(LABEL).captures(line).filter(|_| stands_apart && !has_extension(first_word));
     label.is_some_and(|label| label.get(1).is_none() || follows_items)
 }
 
@@ -90,7 +83,7 @@ fn paths_in(line: &str) -> Vec<String> {
         return vec![line.to_owned()];
     }
     let mut paths = Vec::new();
-    for token in TOKEN.captures_iter(line) {
+    for token in pattern!(TOKEN).captures_iter(line) {
         let whole = &token[0];
         let starts_remark =
             whole.starts_with('(') || ["-", "--", "–", "—", ":", "#"].contains(&whole);
@@ -106,7 +99,7 @@ fn paths_in(line: &str) -> Vec<String> {
             (_, Some(_)) => token[4].trim_start_matches("../").trim_start_matches('/'),
             _ => without_punctuation(whole),
         };
-        let word = LINE_NUMBER.replace(word, "");
+        let word = pattern!(LINE_NUMBER).replace(word, "");
         let leads_in_code = span.is_some() && token.get_match().start() == 0;
         let is_label = whole.ends_with(':') && word.contains(char::is_lowercase);
         let stands_alone = whole == line && !is_label;

@@ -1,28 +1,20 @@
 //! Removes the instruction to run `para finish`, which ends task files written for the tool `para`.
 
 use std::collections::VecDeque;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::markdown::{MarkdownLine, lines, without_bullet};
-use crate::text::pattern;
+use crate::pattern;
 
 /// The sentence that contains the command. A full stop within quotes does not end it.
-static SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?i)(?:[^.!?]|[.!?]\S)*\bpara\s+finish\b(?:"[^"]*"|[^.!?]|[.!?]\S)*[.!?]?"#)
-});
-static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)^[#*_\s]*(?:(?:completion|finish)(?: command)?:?|(?:when|once|after|then|finally|run)\b[^.]*:|when (?:done|finished|complete))[*_\s]*$",
-    )
-});
+const SENTENCE: &str =
+    r#"(?i)(?:[^.!?]|[.!?]\S)*\bpara\s+finish\b(?:"[^"]*"|[^.!?]|[.!?]\S)*[.!?]?"#;
+const LEAD_IN: &str = r"(?i)^[#*_\s]*(?:(?:completion|finish)(?: command)?:?|(?:when|once|after|then|finally|run)\b[^.]*:|when (?:done|finished|complete))[*_\s]*$";
 
 pub(super) fn remove_trailer(text: &str) -> String {
     let mut kept: Vec<String> = Vec::new();
     let mut rest: VecDeque<MarkdownLine> = lines(text).into();
     while let Some(MarkdownLine { text: line, in_code }) = rest.pop_front() {
-        let found = SENTENCE.find(line).filter(|_| !line.starts_with('#'));
+        let found = pattern!(SENTENCE).find(line).filter(|_| !line.starts_with('#'));
         let Some(sentence) = found else {
             kept.push(line.to_owned());
             continue;
@@ -54,7 +46,9 @@ fn drop_surroundings(kept: &mut Vec<String>, rest: &mut VecDeque<MarkdownLine>, 
             return;
         }
     }
-    while let Some(before) = last_text(kept).filter(|index| LEAD_IN.is_match(&kept[*index])) {
+    while let Some(before) =
+        last_text(kept).filter(|index| pattern!(LEAD_IN).is_match(&kept[*index]))
+    {
         kept.truncate(before);
     }
 }
