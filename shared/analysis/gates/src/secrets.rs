@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use hedgerow_formats::{REDACTED, Redactor, SecretKind, decode, placeholders_in};
+use regex::bytes::{Captures, Regex};
 
 use crate::{Gate, Violation};
 
@@ -82,10 +84,16 @@ impl SecretScan {
     }
 }
 
-/// UTF-16 is decoded. A binary file is searched as it is.
+/// UTF-16 text is decoded. In a binary file, each run of wide characters is narrowed, as by
+/// `strings -e l`.
 fn readable(content: &[u8]) -> Cow<'_, [u8]> {
-    let decoded = content.iter().take(1024).any(|byte| *byte == 0).then(|| decode(content).ok());
-    decoded.flatten().map_or(Cow::Borrowed(content), |text| Cow::Owned(text.into_bytes()))
+    static WIDE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)(?:[[:print:]\s]\x00){8,}").expect("a valid pattern"));
+    if !content.iter().take(1024).any(|byte| *byte == 0) {
+        return Cow::Borrowed(content);
+    }
+    let narrow = |run: &Captures| Vec::from_iter(run[0].iter().copied().step_by(2));
+    decode(content).map_or_else(|_| WIDE.replace_all(content, narrow), |it| it.into_bytes().into())
 }
 
 fn with_redactions(content: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
@@ -109,5 +117,22 @@ impl<'a> LineCounter<'a> {
         self.number += self.content[self.at..at].iter().filter(|byte| **byte == b'\n').count();
         self.at = at;
         self.number
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_in_utf16_is_found_with_or_without_a_byte_order_mark() {
+        let text = format!("[login]\ntoken = ghp_{}", "a1B2c3D4e".repeat(4));
+        for text in [format!("\u{feff}{text}"), text] {
+            for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+                let content = Vec::from_iter(text.encode_utf16().flat_map(to_bytes));
+                let found = SecretScan::default().secrets("a.ini", &content);
+                assert_eq!(Vec::from_iter(found.iter().map(|it| it.line)), [2], "{content:?}");
+            }
+        }
     }
 }
