@@ -1,4 +1,4 @@
-//! Filing a merged task under done.
+//! Archiving a merged task.
 
 use crate::audits::{TIDY_TASK, untidy};
 use crate::harness::*;

@@ -28,6 +28,7 @@ mod hosted;
 mod layers;
 mod lifecycle;
 mod manual;
+mod manual_links;
 mod model_detector;
 mod model_output;
 mod private_registries;

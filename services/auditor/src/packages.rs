@@ -1,4 +1,4 @@
-//! Code in two packages cannot be shared without a new dependency or a wider public interface.
+//! Ignores duplicates across packages: sharing that code needs a new dependency or a wider API.
 
 use std::collections::HashSet;
 use std::path::Path;

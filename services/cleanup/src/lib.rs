@@ -23,7 +23,7 @@ pub struct Cleanup(pub Arc<WorkerContext>);
 #[async_trait]
 impl JobHandler for Cleanup {
     async fn run(&self, job: &ClaimedJob) -> std::result::Result<(), JobExit> {
-        job.set_activity("filing the task under done");
+        job.set_activity("archiving the task");
         let mut context = self.0.open(job.repo(), job.store()).await?;
         context.wait_for_lost_file(job).await?;
         let commit = archive(&job.task()?, &mut context).await?;
@@ -146,7 +146,7 @@ async fn open_pull_request(
         }
         _ => JobExit::wait(
             WaitCause::CleanupPull,
-            format!("Merge {place} to file the task under done, as {default} is protected"),
+            format!("Merge {place} to archive the task, because {default} is protected"),
         ),
     })
 }

@@ -23,7 +23,11 @@ fn every_task_waits_at_no_cost_and_resumes_by_itself() {
     assert_mentions(env.cli(&["status"]).stdout, "Setup fails on develop");
     let events = env.json(&["log", "job-0"]);
     env.run().exits(3);
-    assert_eq!(env.json(&["log", "job-0"]), events, "a try that fails alike writes nothing");
+    assert_eq!(
+        env.json(&["log", "job-0"]),
+        events,
+        "a retry that fails for the same reason writes nothing"
+    );
 
     let env = env.start();
     std::fs::write(up, "").unwrap();

@@ -73,8 +73,8 @@ impl Relay {
         Ok(Self { model, endpoints, served }.also_allow([name]))
     }
 
-    /// A relay that allows the models that the external agent requests by default. The choice
-    /// closes once a model has replied with tools available, because that model could influence
+    /// A relay that allows the models that the external agent requests by default. No further
+    /// model is allowed once a model has replied with tools available, because that model could influence
     /// later requests.
     pub fn for_first_requested_model(
         provider: &str,
@@ -121,7 +121,8 @@ impl Relay {
                 self.provider_at(path).ok_or("That is not a model's endpoint.")?;
             let filtered = filter(protocol, body)?;
             let served = self.served();
-            if !served.is_open && !served.models.iter().any(|it| means(it, &filtered.model)) {
+            if !served.is_open && !served.models.iter().any(|it| matches_model(it, &filtered.model))
+            {
                 let name = self.name_of(&quoted(&filtered.model));
                 return Err(format!("hedgerow does not serve {name}: [models] does not name it."));
             }
@@ -194,7 +195,7 @@ impl Relay {
 }
 
 /// Whether `asked` matches `named`. `claude` drops a `[1m]` suffix, and expands family aliases.
-fn means(named: &str, asked: &str) -> bool {
+fn matches_model(named: &str, asked: &str) -> bool {
     let bare = named.strip_suffix("[1m]").unwrap_or(named);
     [named, bare].contains(&asked)
         || FAMILIES.contains(&bare) && asked.starts_with(&format!("claude-{bare}-"))

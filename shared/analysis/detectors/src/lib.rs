@@ -5,7 +5,8 @@
 //!
 //! A tool that prints SARIF needs no code: name its command in `audit.sarif`. To add a detector:
 //! 1. Add a module here. For an external linter, implement `linter::Linter`, as `clippy` does, and
-//!    list it in [`linters`]. For anything else, implement [`Detector`], as `sarif` does.
+//!    list it in [`linters`]. For anything else, including a linter that has no fixes or no
+//!    formatter, implement [`Detector`], as `sarif` does.
 //! 2. Add its name to `DetectorName` in `hedgerow-settings`, so that `audit.detectors` accepts it.
 //! 3. If it is not a linter, construct it in `RepoContext::detector` in `hedgerow-context`, and say
 //!    when it runs in the auditor's `detection.rs`.
@@ -13,7 +14,8 @@
 //!    the checks that use it. To install it for other projects, extend
 //!    `hedgerow_project::linters_unit`.
 //! 5. If it has its own suppression comments or settings files, add them to `hedgerow-gates`, so
-//!    that a change cannot pass by silencing it.
+//!    that a change cannot pass by silencing it. The gates read comments only in the languages that
+//!    `hedgerow-syntax` parses.
 //! 6. Test it in `src/tests`, and describe it in `docs/concepts/audit.md`.
 
 pub mod builtin;

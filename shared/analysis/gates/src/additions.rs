@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use hedgerow_formats::{file_name, in_list, pattern};
+use hedgerow_formats::{LOCK_FILES, file_name, in_list, pattern};
 use hedgerow_syntax::is_test_path;
 
 use crate::change::{FileEdit, is_ungated, surplus};
@@ -11,8 +11,6 @@ use crate::report::quote;
 use crate::secrets::SecretScan;
 use crate::{FileContent, Gate, GatePolicy, Violation};
 
-const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml go.sum \
-    go.work.sum package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock";
 const MEDIA_ENDINGS: &str = "png jpg jpeg gif webp avif ico woff woff2 ttf otf";
 const PROGRAM_HEADERS: [&[u8]; 3] = [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe"];
 /// A comment such as "rest unchanged" counts as a placeholder only if this many lines were removed.

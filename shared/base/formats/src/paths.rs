@@ -1,7 +1,11 @@
-//! Where task files are kept, and how a task's name derives from its path.
+//! Well-known paths: where task files are kept, a task's name for its path, and lock files.
 
 pub const BACKLOG_DIR: &str = "tasks/gardener-backlog";
 pub const DONE_DIR: &str = "tasks/gardener-done";
+/// Package managers' lock files, as a list of names for [`in_list`](crate::in_list).
+pub const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml go.sum \
+    go.work.sum package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb \
+    deno.lock Gemfile.lock gems.locked gradle.lockfile";
 
 const MAX_NAME_CHARS: usize = 64;
 /// Generic file stems. A task in such a file is named after its folder.

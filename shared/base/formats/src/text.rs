@@ -1,7 +1,5 @@
 //! Matches text against patterns and word lists, makes it safe to store and show, and shortens it.
 
-use std::sync::LazyLock;
-
 use regex::Regex;
 
 use crate::decode::unix_lines;
@@ -27,18 +25,9 @@ pub fn in_list(list: &str, word: &str) -> bool {
     list.contains(word) && list.split_whitespace().any(|entry| entry == word)
 }
 
-/// Control sequences, terminated strings (titles, links) and two-character escapes.
-static TERMINAL_ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]",
-        r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)",
-        r"|\x1b[ -/]*[0-~]",
-    ))
-});
-
 /// Drops terminal escapes, and control and direction characters other than newline and tab.
 pub fn strip_control(text: &str) -> String {
-    let mut text = unix_lines(&TERMINAL_ESCAPE.replace_all(text, ""));
+    let mut text = unix_lines(&console::strip_ansi_codes(text));
     text.retain(|c| matches!(c, '\n' | '\t') || !(c.is_control() || sets_direction(c)));
     text.replace(['\u{2028}', '\u{2029}'], "\n")
 }

@@ -2,11 +2,8 @@
 
 use std::path::Path;
 
-use hedgerow_formats::{in_list, pattern};
+use hedgerow_formats::{LOCK_FILES, in_list, pattern};
 
-const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml go.sum \
-    go.work.sum package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb \
-    Gemfile.lock gems.locked gradle.lockfile";
 const MANIFESTS: &str = "Cargo.toml rust-toolchain rust-toolchain.toml pyproject.toml setup.py \
     setup.cfg uv.toml poetry.toml pdm.toml hatch.toml Pipfile .python-version tox.ini tox.toml \
     noxfile.py .pre-commit-config.yaml go.mod go.work package.json .npmrc .yarnrc .yarnrc.yml \

@@ -48,7 +48,7 @@ async fn install(path: &Path, line: &str, with_proxy: bool) -> Result<Duration> 
         command = proxy.insert(started).apply(command, Some(""));
     } else {
         // Without hedgerow's proxy, the command needs the operator's own proxy and certificates.
-        for name in NETWORK_VARIABLES.split_whitespace() {
+        for name in NETWORK_VARIABLES.split_whitespace().chain(["PIP_CERT", "CARGO_HTTP_CAINFO"]) {
             if let Some(value) = std::env::var_os(name) {
                 command = command.env(name, value);
             }

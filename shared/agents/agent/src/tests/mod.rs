@@ -1,5 +1,6 @@
 mod conversation;
 mod files;
+mod manual;
 mod review;
 
 use std::fs;

@@ -11,6 +11,9 @@
 //! 4. Give it a sentence in the `views` crate. The compiler points to the place.
 //! 5. Add its input to `tests/exploration.rs`, and run this crate's tests with
 //!    `HEDGEROW_UPDATE_DOCS=1` to regenerate `docs/reference/events.md`.
+//! 6. Add a run that writes it to `tests/scenarios/history/freeze.rs`, and run `tests/fixtures/make`.
+//!
+//! The other streams' events are in `repo.rs`, `audit.rs`, `day.rs` and `fleet.rs`.
 
 use serde::{Deserialize, Serialize};
 

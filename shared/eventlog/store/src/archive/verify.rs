@@ -76,7 +76,7 @@ impl HashChain {
 }
 
 /// Blob references, each with the stream and version of its event.
-type Named = Vec<(BlobId, String, i64)>;
+type BlobRefs = Vec<(BlobId, String, i64)>;
 
 impl Store {
     pub async fn verify(&self) -> Result<VerifyReport> {
@@ -97,7 +97,7 @@ impl VerifyReport {
     }
 
     async fn check_events(&mut self, connection: &mut DedicatedConnection) -> Result<()> {
-        let (mut events, mut named) = (EventCursor::all(), Named::new());
+        let (mut events, mut named) = (EventCursor::all(), BlobRefs::new());
         while let Some(name) = events.stream(connection).await? {
             let (stream, mut chain) =
                 (Stream::try_from(name.clone()).ok(), Some(HashChain::default()));
@@ -114,17 +114,17 @@ impl VerifyReport {
                     named.extend(blobs.map(|id| (id.clone(), name.clone(), row.version)));
                 }
                 if named.len() >= NAMES_AT_ONCE {
-                    self.check_names(connection, std::mem::take(&mut named)).await?;
+                    self.check_blob_refs(connection, std::mem::take(&mut named)).await?;
                 }
             }
         }
-        self.check_names(connection, named).await
+        self.check_blob_refs(connection, named).await
     }
 
-    async fn check_names(
+    async fn check_blob_refs(
         &mut self,
         connection: &mut DedicatedConnection,
-        named: Named,
+        named: BlobRefs,
     ) -> Result<()> {
         let absent = connection.pick(
             "SELECT DISTINCT value FROM json_array_elements_text($1::JSON)

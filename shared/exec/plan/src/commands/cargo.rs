@@ -11,7 +11,7 @@ use crate::{CheckKind, Installer, LinterCall, SetupMode, ToolSpec};
 
 /// The options that decide which tests run.
 const SELECTING: &str = "--all-features --no-default-features --doc --lib --examples --ignored";
-const SELECTING_VALUED: &str = "--features -F -p --package --test";
+const SELECTING_VALUE_OPTIONS: &str = "--features -F -p --package --test";
 /// Subcommands that are quick to install and need no network.
 const INSTALLABLE: &str = "hack machete sort rdme readme sync-rdme docs-rs all-features";
 
@@ -92,7 +92,8 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
                 + " --workspace --all --all-targets --tests --bins --locked --release";
             let mut plain = vec!["cargo".to_owned(), "test".to_owned()];
             plain.extend(own.texts().filter(|it| in_list(&kept, it)).map(str::to_owned));
-            for option in SELECTING_VALUED.split(' ').chain(["--exclude", "--manifest-path"]) {
+            for option in SELECTING_VALUE_OPTIONS.split(' ').chain(["--exclude", "--manifest-path"])
+            {
                 plain.extend(
                     own.values(option).iter().flat_map(|it| [option.to_owned(), (*it).to_owned()]),
                 );
@@ -205,7 +206,7 @@ fn alias(name: &str, args: &Argv, at: usize, context: &Context) -> Option<Comman
 
 fn tests(args: &Argv, context: &Context) -> CommandInfo {
     let mut selection: Vec<_> = args.texts().filter(|it| in_list(SELECTING, it)).collect();
-    selection.extend(args.values(SELECTING_VALUED).into_iter().filter(|it| !it.is_empty()));
+    selection.extend(args.values(SELECTING_VALUE_OPTIONS).into_iter().filter(|it| !it.is_empty()));
     let dir = args.value("--manifest-path").map(parent);
     let context = context.in_dir(dir);
     let has_members =

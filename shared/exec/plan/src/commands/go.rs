@@ -7,7 +7,7 @@ use crate::ecosystems::Ecosystem::Go;
 use crate::shell::Argv;
 use crate::{CheckKind, Installer, SetupMode, ToolSpec};
 
-const TEST_VALUED: &str = "-run -tags -timeout -count -coverprofile -covermode -coverpkg -p -cpu \
+const TEST_VALUE_OPTIONS: &str = "-run -tags -timeout -count -coverprofile -covermode -coverpkg -p -cpu \
     -parallel -ldflags -bench -shuffle --format --junitfile";
 
 pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
@@ -19,7 +19,7 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
             if args.has("-fuzz") {
                 return cannot_run(refusals::VERIFIES_NOTHING);
             }
-            let mut selection = args.operands(TEST_VALUED);
+            let mut selection = args.operands(TEST_VALUE_OPTIONS);
             selection.retain(|it| it.starts_with("./") && *it != "./...");
             selection.extend(args.values("-tags"));
             let flags = String::from_iter(args.has("-race").then_some(" -race"));

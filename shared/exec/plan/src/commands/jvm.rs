@@ -10,13 +10,13 @@ use crate::shell::Argv;
 use crate::text::{kind_of_name, mentions, names_publishing, option_args};
 use crate::{CheckKind, SetupMode};
 
-const MAVEN_VALUED: &str =
+const MAVEN_VALUE_OPTIONS: &str =
     "-D -P -f --file -pl --projects -s --settings -T --threads -t --toolchains";
 /// Surefire downloads its provider only if a test class matches, so the filter is on methods.
 const NO_MAVEN_TESTS: &str = "'-Dtest=*#hedgerowRunsNoTest' '-Dit.test=*#hedgerowRunsNoTest' \
     -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false \
     -Dfailsafe.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore=true --fail-at-end";
-const GRADLE_VALUED: &str = "-x --exclude-task -p --project-dir -I --init-script --tests --console \
+const GRADLE_VALUE_OPTIONS: &str = "-x --exclude-task -p --project-dir -I --init-script --tests --console \
     --warning-mode --max-workers -D -P";
 const NO_GRADLE_TESTS_FILE: &str = "no-tests.gradle";
 const NO_GRADLE_TESTS: &str = "allprojects {
@@ -32,7 +32,7 @@ pub(super) fn maven(args: &Argv, context: &Context) -> CommandInfo {
     let runs_tests = !args.texts().any(|it| skips.is_match(it));
     let file = args.value("-f --file").map(|it| if it.ends_with(".xml") { parent(it) } else { it });
     let mut info = CommandInfo::default();
-    for goal in args.operands(MAVEN_VALUED) {
+    for goal in args.operands(MAVEN_VALUE_OPTIONS) {
         info.merge(match goal {
             _ if names_publishing(goal) => return forbidden(refusals::PUBLISHES),
             _ if mentions(goal, "sonar coveralls versions owasp") => {
@@ -79,7 +79,7 @@ pub(super) fn gradle(args: &Argv, context: &Context) -> CommandInfo {
     let runs_tests = !args.values("-x --exclude-task").contains(&"test");
     let project = context.in_dir(args.value("-p --project-dir"));
     let mut info = CommandInfo::default();
-    for task in args.operands(GRADLE_VALUED) {
+    for task in args.operands(GRADLE_VALUE_OPTIONS) {
         let (module, name) = task.rsplit_once(':').unwrap_or(("", task));
         info.merge(match kind_of_name(name) {
             _ if mentions(name, "publish deploy upload jib") || name == "release" => {

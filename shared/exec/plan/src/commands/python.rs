@@ -11,7 +11,7 @@ use crate::{CheckKind, SetupMode};
 
 /// Installed outside the project's environment, so `python -m` cannot run them.
 pub(super) const MANAGERS: &str = "uv poetry pdm hatch pipx pipenv";
-const PYTEST_VALUED: &str = "-c -k -m -n -o -p -r -W --cov --cov-report --cov-config --tb \
+const PYTEST_VALUE_OPTIONS: &str = "-c -k -m -n -o -p -r -W --cov --cov-report --cov-config --tb \
     --cov-fail-under --junitxml --junit-xml --durations --timeout --maxfail --color --basetemp \
     --dist --numprocesses --ignore --deselect --rootdir --reruns --log-level --ds";
 
@@ -149,7 +149,7 @@ fn pytest(args: &Argv, context: &Context) -> CommandInfo {
         let path = path.split("::").next().unwrap_or_default();
         context.repo.has(&context.dir, path) || context.repo.is_dir(&join(&context.dir, path))
     };
-    let mut selection = args.operands(PYTEST_VALUED);
+    let mut selection = args.operands(PYTEST_VALUE_OPTIONS);
     selection.retain(|path| exists(path) && !is_whole_suite(path));
     selection.extend(args.values("-m -k").into_iter().filter(|it| !it.starts_with("not ")));
     CommandInfo::tests(Python, context, &selection.join(" "))

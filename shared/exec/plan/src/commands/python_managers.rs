@@ -10,7 +10,7 @@ use crate::shell::{Argv, follow};
 use crate::text::{kind_of_name, quote};
 use crate::{CheckKind, Installer, SetupMode, ToolSpec};
 
-const UV_VALUED: &str = "--group --only-group --no-group --extra --no-extra --with -w \
+const UV_VALUE_OPTIONS: &str = "--group --only-group --no-group --extra --no-extra --with -w \
     --with-requirements --with-editable --package --project --directory --resolution --env-file \
     --index --index-url --default-index --extra-index-url --prerelease --exclude-newer --from \
     --spec --color --config-file --upgrade-package -P --reinstall-package -c --constraints";
@@ -74,14 +74,14 @@ pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
 
 fn install_tool(args: &Argv) -> CommandInfo {
     let beside = args.values("--with -w");
-    let names = args.operands(&format!("{UV_VALUED} --python -p --pip-args"));
+    let names = args.operands(&format!("{UV_VALUE_OPTIONS} --python -p --pip-args"));
     let published = names.into_iter().filter(|name| !name.starts_with('.'));
     published.fold(CommandInfo::default(), |info, name| info.with_tool(python_tool(name, &beside)))
 }
 
 /// `uvx ruff check` runs as `ruff check`, with the tool installed ahead.
 fn run_tool(args: &Argv, start: usize, context: &Context) -> Vec<CommandInfo> {
-    let at = start + args.from(start).first_operand(&format!("{UV_VALUED} --python -p"));
+    let at = start + args.from(start).first_operand(&format!("{UV_VALUE_OPTIONS} --python -p"));
     let options = args.until(at);
     let requirement = options.value("--from --spec").unwrap_or(args.at(at));
     let program = args.at(at).split(['@', '=', '[', '>', '<']).next().unwrap_or_default();
@@ -107,7 +107,8 @@ fn uv(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> {
     let plain = |args: &Argv| args.without(UV_DROPPED, "--python -p --python-preference");
     let info = match args.at(at) {
         "run" => {
-            let start = at + args.from(at).first_operand(&format!("{UV_VALUED} --python -p"));
+            let start =
+                at + args.from(at).first_operand(&format!("{UV_VALUE_OPTIONS} --python -p"));
             return uv_run(&plain(&args.until(start)), &args.from(start), context);
         }
         "sync" if args.has("--check") => CommandInfo::default(),

@@ -4,8 +4,10 @@
 //! 1. Add an [`Ecosystem`] variant and a module with a `find` function. List the function in
 //!    [`FINDERS`], and the manifest's name in [`MANIFESTS`].
 //! 2. Add a module to `commands/` that classifies its programs, and call it from `dispatch`. Remove
-//!    those programs from `commands/refusals.rs` if they are listed as unsupported.
-//! 3. List its manifests and lock files in `file_names.rs`. Add a case to `tests/manifests.rs`.
+//!    those programs from `commands/refusals.rs` if they are listed as unsupported. List the
+//!    variables that move its caches in `OWN_VARIABLES`, in `commands/context.rs`.
+//! 3. List its manifests in `file_names.rs`, and its lock files in `hedgerow_formats::LOCK_FILES`.
+//!    Add a case to `tests/manifests.rs`.
 //!
 //! Then in other crates, where it applies:
 //!
@@ -14,10 +16,11 @@
 //! 5. `hedgerow-sandbox`: its toolchain's variables in `environment.rs` and `linux/toolchains.rs`,
 //!    its offline switch in `linux/mod.rs`, and its credential files in `linux/secret_paths.rs`.
 //! 6. `hedgerow-test-reports`: a hook for its test runner.
-//! 7. `hedgerow-project`: its build output and vendored folders, and the install command of any new
-//!    [`Installer`](crate::Installer).
-//! 8. `hedgerow-gates`: its lock files. `hedgerow-auditor`: its manifest, which marks a package.
+//! 7. `hedgerow-project`: its build output and vendored folders in `files.rs`, its syntax check in
+//!    `checks.rs`, and the install command of any new [`Installer`](crate::Installer) in `setup.rs`.
+//! 8. `hedgerow-action-rules`: its credential files in `credentials.rs`.
 //! 9. `hedgerow-syntax`: its language's grammar, if the gates and detectors should read its code.
+//!    Then also list its manifest in the auditor's `packages.rs`.
 //! 10. The manual: `docs/guides/build-and-checks.md`.
 
 mod bundler;

@@ -2,11 +2,13 @@
 //!
 //! To add a forge:
 //! 1. Add its URL and token variables to `hedgerow_settings::Environment`, and list the token with
-//!    the secrets there, so that it is redacted.
+//!    the secrets there, so that it is redacted. Add them to `docker-compose.yml`, `.env.example`
+//!    and `docs/reference/settings.md` too.
 //! 2. Add a module here that implements [`ForgeProvider`]. `gitea.rs` is the shortest example.
 //! 3. If its API is shaped like GitHub's, give it an `ApiProfile`, implement [`ForgeApi`], and
 //!    return `reconcile::factory`. Otherwise implement [`Forge`] directly, as `plain.rs` does.
 //! 4. List it in [`PROVIDERS`], which gives it addresses, a webhook route and a line in `--help`.
+//!    If its repositories' paths have more than two segments, extend `address.rs`.
 //! 5. Add its CI folder, if it has its own, to the protected paths in `hedgerow-settings`.
 //! 6. Add a stand-in or a real server to `tests/kit`, and run `src/tests/conformance.rs` on it.
 //! 7. Write its guide in `docs/guides`.

@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
 use crate::RepoAddress;
-use crate::reconcile::text::key_of;
+use crate::reconcile::text::marker_key;
 
 /// A signature header's name, and the prefix before its hex digits.
 type SignatureHeader = (&'static str, &'static str);
@@ -54,7 +54,7 @@ fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
     let [action, reference, ref_type, state, issue, comment, review] =
         payload.fields(["action", "ref", "ref_type", "state", "issue", "comment", "review"]);
     let text = |value: LazyJson<'_>| value.text().unwrap_or_default();
-    let commands = |body: &str| key_of(body).is_none() && SlashCommand::of(body).is_some();
+    let commands = |body: &str| marker_key(body).is_none() && SlashCommand::of(body).is_some();
     match (event, text(action).as_str()) {
         ("push", _) => text(reference).starts_with("refs/heads/"),
         ("delete", _) => text(ref_type) == "branch",
@@ -73,11 +73,11 @@ fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
             !issue.field("pull_request").is_null() && commands(&text(comment.field("body")))
         }
         ("pull_request_review", "submitted" | "edited") => {
-            key_of(&text(review.field("body"))).is_none()
+            marker_key(&text(review.field("body"))).is_none()
         }
         // Gitea's three kinds of review.
         ("pull_request_rejected" | "pull_request_approved" | "pull_request_comment", _) => {
-            key_of(&text(review.field("content"))).is_none()
+            marker_key(&text(review.field("content"))).is_none()
         }
         ("status", _) => matches!(text(state).as_str(), "failure" | "error" | "success"),
         ("check_run" | "check_suite", "completed") => true,
@@ -85,7 +85,7 @@ fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
     }
 }
 
-/// The payload of a form. The body identifies one, because the content type is not signed.
+/// The payload of a form. A form is recognised by its body, because the content type is not signed.
 fn form_payload(body: &[u8]) -> Option<Vec<u8>> {
     if body.trim_ascii_start().starts_with(b"{") {
         return None;

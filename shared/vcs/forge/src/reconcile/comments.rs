@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Reconciler;
-use super::text::{MAX_TEXT_CHARS, key_of, marked, shorten_to_fit};
+use super::text::{MAX_TEXT_CHARS, marked, marker_key, shorten_to_fit};
 use crate::http::retry_transient;
 use crate::providers::models::{ApiComment, ApiReview, ApiUser};
 use crate::{DesiredComment, ForgeError, InlineComment, Result};
@@ -119,7 +119,7 @@ impl Reconciler {
 
 /// Anyone can write a marker, so the author must match too.
 fn is_copy(author: &ApiUser, body: &str, login: &str, comment: &DesiredComment) -> bool {
-    author.is(login) && key_of(body) == Some(&comment.key)
+    author.is(login) && marker_key(body) == Some(&comment.key)
 }
 
 /// The ids of the posted copies of `comment`, earliest first.

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use tokio::runtime::Handle;
 
 use super::Reconciler;
-use super::text::key_of;
+use super::text::marker_key;
 use crate::providers::models::ApiUser;
 use crate::{DesiredPullRequest, Forge, ForgeError, Result};
 
@@ -115,7 +115,7 @@ fn duplicate_posts<'a>(
     posts: impl Iterator<Item = (u64, &'a ApiUser, &'a str)>,
 ) -> Vec<u64> {
     let own = posts.filter(|(_, author, _)| author.is(login));
-    let mut keyed: Vec<_> = own.filter_map(|(id, _, body)| Some((id, key_of(body)?))).collect();
+    let mut keyed: Vec<_> = own.filter_map(|(id, _, body)| Some((id, marker_key(body)?))).collect();
     keyed.sort_unstable();
     keyed.dedup();
     let mut seen = HashSet::new();

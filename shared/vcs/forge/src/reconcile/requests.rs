@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use hedgerow_formats::SlashCommand;
 
-use super::text::key_of;
+use super::text::marker_key;
 use super::{Reconciler, paragraphs};
 use crate::providers::models::{ApiReview, ApiUser};
 use crate::{MaintainerRequest, Result};
@@ -15,7 +15,7 @@ impl Reconciler {
         let login = self.login().await?;
         // A person may share hedgerow's account, so only the marker tells the two apart.
         let command = |user: &ApiUser, body: &str| {
-            SlashCommand::of(body).filter(|_| !(user.is(login) && key_of(body).is_some()))
+            SlashCommand::of(body).filter(|_| !(user.is(login) && marker_key(body).is_some()))
         };
         let mut writers = HashMap::new();
         let mut requests = Vec::new();

@@ -18,7 +18,7 @@ pub(crate) fn marked(key: &str, body: &str) -> String {
     marker.clone() + &shorten_to_fit(body, MAX_TEXT_CHARS.saturating_sub(marker.len()))
 }
 
-pub(crate) fn key_of(comment: &str) -> Option<&str> {
+pub(crate) fn marker_key(comment: &str) -> Option<&str> {
     comment.lines().next()?.trim_end().strip_prefix("<!-- hedgerow:")?.strip_suffix(" -->")
 }
 
@@ -110,7 +110,7 @@ mod tests {
     fn one_long_line_keeps_its_end_and_a_text_that_fits_is_untouched() {
         let short = marked("k", &("é".repeat(70_000) + " [REVIEW_PASSED]"));
         assert!(short.chars().count() <= MAX_TEXT_CHARS && short.ends_with("[REVIEW_PASSED]"));
-        assert_eq!(key_of(&short), Some("k"));
+        assert_eq!(marker_key(&short), Some("k"));
         let exact = "é".repeat(MAX_TEXT_CHARS);
         assert_eq!(shorten_to_fit(&exact, MAX_TEXT_CHARS), exact);
     }

@@ -49,7 +49,7 @@ impl ImportedStream {
         })
     }
 
-    /// Validates and applies the next event. The error says why no log could have written it.
+    /// Validates and applies the next event. The error says why the event is invalid.
     pub(super) fn take(&mut self, row: &EventRow) -> std::result::Result<(), String> {
         self.chain.follow(row).map_err(|fault| fault.to_string())?;
         self.fold.add(row);
