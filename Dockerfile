@@ -46,12 +46,12 @@ RUN find . -type f ! -name Cargo.toml ! -name Cargo.lock ! -name lib.rs ! -name 
 FROM rust:1-slim-trixie AS build
 WORKDIR /source
 COPY --from=outline /source .
-RUN cargo build --release --locked --package hedgerow
+RUN cargo build --profile dist --locked --package hedgerow
 COPY . .
 # Cargo goes by times, and the copies may be older than the outline's build.
 RUN find services shared -name '*.rs' -exec touch {} + \
-    && cargo build --release --locked --package hedgerow
+    && cargo build --profile dist --locked --package hedgerow
 
 
 FROM tools
-COPY --from=build /source/target/release/hedgerow /usr/local/libexec/hedgerow
+COPY --from=build /source/target/dist/hedgerow /usr/local/libexec/hedgerow
