@@ -85,12 +85,7 @@ impl Reconciler {
     pub(super) async fn undo_late_writes(&self, desired: &DesiredPullRequest) -> Result<()> {
         let Some(number) = desired.number else { return Ok(()) };
         let login = self.login().await?;
-        for other in self.provider.pulls_from(&self.api, &desired.branch, &desired.base).await? {
-            let is_own = other.user.is(login) && other.head.branch() == desired.branch;
-            if is_own && other.is_open() && other.number > number && !other.is_from_a_fork() {
-                self.ensure_closed(other.number).await?;
-            }
-        }
+        self.close_duplicates(desired, number).await?;
         let comments = self.comments(number).await?;
         for id in duplicate_posts(login, comments.iter().map(|one| (one.id, &one.user, &*one.body)))
         {

@@ -46,15 +46,32 @@ impl Reconciler {
             return Ok(found);
         }
         let opened = self.open(desired).await;
-        match (opened, find().await?) {
-            // Gitea accepts two pull requests opened at the same moment. Keep the first.
-            (Ok(own), Some(first)) if first.is_open() && first.number < own.number => {
-                retry_transient(|| self.ensure_closed(own.number)).await?;
-                Ok(Some(first))
+        let first = match (opened, find().await?) {
+            (Ok(own), Some(first)) if first.is_open() && first.number < own.number => first,
+            (Ok(own), _) => return Ok(Some(own)),
+            // The request may have opened one although it failed.
+            (Err(_), Some(first)) => first,
+            (Err(error), None) => return Err(error),
+        };
+        // Gitea accepts two pull requests opened at the same moment.
+        retry_transient(|| self.close_duplicates(desired, first.number)).await?;
+        Ok(Some(first))
+    }
+
+    /// Closes the pull requests that hedgerow opened for the same branch after `number`.
+    pub(super) async fn close_duplicates(
+        &self,
+        desired: &DesiredPullRequest,
+        number: u64,
+    ) -> Result<()> {
+        let login = self.login().await?;
+        for other in self.provider.pulls_from(&self.api, &desired.branch, &desired.base).await? {
+            let is_own = other.user.is(login) && other.head.branch() == desired.branch;
+            if is_own && other.is_open() && other.number > number && !other.is_from_a_fork() {
+                self.ensure_closed(other.number).await?;
             }
-            (Ok(pull), _) | (Err(_), Some(pull)) => Ok(Some(pull)),
-            (Err(error), None) => Err(error),
         }
+        Ok(())
     }
 
     async fn open(&self, desired: &DesiredPullRequest) -> Result<ApiPull> {
