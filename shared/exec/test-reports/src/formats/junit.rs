@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use super::{end_of, result};
 use crate::{TestOutcome, TestResult};
 
+/// The tool that wrote a JUnit report, which decides how a test's id is made.
 #[derive(Clone, Copy, PartialEq)]
 pub enum JunitDialect {
     Ctest,

@@ -9,6 +9,7 @@ use crate::{TestOutcome, TestResult};
 
 const MAX_TESTS: usize = 200_000;
 
+/// The files that the Cargo runner script wrote for one test program.
 pub struct LibtestFiles {
     /// Two lines: the package and the target.
     pub target: String,
