@@ -171,7 +171,7 @@ async fn a_command_cannot_upload_or_have_the_registry_echo_the_credential() {
     let authority = CertAuthority::new().unwrap();
     let index = site(&authority, "").await;
     let job = ProxyFixture::new(&authority, &index, SandboxLevel::Full);
-    let output = job.run(format!("curl -sS -d x {}/r/six", index.url)).await;
+    let output = job.run(format!("curl -sS --http1.1 -d x {}/r/six", index.url)).await;
     assert!(
         output.contains("refused a non-download request") && index.take().is_empty(),
         "{output}"
@@ -223,8 +223,9 @@ async fn an_agent_reaches_its_provider_unread_and_no_registry() {
     std::fs::write(job.home.path().join("settings/ca.pem"), authority.pem()).unwrap();
     let (proxy, url) =
         job.egress.for_agent(&job.runner, &provider.url.parse().unwrap()).await.unwrap();
+    // The mock replies without reading the body, which curl can take for an error over HTTP/2.
     let line = format!(
-        "curl -sS --cacert {}/settings/ca.pem -d x {url} {}/r/",
+        "curl -sS --http1.1 --cacert {}/settings/ca.pem -d x {url} {}/r/",
         job.home.path().display(),
         index.url
     );
