@@ -9,6 +9,7 @@ mod build;
 mod consequences;
 mod conversation;
 mod day;
+mod evidence;
 mod fleet;
 mod hosts;
 mod ids;
@@ -28,6 +29,7 @@ pub use audit::{
 pub use build::{BaselineSummary, BuildRecord, InferredPlan};
 pub use conversation::{AgentRole, ConversationStart};
 pub use day::{Day, DayCommand, DayEvent, Spend, Spender, dollars};
+pub use evidence::*;
 pub use fleet::{Fleet, FleetCommand, FleetEvent};
 pub use hosts::RequestedHosts;
 pub use ids::{BlobId, CommitId, InvalidCommitId, RepoId, Stream, TaskId, UnknownStream};

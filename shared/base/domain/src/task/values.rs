@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, CommitId, RepoId};
+use crate::{BlobId, CommitId, Grade, RepoId};
 
 /// The facts about a task that never change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -123,6 +123,21 @@ pub struct Change {
     /// Sentences on how many tests ran, and on what was left out of the checks or of the commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+}
+
+/// The evidence that was gathered for one commit.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EvidenceRecord {
+    /// The commit that it is about.
+    pub commit: CommitId,
+    /// How much it shows.
+    pub grade: Grade,
+    /// The first failure or gap, or else what shows the change's purpose.
+    pub headline: String,
+    /// Whether it failed, and only on objections that a person can accept.
+    pub can_be_allowed: bool,
+    /// All of the evidence, as JSON.
+    pub details: BlobId,
 }
 
 /// The reviewer's verdict on one commit.
