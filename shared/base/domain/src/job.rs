@@ -62,6 +62,8 @@ pub enum JobKind {
     Propose,
     Work,
     Review,
+    /// Run the checks on a ready change, merged with a default branch that has moved.
+    CheckMerge,
     /// Move the branch off commits that the default branch no longer has.
     Replay,
     /// Update the pull request to match the log.

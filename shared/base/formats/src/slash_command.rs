@@ -9,6 +9,7 @@ pub enum SlashCommand {
     /// Contains the rest of the comment, or else the text before the command. It may be empty.
     Revise(String),
     Retry,
+    Allow,
     Cancel,
 }
 
@@ -23,6 +24,7 @@ impl SlashCommand {
             let Some((verb, rest)) = verb_of(line.text).filter(|_| !line.in_code) else { continue };
             match verb.trim_end_matches([':', ',', '.', '!']).to_lowercase().as_str() {
                 "retry" => return Some(Self::Retry),
+                "allow" => return Some(Self::Allow),
                 "cancel" => return Some(Self::Cancel),
                 "revise" => {
                     let after = comment[end - rest.len()..].trim();

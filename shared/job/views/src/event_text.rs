@@ -82,6 +82,13 @@ pub fn describe(event: &Event) -> String {
         ),
         Event::Pushed { commit } => format!("Pushed {}.", commit.short()),
         Event::StepUnchanged { summary } => format!("The step needed no change: {summary}"),
+        Event::EvidenceGathered { evidence } => format!(
+            "The evidence for {} is graded {}: {} {}",
+            evidence.commit.short(),
+            evidence.grade,
+            evidence.headline,
+            blob(&evidence.details)
+        ),
         Event::VerdictUnclear => "The verdict was unclear.".to_owned(),
         Event::Reviewed { review } => format!(
             "The review of {} {}: {} {}",
@@ -92,6 +99,18 @@ pub fn describe(event: &Event) -> String {
         ),
         Event::StepApproved { next } => format!("Moved on to step {next}."),
         Event::Readied => "Ready for a person to merge.".to_owned(),
+        Event::Allowed { commit, by } => {
+            format!("{by} accepted the gates' objections to {}.", commit.short())
+        }
+        Event::ReviewReopened => "The same commit goes to review again.".to_owned(),
+        Event::BaseMoved { tip } => format!("The default branch moved to {}.", tip.short()),
+        Event::MergeChecked { tip, passed } => {
+            let outcome = if *passed { "passes" } else { "does not pass" };
+            format!("The merge with {} {outcome} the checks.", tip.short())
+        }
+        Event::MergeCheckSkipped { tip, reason } => {
+            format!("The merge with {} could not be checked. {reason}", tip.short())
+        }
         Event::ReworkAsked { rework } => format!("{} {}", rework.summary, blob(&rework.text)),
         Event::SentBack => "Sent back to the gardener.".to_owned(),
         Event::Published { pull: None } => "There was no pull request to close.".to_owned(),
@@ -121,6 +140,7 @@ pub fn describe(event: &Event) -> String {
         ),
         Event::Replayed { commit } => format!("Replaced the branch with {}.", commit.short()),
         Event::Heard { by, .. } => format!("Received a command from {by} on the pull request."),
+        Event::CommandRefused { reason, .. } => format!("Refused the command. {reason}"),
         Event::Merged => "Merged.".to_owned(),
         Event::Archived { commit: Some(commit) } => {
             format!("Moved the task file out of the backlog in {}.", commit.short())

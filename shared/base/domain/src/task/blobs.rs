@@ -1,6 +1,6 @@
 //! The blobs that a task's events and state refer to.
 
-use super::{CommentSource, ParsedTask, Task, TaskEvent, TaskOrigin};
+use super::{CommentSource, EvidenceRecord, ParsedTask, Task, TaskEvent, TaskOrigin};
 use crate::BlobId;
 
 impl TaskEvent {
@@ -22,9 +22,14 @@ impl TaskEvent {
             }
             Self::ChecksFailed { output, .. } => vec![("check output", output)],
             Self::Committed { change } => {
-                vec![("check output", &change.check_output), ("diff", &change.head.patch)]
+                let own = [("check output", &change.check_output), ("diff", &change.head.patch)];
+                own.into_iter().chain(change.evidence.iter().map(details)).collect()
             }
-            Self::Reviewed { review } => vec![("review", &review.text)],
+            Self::EvidenceGathered { evidence } => vec![details(evidence)],
+            Self::Reviewed { review } => {
+                let evidence = review.evidence.iter().map(details);
+                [("review", &review.text)].into_iter().chain(evidence).collect()
+            }
             Self::ReworkAsked { rework } => vec![("request", &rework.text)],
             Self::Published { pull: Some(pull) } => {
                 let comments = pull.comments.iter().map(|comment| ("comment", comment));
@@ -50,6 +55,12 @@ impl TaskEvent {
             | Self::VerdictUnclear
             | Self::StepApproved { .. }
             | Self::Readied
+            | Self::Allowed { .. }
+            | Self::ReviewReopened
+            | Self::BaseMoved { .. }
+            | Self::MergeChecked { .. }
+            | Self::MergeCheckSkipped { .. }
+            | Self::CommandRefused { .. }
             | Self::SentBack
             | Self::Published { pull: None }
             | Self::FoundOpen
@@ -71,6 +82,10 @@ impl TaskEvent {
     }
 }
 
+fn details(evidence: &EvidenceRecord) -> (&'static str, &BlobId) {
+    ("evidence", &evidence.details)
+}
+
 fn task_file(reading: &ParsedTask) -> Option<(&'static str, &BlobId)> {
     match reading {
         ParsedTask::Valid(brief) => Some(("task file", &brief.text)),
@@ -87,11 +102,13 @@ impl Task {
             CommentSource::Rework { rework } => Some(&rework.text),
             CommentSource::Escalation { .. }
             | CommentSource::Ending { .. }
-            | CommentSource::Replayed { .. } => None,
+            | CommentSource::Replayed { .. }
+            | CommentSource::Refusal { .. } => None,
         });
         let pull = self.pull.iter().flat_map(|pull| pull.comments.iter().chain([&pull.body]));
         let text = self.brief.iter().map(|brief| &brief.text);
         let findings = self.findings().map(|findings| &findings.details);
-        notes.chain(pull).chain(text).chain(findings).collect()
+        let evidence = self.reviews().flat_map(|review| &review.evidence).map(|it| &it.details);
+        notes.chain(evidence).chain(pull).chain(text).chain(findings).collect()
     }
 }

@@ -1,8 +1,8 @@
 //! The commands that a task accepts.
 
 use super::{
-    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, ParsedTask, PullRequest,
-    QueueReason, Review, TaskKey, TaskSpec,
+    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, EvidenceRecord,
+    ParsedTask, PullRequest, QueueReason, Review, TaskKey, TaskSpec,
 };
 use crate::{AttemptFailure, BlobId, CommitId, JobNumber, Limits, Spend};
 
@@ -31,6 +31,8 @@ pub enum TaskCommand {
     Observe { head: Option<CommitId>, observation: ForgeObservation },
     /// A person restarts the task, with its counts reset.
     Retry { limits: Limits, add_tokens: u64 },
+    /// A person accepts the gates' objections to `head`. It is refused if that is no longer the head.
+    Allow { head: Option<CommitId>, by: String },
     /// A person ends the task.
     Cancel { by: String },
 }
@@ -79,8 +81,14 @@ pub enum JobReport {
     Obsolete {
         reason: String,
     },
+    EvidenceGathered(EvidenceRecord),
     VerdictUnclear,
     Reviewed(Review),
+    /// `repair` is set if the merge with `tip` fails.
+    MergeChecked {
+        tip: CommitId,
+        repair: Option<ChangeRequest>,
+    },
     Published(Option<PullRequest>),
     Archived {
         commit: Option<CommitId>,
@@ -94,6 +102,10 @@ pub enum ForgeObservation {
     HeadMoved(BranchHead),
     /// The head's base is no longer part of the default branch.
     BaseRewritten,
+    /// The default branch has changes with which the head has not been checked.
+    BaseMoved {
+        tip: CommitId,
+    },
     Merged,
     Closed {
         reason: String,
@@ -114,6 +126,12 @@ pub enum ForgeObservation {
 #[derive(Clone, Debug)]
 pub enum UserCommand {
     Revise(ChangeRequest),
-    Retry { limits: Limits },
+    Retry {
+        limits: Limits,
+    },
+    /// `comments_before` is how many comments hedgerow had posted when the person wrote this one.
+    Allow {
+        comments_before: usize,
+    },
     Cancel,
 }

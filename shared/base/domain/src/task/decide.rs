@@ -1,9 +1,9 @@
-//! Turns a task's commands into events. Only this module, `reports` and `observations` decide what
-//! happens to a task.
+//! Turns a task's commands into events. Only this module, `reports`, `observations` and
+//! `allowance` decide what happens to a task.
 
 use super::{
     EndReason, ParsedTask, Phase, Status, Task, TaskCommand as Command, TaskEvent as Event,
-    observations, reports,
+    allowance, observations, reports,
 };
 use crate::{Limits, Refusal, WaitCause};
 
@@ -36,7 +36,10 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> DecideResult {
         Command::Observe { head, observation } if head.as_ref() == task.commit() => {
             observations::decide(task, observation)
         }
-        Command::Observe { .. } => return Err(Refusal::Stale),
+        Command::Allow { head, by } if head.as_ref() == task.commit() => {
+            allowance::allow(task, by)?
+        }
+        Command::Observe { .. } | Command::Allow { .. } => return Err(Refusal::Stale),
         Command::Retry { limits, add_tokens } => retry(task, limits, add_tokens)?,
         Command::Cancel { by } => cancel(task, &by)?,
     })
@@ -60,7 +63,8 @@ fn create(command: Command) -> DecideResult {
 }
 
 /// An edit to the task file takes effect only if no work depends on the old text, or if the task is
-/// waiting for a person to fix something.
+/// waiting for a person to fix something. After a gate's objection the edit may be an `Allow:` line,
+/// so the same commit is reviewed again.
 fn reread(task: &Task, reading: ParsedTask) -> Vec<Event> {
     let changed = match (&task.phase, &reading) {
         (Phase::Invalid { cause }, ParsedTask::Invalid(now)) => cause != now,
@@ -72,12 +76,15 @@ fn reread(task: &Task, reading: ParsedTask) -> Vec<Event> {
         ParsedTask::Invalid(_) => None,
     };
     let reread = changed.then_some(Event::Reread { reading });
-    let takes_edits =
-        task.escalation.is_some() || !task.admitted || task.waits_for(WaitCause::Setup);
+    let waits_for_setup = task.waits_for(WaitCause::Setup) && !task.is_checking_merge();
+    let takes_edits = task.escalation.is_some() || !task.admitted || waits_for_setup;
     match task.phase {
         Phase::Proposed => [Event::Queued].into_iter().chain(reread).collect(),
         Phase::Invalid { .. } | Phase::Queued { .. } => reread.into_iter().collect(),
         Phase::Merged | Phase::Done | Phase::Ended { .. } => vec![],
+        _ if changed && text.is_some() && task.allowable().is_some() => {
+            reread.into_iter().chain([Event::ReviewReopened]).collect()
+        }
         _ if changed && text.is_some() && takes_edits => reread.into_iter().collect(),
         _ => {
             let new = text.filter(|text| Some(text) != task.latest_text());

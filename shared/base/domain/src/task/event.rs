@@ -18,8 +18,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, EndReason, ParsedTask,
-    PullRequest, QueueReason, Review, TaskKey,
+    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, EndReason, EvidenceRecord,
+    ParsedTask, PullRequest, QueueReason, Review, TaskKey,
 };
 use crate::{BlobId, CommitId, Limits, RequestedHosts, Spend, WaitCause};
 
@@ -64,6 +64,8 @@ pub enum TaskEvent {
     /// The step needed no change, because an earlier step had already done its work.
     StepUnchanged { summary: String },
 
+    /// The reviewer gathered the evidence for the head commit.
+    EvidenceGathered { evidence: EvidenceRecord },
     /// The reviewer's model gave no clear verdict.
     VerdictUnclear,
     /// The reviewer passed or failed the head commit.
@@ -72,7 +74,17 @@ pub enum TaskEvent {
     StepApproved { next: u32 },
     /// The last step passed its review. The pull request is ready for a person.
     Readied,
-    /// A person, failing CI, a conflict or a rewritten default branch calls for a change.
+    /// A person accepted the gates' objections to `commit`, which is reviewed again.
+    Allowed { commit: CommitId, by: String },
+    /// The head commit is reviewed again, because the task file changed after a gate refused it.
+    ReviewReopened,
+    /// The default branch moved to `tip`. The ready change is next checked, merged with it.
+    BaseMoved { tip: CommitId },
+    /// The ready change was merged with the default branch at `tip`, and checked.
+    MergeChecked { tip: CommitId, passed: bool },
+    /// The merge with the default branch at `tip` could not be checked. The task stays ready.
+    MergeCheckSkipped { tip: CommitId, reason: String },
+    /// A person, failing CI, or a change to the default branch calls for a change.
     ReworkAsked { rework: ChangeRequest },
     /// The task went back to the gardener. This counts against the limit for whatever asked last: a
     /// failed review, a person, CI or a conflict.
@@ -96,6 +108,8 @@ pub enum TaskEvent {
     Replayed { commit: CommitId },
     /// A command in the comment or review `id`, written by `by`, was handled.
     Heard { id: String, by: String },
+    /// That command was refused. A comment gives the reason.
+    CommandRefused { by: String, reason: String },
     /// The pull request was merged.
     Merged,
     /// Cleanup finished, and the task is done. `commit` moved the task file, if one was needed.
@@ -138,6 +152,7 @@ impl TaskEvent {
                 | Self::ChecksFailed { .. }
                 | Self::Committed { .. }
                 | Self::ReplayMade { .. }
+                | Self::EvidenceGathered { .. }
                 | Self::VerdictUnclear
                 | Self::Heard { .. }
                 | Self::Waited { .. }

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::{
     ActionReviewRecord, AttemptProgress, BaseRewrite, BranchHead, BranchReplay,
-    ChangeRequestSource, CommentSource, EndReason, JobProgress, ParsedTask, PendingPublish, Phase,
-    ReplayedHead, RevisionCounts, Status, Task, TaskEvent as Event, TaskKey, Wait,
+    ChangeRequestSource, CommentSource, EndReason, JobProgress, MergeCheck, ParsedTask,
+    PendingPublish, Phase, ReplayedHead, RevisionCounts, Status, Task, TaskEvent as Event, TaskKey,
+    Wait,
 };
 use crate::{Limits, Role, Spend, TaskId, WaitCause};
 
@@ -63,6 +64,8 @@ impl Task {
             rewrite: None,
             former_bases: Vec::new(),
             replayed: None,
+            allowed_by: None,
+            merge_check: None,
         };
         task.read(reading);
         if task.findings().is_some_and(|findings| findings.needs_approval) {
@@ -105,17 +108,20 @@ impl Task {
             Event::Pushed { .. } => {
                 self.changes.extend(self.progress.committed.take());
                 self.head = self.changes.last().map(|change| change.head.clone());
-                (self.phase, self.replayed) = (Phase::Reviewing, None);
+                (self.phase, self.replayed, self.allowed_by) = (Phase::Reviewing, None, None);
                 self.publish(Role::Gardener, Some(before));
             }
             Event::StepUnchanged { .. } => self.phase = Phase::Reviewing,
 
+            Event::EvidenceGathered { evidence } => self.progress.evidence = Some(evidence),
             Event::VerdictUnclear => self.progress.unclear_verdicts += 1,
             Event::Reviewed { review } => {
                 if !review.passed {
                     self.phase = Phase::Revising;
                 }
                 self.replayed = self.replayed.map(|_| ReplayedHead { was_ready: false });
+                let tip = review.evidence.as_ref().and_then(|it| it.merged_with.clone());
+                self.merge_check = tip.map(|tip| MergeCheck::Done { tip });
                 let (step, retries) = (self.step, self.loops.retries);
                 self.notes.push(CommentSource::Review {
                     review,
@@ -127,6 +133,16 @@ impl Task {
             }
             Event::StepApproved { next } => (self.phase, self.step) = (Phase::Working, next),
             Event::Readied => self.phase = Phase::Ready,
+            Event::Allowed { by, .. } => {
+                (self.allowed_by, self.escalation) = (Some(by), None);
+                self.reopen_review();
+            }
+            Event::ReviewReopened => self.reopen_review(),
+            Event::BaseMoved { tip } => self.merge_check = Some(MergeCheck::Due { tip }),
+            Event::MergeChecked { tip, .. } => self.merge_check = Some(MergeCheck::Done { tip }),
+            Event::MergeCheckSkipped { tip, reason } => {
+                self.merge_check = Some(MergeCheck::Skipped { tip, reason });
+            }
             Event::ReworkAsked { rework } => {
                 self.phase = Phase::Revising;
                 self.notes.push(CommentSource::Rework { rework });
@@ -155,6 +171,10 @@ impl Task {
                 }
             }
             Event::Heard { id, .. } => drop(self.heard.insert(id)),
+            Event::CommandRefused { by, reason } => {
+                self.notes.push(CommentSource::Refusal { by, reason });
+                self.publish(Role::Reviewer, None);
+            }
             Event::Merged => self.finish(Phase::Merged),
             Event::Archived { .. } => self.finish(Phase::Done),
             Event::Ended { ending, reason } => {
@@ -222,11 +242,23 @@ impl Task {
                     self.plan.clone_from(&brief.steps);
                 }
                 (self.brief, self.edited_text) = (Some(brief), None);
+                self.drop_gardeners_evidence();
                 if matches!(self.phase, Phase::Invalid { .. }) {
                     self.phase = Phase::Queued { hold: None };
                 }
             }
         }
+    }
+
+    fn reopen_review(&mut self) {
+        self.phase = Phase::Reviewing;
+        self.drop_gardeners_evidence();
+        self.publish(Role::Reviewer, None);
+    }
+
+    /// The gates' part of it depends on the task's text, and on what a person has allowed.
+    fn drop_gardeners_evidence(&mut self) {
+        self.changes.iter_mut().for_each(|change| change.evidence = None);
     }
 
     fn record_action(&mut self, review: ActionReviewRecord) {
@@ -254,9 +286,9 @@ impl Task {
             Some(CommentSource::Rework { rework }) => match rework.source {
                 ChangeRequestSource::Person { .. } => &mut self.loops.change_requests,
                 ChangeRequestSource::Ci => &mut self.loops.ci_repairs,
-                ChangeRequestSource::Conflict | ChangeRequestSource::Rewrite => {
-                    &mut self.loops.conflict_repairs
-                }
+                ChangeRequestSource::Conflict
+                | ChangeRequestSource::FailingMerge
+                | ChangeRequestSource::Rewrite => &mut self.loops.conflict_repairs,
             },
             _ => &mut self.loops.retries,
         }
@@ -274,6 +306,7 @@ impl Task {
             self.remember_base();
         }
         (self.head, self.escalation, self.replayed) = (Some(head), None, None);
+        self.allowed_by = None;
         self.publish(Role::Reviewer, None);
     }
 
@@ -293,7 +326,8 @@ impl Task {
             self.notes.push(CommentSource::Replayed { from, to: head.commit.clone() });
         }
         self.remember_base();
-        (self.head, self.rewrite) = (Some(head), None);
+        self.drop_gardeners_evidence();
+        (self.head, self.rewrite, self.allowed_by) = (Some(head), None, None);
         self.publish(Role::Gardener, None);
     }
 

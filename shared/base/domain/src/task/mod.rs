@@ -1,6 +1,7 @@
 //! A task's lifecycle: `decide` turns a command into events, and `evolve` applies them to the
 //! state.
 
+mod allowance;
 mod blobs;
 mod command;
 mod decide;
@@ -86,6 +87,12 @@ pub struct Task {
     /// Set while the head is a replay, on which the gardener has run no check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replayed: Option<ReplayedHead>,
+    /// Cleared whenever the head changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) allowed_by: Option<String>,
+    /// Set anew by each review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merge_check: Option<MergeCheck>,
 }
 
 /// What is known about a head commit that a replay produced.
@@ -140,6 +147,9 @@ pub struct JobProgress {
     pub(crate) hosts: crate::RequestedHosts,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<BranchReplay>,
+    /// Kept so that a review that waits for its model does not gather it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<EvidenceRecord>,
 }
 
 /// The part of a job's progress that is lost with its worker, and is reset for the next attempt.
@@ -248,10 +258,45 @@ impl Task {
     /// review the change again.
     pub fn review_before_replay(&self) -> Option<&Review> {
         self.replayed.filter(|replayed| replayed.was_ready)?;
-        self.notes.iter().rev().find_map(|note| match note {
+        self.reviews().next_back()
+    }
+
+    fn reviews(&self) -> impl DoubleEndedIterator<Item = &Review> {
+        self.notes.iter().filter_map(|note| match note {
             CommentSource::Review { review, .. } => Some(review),
             _ => None,
         })
+    }
+
+    /// The evidence behind the latest review, which may be of an earlier commit than the head.
+    pub fn evidence(&self) -> Option<&EvidenceRecord> {
+        self.reviews().next_back()?.evidence.as_ref()
+    }
+
+    /// Whether this revision starts from the head merged with the default branch.
+    pub fn starts_from_merge(&self) -> bool {
+        use ChangeRequestSource::{Conflict, FailingMerge};
+        match self.feedback().filter(|_| self.phase == Phase::Revising) {
+            Some(CommentSource::Rework { rework }) => {
+                matches!(rework.source, Conflict | FailingMerge)
+            }
+            Some(CommentSource::Review { review, .. }) => review.fails_when_merged(),
+            _ => false,
+        }
+    }
+
+    /// The newest commit of the default branch with which a check of the head was run or asked for.
+    pub fn last_tried_tip(&self) -> Option<&CommitId> {
+        use MergeCheck::{Done, Due, Skipped};
+        match &self.merge_check {
+            Some(Due { tip } | Done { tip } | Skipped { tip, .. }) => Some(tip),
+            None => self.head.as_ref().map(|head| &head.base),
+        }
+    }
+
+    /// Whether its job is the check of a merge, during which the task is still ready.
+    pub fn is_checking_merge(&self) -> bool {
+        self.job().is_some_and(|job| job.kind == JobKind::CheckMerge)
     }
 
     pub fn waits_for(&self, cause: WaitCause) -> bool {
@@ -301,6 +346,9 @@ impl Task {
             (_, Some(_), _) => return None,
             (.., Phase::Working | Phase::Revising) => (JobKind::Work, Role::Gardener),
             (.., Phase::Reviewing) => (JobKind::Review, Role::Reviewer),
+            (.., Phase::Ready) if matches!(self.merge_check, Some(MergeCheck::Due { .. })) => {
+                (JobKind::CheckMerge, Role::Reviewer)
+            }
             (.., Phase::Merged) => (JobKind::Archive, Role::Cleanup),
             _ => return None,
         };

@@ -1,9 +1,11 @@
 //! Turns a worker's report into events. Every loop that a model can cause is counted and limited
 //! here.
 
+use super::allowance::{self, STANDS_BY};
 use super::decide::DecideResult;
+use super::observations::send_back;
 use super::{Change, CommentSource, EndReason, JobReport, Phase, Review, Task, TaskEvent as Event};
-use crate::JobKind::{self, Archive, Publish, Replay, Work};
+use crate::JobKind::{self, Archive, CheckMerge, Publish, Replay, Work};
 use crate::{AttemptFailure, Refusal, Spend, dollars, plural};
 
 const NOTHING_TO_REVIEW: &str = "The gardener finished with nothing to review";
@@ -14,8 +16,8 @@ const OUT_OF_TURNS: &str = "The model did not finish within";
 
 /// Prefixes of the escalation reasons that concern one task only, and so never count towards
 /// stopping the repository.
-pub(crate) const TASK_SPECIFIC_REASONS: [&str; 5] =
-    [NOTHING_TO_REVIEW, REPEATS_REJECTED, OUT_OF_TOKENS, OUT_OF_DOLLARS, OUT_OF_TURNS];
+pub(crate) const TASK_SPECIFIC_REASONS: [&str; 6] =
+    [NOTHING_TO_REVIEW, REPEATS_REJECTED, STANDS_BY, OUT_OF_TOKENS, OUT_OF_DOLLARS, OUT_OF_TURNS];
 
 pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResult {
     let (limits, progress) = (&task.limits, &task.progress);
@@ -63,12 +65,7 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResu
             });
             or_escalate(Event::ChecksFailed { summary, output }, escalation)
         }
-        (Work, JobReport::Committed(change)) => vec![match rejected_in(task, &change) {
-            Some(round) => {
-                Event::Escalated { reason: format!("{REPEATS_REJECTED} review {round} rejected.") }
-            }
-            None => Event::Committed { change },
-        }],
+        (Work, JobReport::Committed(change)) => vec![decide_commit(task, change)],
         (Work, JobReport::Pushed) => {
             let change = progress.committed.as_ref().ok_or(Refusal::Stale)?;
             vec![Event::Pushed { commit: change.head.commit.clone() }]
@@ -78,11 +75,17 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResu
         {
             vec![Event::StepUnchanged { summary }]
         }
-        (Work, JobReport::Unchanged { summary }) => {
-            let reason = format!("{NOTHING_TO_REVIEW}. It said: {summary}");
-            vec![Event::Escalated { reason }]
-        }
+        (Work, JobReport::Unchanged { summary }) => vec![match task.allowable() {
+            Some(evidence) => allowance::stands_by(task, evidence, &summary),
+            None => Event::Escalated { reason: format!("{NOTHING_TO_REVIEW}. It said: {summary}") },
+        }],
 
+        (JobKind::Review, JobReport::EvidenceGathered(evidence))
+            if Some(&evidence.commit) == task.commit() =>
+        {
+            let is_new = progress.evidence.as_ref() != Some(&evidence);
+            Vec::from_iter(is_new.then_some(Event::EvidenceGathered { evidence }))
+        }
         (JobKind::Review, JobReport::VerdictUnclear) => {
             let asked = progress.unclear_verdicts + 1;
             let escalation = (asked >= limits.unclear_verdicts)
@@ -91,6 +94,12 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResu
         }
         (JobKind::Review, JobReport::Reviewed(review)) if Some(&review.commit) == task.commit() => {
             decide_review(task, review)
+        }
+
+        (CheckMerge, JobReport::MergeChecked { tip, repair }) => {
+            let checked = Event::MergeChecked { tip, passed: repair.is_none() };
+            let repair = repair.map(|rework| send_back(task, rework)).unwrap_or_default();
+            [checked].into_iter().chain(repair).collect()
         }
 
         (Replay, JobReport::BaseRestored) => vec![Event::BaseRestored],
@@ -146,25 +155,49 @@ fn limit_on_blocks(task: &Task) -> Option<String> {
         .then(|| format!("{} were blocked in one step.", plural(limits.blocks, "action")))
 }
 
-/// The review round that rejected an identical change, if one did.
-fn rejected_in(task: &Task, change: &Change) -> Option<u32> {
-    let identical: Vec<_> =
-        task.changes.iter().filter(|old| old.head.patch == change.head.patch).collect();
-    task.notes.iter().find_map(|note| match note {
-        CommentSource::Review { review, round, .. } if !review.passed => {
-            identical.iter().any(|old| old.head.commit == review.commit).then_some(*round)
+fn decide_commit(task: &Task, change: Change) -> Event {
+    let Some((review, round)) = rejected_in(task, &change) else {
+        return Event::Committed { change };
+    };
+    match (review.allowable(), task.allowable()) {
+        (Some(refused), Some(evidence)) if refused == evidence => {
+            allowance::stands_by(task, evidence, &change.summary)
+        }
+        // A person can allow only the head, so the change is pushed. Its review then asks them.
+        (Some(_), _) => Event::Committed { change },
+        (None, _) => {
+            Event::Escalated { reason: format!("{REPEATS_REJECTED} review {round} rejected.") }
+        }
+    }
+}
+
+/// The review that rejected an identical change, with its round. A change that failed only on its
+/// merge can pass as it is, once the default branch moves again.
+fn rejected_in<'a>(task: &'a Task, change: &Change) -> Option<(&'a Review, u32)> {
+    let identical = task.changes.iter().rev().filter(|old| old.head.patch == change.head.patch);
+    let latest = identical.filter_map(|old| task.review_of(&old.head.commit)).next()?;
+    task.notes.iter().rev().find_map(|note| match note {
+        CommentSource::Review { review, round, .. } if review == latest => {
+            (!review.passed && !review.fails_when_merged()).then_some((review, *round))
         }
         _ => None,
     })
 }
 
 fn decide_review(task: &Task, review: Review) -> Vec<Event> {
-    let next = if !review.passed {
+    let repeated = task.head_change().filter(|it| allowance::was_refused_before(task, &it.head));
+    let next = if let Some((evidence, change)) = review.allowable().zip(repeated) {
+        allowance::stands_by(task, evidence, &change.summary)
+    } else if !review.passed {
         if task.loops.retries < task.limits.retries {
             Event::SentBack
         } else {
             let revisions = plural(task.loops.retries, "revision");
-            let reason = format!("The review still fails after {revisions}: {}", review.summary);
+            let mut reason =
+                format!("The review still fails after {revisions}: {}", review.summary);
+            if review.allowable().is_some() {
+                reason = format!("{} {}", allowance::sentence(&reason), allowance::next_step(task));
+            }
             Event::Escalated { reason }
         }
     } else if task.step < task.steps() {
@@ -177,8 +210,10 @@ fn decide_review(task: &Task, review: Review) -> Vec<Event> {
 
 fn decide_failure(task: &Task, job: JobKind, failure: AttemptFailure) -> Vec<Event> {
     let (limits, progress) = (&task.limits, &task.progress);
-    let give_up = |reason| match job {
-        Publish => Event::PublishingFailed { reason },
+    let give_up = |reason| match (job, task.last_tried_tip()) {
+        (Publish, _) => Event::PublishingFailed { reason },
+        // Nothing is known against the change, so it stays ready.
+        (CheckMerge, Some(tip)) => Event::MergeCheckSkipped { tip: tip.clone(), reason },
         _ => Event::Escalated { reason },
     };
     let in_a_row = |count: u32, limit: u32, verb: &str, reason: &str| {

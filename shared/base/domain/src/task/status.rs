@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeRequestSource, CommentSource, EndReason, Phase, QueueReason, Task};
+use super::{ChangeRequestSource, CommentSource, EndReason, MergeCheck, Phase, QueueReason, Task};
 use crate::{WaitCause, plural};
 
 const NEEDS_REVISION: &str = "needs-revision";
@@ -75,6 +75,7 @@ impl Phase {
 impl Task {
     pub fn status(&self) -> Status {
         match &self.wait {
+            _ if self.is_checking_merge() => Status::Ready,
             Some(wait) if wait.cause != WaitCause::CleanupPull && !self.is_over() => {
                 Status::Waiting
             }
@@ -98,6 +99,9 @@ impl Task {
             (Phase::Ended { reason, .. }, Some(trouble)) => {
                 Some(format!("{reason} Its pull request is not closed yet. {trouble}"))
             }
+            (_, Some(trouble)) if self.is_checking_merge() => {
+                Some(format!("Its merge with the default branch is not checked yet. {trouble}"))
+            }
             (_, Some(reason))
             | (Phase::Ended { reason, .. } | Phase::Invalid { cause: reason }, None) => {
                 Some(reason.clone())
@@ -116,11 +120,16 @@ impl Task {
                 .and_then(|note| match note {
                     CommentSource::Review { review, .. } => Some(&review.summary),
                     CommentSource::Rework { rework } => Some(&rework.summary),
-                    CommentSource::Escalation { .. }
-                    | CommentSource::Ending { .. }
-                    | CommentSource::Replayed { .. } => None,
+                    _ => None,
                 })
                 .map(|summary| format!("Sent back for {}: {summary}", self.revision())),
+            (Phase::Ready, None) => match &self.merge_check {
+                Some(MergeCheck::Skipped { tip, reason }) => Some(format!(
+                    "Its merge with the default branch at {} could not be checked. {reason}",
+                    tip.short()
+                )),
+                _ => None,
+            },
             _ => None,
         }
     }
@@ -141,7 +150,7 @@ impl Task {
                 (loops.change_requests, limits.change_requests, "requested change")
             }
             ChangeRequestSource::Ci => (loops.ci_repairs, limits.ci_repairs, "CI repair"),
-            ChangeRequestSource::Conflict => {
+            ChangeRequestSource::Conflict | ChangeRequestSource::FailingMerge => {
                 (loops.conflict_repairs, limits.conflict_repairs, "conflict repair")
             }
             ChangeRequestSource::Rewrite => (0, 0, "revision"),
@@ -150,7 +159,7 @@ impl Task {
 
     /// How many reviews the task has had.
     pub(super) fn rounds(&self) -> u32 {
-        self.notes.iter().map(|note| u32::from(matches!(note, CommentSource::Review { .. }))).sum()
+        self.reviews().map(|_| 1).sum()
     }
 
     pub fn label(&self) -> Option<&'static str> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, CommitId, Grade, RepoId};
+use crate::{BlobId, CommitId, Evidence, Grade, RepoId};
 
 /// The facts about a task that never change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -123,6 +123,9 @@ pub struct Change {
     /// Sentences on how many tests ran, and on what was left out of the checks or of the commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+    /// The evidence, if the gardener gathered it for this very commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<EvidenceRecord>,
 }
 
 /// The evidence that was gathered for one commit.
@@ -136,8 +139,37 @@ pub struct EvidenceRecord {
     pub headline: String,
     /// Whether it failed, and only on objections that a person can accept.
     pub can_be_allowed: bool,
+    /// The head of the default branch with which the commit was merged and checked, if it had moved.
+    pub merged_with: Option<CommitId>,
+    /// Whether the checks fail on that merge.
+    pub fails_when_merged: bool,
     /// All of the evidence, as JSON.
     pub details: BlobId,
+}
+
+impl EvidenceRecord {
+    /// `details` is the blob of `evidence`.
+    pub fn of(evidence: &Evidence, can_be_allowed: bool, details: BlobId) -> Self {
+        let trial = evidence.facts.merge.result().filter(|trial| trial.conflicts.is_empty());
+        Self {
+            commit: evidence.facts.commit.clone(),
+            grade: evidence.grade,
+            headline: evidence.headline(),
+            can_be_allowed,
+            merged_with: trial.map(|trial| trial.tip.clone()),
+            fails_when_merged: trial.is_some_and(|trial| !trial.failed.is_empty()),
+            details,
+        }
+    }
+}
+
+/// The latest check of a ready change, merged with the default branch's head `tip`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum MergeCheck {
+    Due { tip: CommitId },
+    Done { tip: CommitId },
+    Skipped { tip: CommitId, reason: String },
 }
 
 /// The reviewer's verdict on one commit.
@@ -153,6 +185,15 @@ pub struct Review {
     pub text: BlobId,
     /// The model that read the change, if one did.
     pub model: Option<String>,
+    /// The evidence behind the verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<EvidenceRecord>,
+}
+
+impl Review {
+    pub(super) fn fails_when_merged(&self) -> bool {
+        self.evidence.as_ref().is_some_and(|evidence| evidence.fails_when_merged)
+    }
 }
 
 /// The verdict on one action that the gardener proposed.
@@ -202,6 +243,8 @@ pub enum ChangeRequestSource {
     Ci,
     /// The branch conflicts with the default branch.
     Conflict,
+    /// The branch merges with the default branch, but the checks fail on the result.
+    FailingMerge,
     /// A part of the change did not apply to a default branch that was rewritten.
     Rewrite,
 }
@@ -240,6 +283,7 @@ pub enum CommentSource {
     Escalation { reason: String },
     Ending { reason: String },
     Replayed { from: CommitId, to: CommitId },
+    Refusal { by: String, reason: String },
 }
 
 /// A task's pull request, as it was last published.

@@ -57,6 +57,8 @@ fn a_command_starts_a_line_outside_quotes_and_code() {
     let revise = |text: &str| Some(SlashCommand::Revise(text.to_owned()));
     for (comment, command) in [
         ("/hedgerow retry", Some(SlashCommand::Retry)),
+        ("Fine by me.\n/hedgerow allow", Some(SlashCommand::Allow)),
+        ("> /hedgerow allow", None),
         ("No.\r\n /Hedgerow  CANCEL.\r\n", Some(SlashCommand::Cancel)),
         ("/hedgerow revise: add a test\nfor zero", revise("add a test\nfor zero")),
         ("Add a test.\n/hedgerow revise", revise("Add a test.")),

@@ -91,12 +91,12 @@ pub(crate) fn change(commit: &str) -> Change {
     let (base, patch) = (CommitId::synthetic("base"), BlobId::of(commit.as_bytes()));
     let head = BranchHead { commit: CommitId::synthetic(commit), base, patch };
     let (author, summary, check_output) = (ChangeAuthor::Model, String::new(), BlobId::of(b""));
-    Change { head, author, summary, checks: vec![], check_output, remarks: vec![] }
+    Change { head, author, summary, checks: vec![], check_output, remarks: vec![], evidence: None }
 }
 
 pub(crate) fn reviewed(commit: CommitId, passed: bool) -> JobReport {
     let (summary, text) = (String::new(), BlobId::of(b""));
-    JobReport::Reviewed(Review { commit, passed, summary, text, model: None })
+    JobReport::Reviewed(Review { commit, passed, summary, text, model: None, evidence: None })
 }
 
 pub(crate) fn observe(task: &Task, observation: ForgeObservation) -> Command {

@@ -40,7 +40,14 @@ pub fn result(task: &Task) -> Vec<Command> {
         JobKind::Work => vec![JobReport::Committed(change(task.changes.len())), JobReport::Pushed],
         JobKind::Review => Vec::from_iter(task.commit().cloned().map(|commit| {
             let (passed, summary) = (task.changes.len() > 1, "Judged.".to_owned());
-            JobReport::Reviewed(Review { commit, passed, summary, text: blob, model: None })
+            JobReport::Reviewed(Review {
+                commit,
+                passed,
+                summary,
+                text: blob,
+                model: None,
+                evidence: None,
+            })
         })),
         JobKind::Archive => vec![JobReport::Archived { commit: None }],
         _ => vec![JobReport::Published(Some(PullRequest {
@@ -59,6 +66,7 @@ pub fn result(task: &Task) -> Vec<Command> {
 fn change(round: usize) -> Change {
     let sha = |number: usize| CommitId::synthetic(number.to_string());
     Change {
+        evidence: None,
         head: BranchHead {
             commit: sha(round + 1),
             base: sha(0),

@@ -139,6 +139,64 @@ fn forge_inputs(task: &Task) -> Vec<Input> {
         .collect()
 }
 
+/// A gate's objections, and people who settle them at any moment.
+fn allow_inputs(task: &Task) -> Vec<Input> {
+    let (current, by) = (task.commit().cloned(), String::new);
+    let saw = |observation| TaskCommand::Observe { head: current.clone(), observation };
+    let asked = |comments_before| {
+        let user_command = UserCommand::Allow { comments_before };
+        saw(ForgeObservation::UserCommand { id: String::new(), by: by(), user_command })
+    };
+    let edited = TaskSpec { text: blob("edited"), ..brief(0, &[]) };
+    let outside = [
+        TaskCommand::Allow { head: current.clone(), by: by() },
+        asked(0),
+        asked(usize::MAX),
+        saw(ForgeObservation::HeadMoved(head("theirs"))),
+        saw(ForgeObservation::BaseRewritten),
+        TaskCommand::Reread(ParsedTask::Valid(edited)),
+        TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
+        TaskCommand::Cancel { by: by() },
+    ];
+    let refused = evidence(&CommitId::synthetic("head"), true);
+    let failed = Review { evidence: Some(refused.clone()), ..review(&refused.commit, false) };
+    let unattended = vec![JobReport::EvidenceGathered(refused), JobReport::Reviewed(failed)];
+    (outside.into_iter().map(|command| (Outside, command)))
+        .chain(reports(task, Unattended, unattended))
+        .chain(results(task))
+        .collect()
+}
+
+/// A default branch that moves at any moment, and whatever can happen during the check of a merge.
+fn merge_inputs(task: &Task) -> Vec<Input> {
+    let saw = |observation| TaskCommand::Observe { head: task.commit().cloned(), observation };
+    let [tip, next] = ["tip", "next tip"].map(CommitId::synthetic);
+    let person = ChangeRequestSource::Person { name: String::new() };
+    let (id, by, user_command) =
+        (String::new(), String::new(), UserCommand::Revise(rework(person)));
+    let outside = [
+        saw(ForgeObservation::BaseMoved { tip: tip.clone() }),
+        saw(ForgeObservation::BaseMoved { tip: next }),
+        saw(ForgeObservation::HeadMoved(head("theirs"))),
+        saw(ForgeObservation::Merged),
+        saw(ForgeObservation::UserCommand { id, by, user_command }),
+        TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
+        TaskCommand::Cancel { by: String::new() },
+    ];
+    let checked = [None, Some(rework(ChangeRequestSource::FailingMerge))]
+        .map(|repair| JobReport::MergeChecked { tip: tip.clone(), repair });
+    let (mut unattended, mut waits) = (checked.to_vec(), vec![]);
+    if task.is_checking_merge() {
+        unattended.push(crashed());
+        waits.push(waiting(WaitCause::Setup));
+    }
+    (outside.into_iter().map(|command| (Outside, command)))
+        .chain(reports(task, Outside, waits))
+        .chain(reports(task, Unattended, unattended))
+        .chain(results(task))
+        .collect()
+}
+
 fn step(task: &Task, command: &TaskCommand) -> Option<(Task, Vec<TaskEvent>)> {
     let events =
         task::decide(Some(task), command.clone()).ok().filter(|events| !events.is_empty())?;
@@ -150,11 +208,19 @@ fn step(task: &Task, command: &TaskCommand) -> Option<(Task, Vec<TaskEvent>)> {
 /// state.
 fn forget_history(mut task: Task) -> Task {
     (task.job_number, task.spent) = (0, Spend::default());
-    (task.changes, task.notes, task.lessons) = (vec![], vec![], vec![]);
+    // Of the reviews, only an objection to the head affects a decision.
+    let latest = task.commit().and_then(|head| task.review_of(head));
+    let objection = latest.filter(|review| review.allowable().is_some()).cloned();
+    let note =
+        objection.map(|review| CommentSource::Review { review, round: 1, step: 1, retries: 0 });
+    (task.changes, task.notes, task.lessons) = (vec![], Vec::from_iter(note), vec![]);
     task.heard.clear();
     task.former_bases.clear();
     task.head = task.head.map(|_| head("head"));
     task.escalation = task.escalation.map(|_| String::new());
+    if let Some(MergeCheck::Skipped { reason, .. }) = &mut task.merge_check {
+        reason.clear();
+    }
     task
 }
 
@@ -196,6 +262,19 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
     }
     if after.is_open() && after.replayed.is_some_and(|replayed| replayed.was_ready) {
         assert_eq!(after.phase, Phase::Reviewing, "a pass outlives its change: {}", context());
+    }
+    if after.allowed_by().is_some() {
+        let is_earned = before.allowed_by().is_some() || before.allowable().is_some();
+        assert!(is_earned && after.head == before.head, "allowed wrongly: {}", context());
+    }
+    if events.iter().any(|event| matches!(event, TaskEvent::Allowed { .. })) {
+        assert_eq!(before.loops, after.loops, "allowing counted as a revision: {}", context());
+    }
+    let is_failure =
+        matches!(command, TaskCommand::Report { report: JobReport::AttemptFailed(_), .. });
+    if before.is_checking_merge() && is_failure {
+        let is_kept = after.status() == Status::Ready && after.unpublished.is_none();
+        assert!(is_kept, "an unchecked merge is held against the change: {}", context());
     }
     assert!(after.step >= before.step, "an approved step is redone: {}", context());
     assert!(after.loops.retries <= LIMITS.retries, "{}", context());
@@ -341,4 +420,22 @@ fn a_branch_with_removed_commits_is_never_ready_or_worked_on_and_its_replay_ends
     let rewrites: HashSet<_> = graph.states.iter().filter_map(|task| task.rewrite).collect();
     assert_eq!(rewrites, [BaseRewrite::Seen, BaseRewrite::Confirmed, BaseRewrite::GivenUp].into());
     assert!(graph.states.iter().any(|task| task.replayed.is_some_and(|it| it.was_ready)));
+}
+
+#[test]
+fn only_a_refused_head_is_ever_allowed_and_a_dispute_ends() {
+    let graph = Graph::explore(allow_inputs);
+    graph.assert_unattended_work_ends();
+    graph.assert_no_dead_end();
+    assert!(graph.states.iter().any(|it| it.allowed_by().is_some() && it.phase == Phase::Ready));
+}
+
+#[test]
+fn a_task_is_ready_during_the_check_of_its_merge_and_repairs_run_out() {
+    let graph = Graph::explore(merge_inputs);
+    graph.assert_unattended_work_ends();
+    graph.assert_no_dead_end();
+    let checking = graph.states.iter().filter(|task| task.is_checking_merge());
+    let shown: HashSet<_> = checking.map(|task| (task.status(), task.wants_draft())).collect();
+    assert_eq!(shown, [(Status::Ready, false)].into());
 }

@@ -1,4 +1,5 @@
 mod admission;
+mod evidence;
 mod exploration;
 mod lifecycle;
 mod streaks;
@@ -36,11 +37,25 @@ fn head(commit: &str) -> BranchHead {
 
 fn change(commit: &str) -> Change {
     let (author, summary, check_output) = (ChangeAuthor::Model, String::new(), blob(""));
-    Change { head: head(commit), author, summary, checks: vec![], check_output, remarks: vec![] }
+    let (checks, remarks) = (vec![], vec![]);
+    Change { head: head(commit), author, summary, checks, check_output, remarks, evidence: None }
 }
 
 fn review(commit: &CommitId, passed: bool) -> Review {
-    Review { commit: commit.clone(), passed, summary: "Why.".into(), text: blob(""), model: None }
+    let (commit, summary) = (commit.clone(), "Why.".into());
+    Review { commit, passed, summary, text: blob(""), model: None, evidence: None }
+}
+
+fn evidence(commit: &CommitId, can_be_allowed: bool) -> EvidenceRecord {
+    EvidenceRecord {
+        commit: commit.clone(),
+        grade: Grade::Failed,
+        headline: "Refused".into(),
+        can_be_allowed,
+        merged_with: None,
+        fails_when_merged: false,
+        details: blob("evidence"),
+    }
 }
 
 fn pull() -> PullRequest {

@@ -123,6 +123,7 @@ fn command(task: &Task, kind: u8) -> Command {
         3 => {
             let commit = task.commit().cloned().unwrap_or(head.commit);
             report(JobReport::Reviewed(Review {
+                evidence: None,
                 commit,
                 passed: false,
                 summary: reason,
