@@ -4,6 +4,8 @@
 //! To add a language, add its grammar to `Cargo.toml` and a [`Language`] variant. The compiler then
 //! shows which matches in `gates` and the detectors need a case for it.
 
+pub mod python_stdlib;
+
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::path::Path;

@@ -5,9 +5,8 @@ use std::path::Path;
 use hedgerow_formats::in_list;
 use hedgerow_syntax::is_test_path;
 use hedgerow_syntax::tree_sitter::Node;
-use hedgerow_syntax::walk;
+use hedgerow_syntax::{python_stdlib as stdlib, walk};
 
-use super::stdlib;
 use super::uses::{ModuleUses, last_part};
 use crate::text_of;
 

@@ -8,7 +8,6 @@ mod noqa;
 mod report;
 mod rules;
 mod selection;
-mod stdlib;
 mod uses;
 mod version;
 

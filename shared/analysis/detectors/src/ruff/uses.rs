@@ -8,10 +8,10 @@ use std::path::Path;
 
 use hedgerow_formats::in_list;
 use hedgerow_syntax::tree_sitter::Node;
-use hedgerow_syntax::{Language, parse, walk};
+use hedgerow_syntax::{Language, parse, python_stdlib as stdlib, walk};
 
+use super::all_files;
 use super::imports::PythonImport;
-use super::{all_files, stdlib};
 use crate::{files, text_of};
 
 /// Stands for a module or a name that is only known when the program runs.

@@ -3,8 +3,6 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use hedgerow_formats::in_list;
-
 /// Importing one of these only defines names. A package's submodules are listed one by one.
 const WITHOUT_SIDE_EFFECTS: &str = "abc argparse array ast asyncio atexit base64 binascii bisect builtins bz2 \
     calendar cmath cmd codecs collections collections.abc colorsys concurrent concurrent.futures \
@@ -24,17 +22,17 @@ const WITHOUT_SIDE_EFFECTS: &str = "abc argparse array ast asyncio atexit base64
 /// These are imported for their side effects.
 const WITH_SIDE_EFFECTS: &str = "__future__ antigravity encodings readline rlcompleter site this";
 
-pub(super) fn has_no_side_effects(module: &str) -> bool {
+pub fn has_no_side_effects(module: &str) -> bool {
     static MODULES: LazyLock<HashSet<&str>> =
         LazyLock::new(|| WITHOUT_SIDE_EFFECTS.split_whitespace().collect());
     MODULES.contains(module)
 }
 
-pub(super) fn is_for_side_effects(package: &str) -> bool {
-    in_list(WITH_SIDE_EFFECTS, package)
+pub fn is_for_side_effects(package: &str) -> bool {
+    WITH_SIDE_EFFECTS.split_whitespace().any(|name| name == package)
 }
 
 /// Whether `package.module` exists only once something has imported it, as `urllib.parse` does.
-pub(super) fn is_loaded_on_demand(path: &str) -> bool {
+pub fn is_loaded_on_demand(path: &str) -> bool {
     path.contains('.') && path != "os.path" && has_no_side_effects(path)
 }
