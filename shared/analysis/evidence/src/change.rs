@@ -1,10 +1,37 @@
 //! Sorts a change's files into tests and code, and splits the code into hunks.
 
-use std::collections::BTreeMap;
+mod diff;
+mod doc_tests;
+mod equivalents;
+mod file;
+mod hunks;
+mod imports;
+mod manifests;
+mod meaning;
+mod outline;
+mod roles;
+mod rust_tests;
+mod source;
+mod stubs;
+mod test_edits;
+#[cfg(test)]
+mod tests;
+mod undo_parts;
+mod undos;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use hedgerow_gates::ChangedFile;
 use hedgerow_syntax::Language;
+
+use self::file::SortedFile;
+use self::outline::{UnitKind, outline};
+use self::source::{SourceText, words};
+
+/// After this long, diffs are coarser, no more hunks are found inert, and undos are not parsed.
+const MAX_ANALYSIS_TIME: Duration = Duration::from_secs(30);
 
 /// The new content of each file, or `None` to remove it.
 pub type FileEdits = BTreeMap<String, Option<Vec<u8>>>;
@@ -57,36 +84,118 @@ pub struct Undo {
     pub edits: FileEdits,
 }
 
+/// What a change does to the tests in one file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TestFileEdit {
+    pub path: String,
+    /// The same as `path`, unless the file was renamed.
+    pub old_path: String,
+    /// The base's lines. In source code, this leaves out blank lines, comments, doc tests, the
+    /// outsides of wholly removed groups, and imports that give no name a new meaning.
+    pub removed: Vec<u32>,
+    /// The head's lines, chosen likewise.
+    pub added: Vec<u32>,
+    pub is_settings: bool,
+    /// A line of a doc test was edited or removed.
+    pub has_doc_test_edit: bool,
+    /// A doc test has a line that the base's does not.
+    pub has_new_doc_test: bool,
+}
+
 /// A change, as the evidence sees it.
 pub struct ChangeAnalysis {
+    /// A file that was renamed into another role is here under both names.
     pub roles: BTreeMap<String, FileRole>,
     pub code: Vec<CodeFile>,
+    /// Files that are too large to read, and that every variant therefore leaves as in the head.
+    /// Documentation is not listed, as no variant needs it.
+    pub unreadable: Vec<String>,
+    files: Vec<SortedFile>,
 }
 
 impl ChangeAnalysis {
     /// `test_commands` are the checks that may run tests. A script that one names is a setting.
-    pub fn of(_files: &[ChangedFile], _test_commands: &[String]) -> Self {
-        Self { roles: BTreeMap::new(), code: Vec::new() }
+    pub fn of(files: &[ChangedFile], test_commands: &[String]) -> Self {
+        let mut files = SortedFile::all(files, test_commands);
+        let roles = files.iter().map(|file| (file.path.clone(), file.role)).collect();
+        let unreadable =
+            files.extract_if(.., |file| file.is_too_large && file.role != FileRole::Documentation);
+        let unreadable = unreadable.map(|file| file.path).collect();
+        let deadline = deadline();
+        let code = files.iter_mut().filter_map(|file| file.read_code(deadline)).collect();
+        Self { roles, code, unreadable, files }
     }
 
     /// Whether nothing in the change, its tests included, can alter behaviour.
     pub fn is_inert(&self) -> bool {
-        false
+        self.unreadable.is_empty() && self.files.iter().all(SortedFile::is_inert)
     }
 
     /// Edits to the head commit that put back the base's tests and test settings. Empty if the
     /// change leaves those alone.
     pub fn base_tests(&self) -> FileEdits {
-        FileEdits::new()
+        joined(self.files.iter().flat_map(SortedFile::base_tests))
     }
 
-    /// Edits to the head commit that put back the base's code, and keep the new tests.
+    /// Edits to the head commit that put back the base's code, and keep the new tests. They keep
+    /// the new manifests too, which the tests may need, unless those are all that there is.
     pub fn base_code(&self) -> FileEdits {
-        FileEdits::new()
+        let mut edits = joined(self.files.iter().flat_map(SortedFile::base_code));
+        if edits.is_empty() {
+            return joined(self.files.iter().flat_map(SortedFile::base_manifest));
+        }
+        // Cargo refuses a manifest that lists a missing example or benchmark.
+        for (path, content) in &mut edits {
+            let is_target = self.roles.get(path) == Some(&FileRole::Other) && content.is_none();
+            if is_target && self.files.iter().any(|file| file.lists_target(path)) {
+                *content = Some(b"fn main() {}\n".to_vec());
+            }
+        }
+        edits
     }
 
     /// The parts of the code change that should each matter to some test.
     pub fn undos(&self) -> Vec<Undo> {
-        Vec::new()
+        let deadline = deadline();
+        self.files.iter().flat_map(|file| file.undos(deadline)).collect()
     }
+
+    /// The files whose tests or test settings changed.
+    pub fn test_edits(&self) -> Vec<TestFileEdit> {
+        let deadline = deadline();
+        self.files.iter().filter_map(|file| file.test_edit(deadline)).collect()
+    }
+
+    /// The plain names of the functions, methods and classes that the changed code no longer has.
+    pub fn removed_functions(&self) -> BTreeSet<String> {
+        let code = self.files.iter().filter(|file| file.role == FileRole::Code);
+        let sources = code.filter_map(|file| file.sources.as_ref());
+        // What is in a file with no tree is unknown, so nothing counts as removed from it.
+        let sources = sources.filter(|[_, head]| head.root().is_some());
+        let [base, head] = [0, 1].map(|side| {
+            sources.clone().flat_map(|it| defined_names(&it[side])).collect::<BTreeSet<_>>()
+        });
+        &base - &head
+    }
+}
+
+fn deadline() -> Instant {
+    Instant::now() + MAX_ANALYSIS_TIME
+}
+
+/// One file may be restored under the name that another gives up, so content wins over removal.
+fn joined(edits: impl Iterator<Item = (String, Option<Vec<u8>>)>) -> FileEdits {
+    let (restored, removed): (Vec<_>, Vec<_>) = edits.partition(|(_, content)| content.is_some());
+    let mut edits = FileEdits::from_iter(removed);
+    edits.extend(restored);
+    edits
+}
+
+fn defined_names(source: &SourceText) -> Vec<String> {
+    let units = outline(source).into_iter().filter(|unit| {
+        let is_scope = matches!(unit.node.kind(), "impl_item" | "mod_item");
+        let is_type = unit.node.kind() == "type_spec" || unit.kind == UnitKind::Group && !is_scope;
+        !unit.is_test && (unit.kind == UnitKind::Function || is_type)
+    });
+    units.filter_map(|unit| words(&unit.name).last().map(str::to_owned)).collect()
 }
