@@ -4,10 +4,13 @@
 
 mod api;
 mod change;
+mod comparison;
 mod probes;
+mod test_ids;
 mod upgrades;
 
-pub use api::{api_changes, api_context_files};
-pub use change::{ChangeAnalysis, CodeFile, FileEdits, FileRole, Hunk, Undo};
+pub use api::{api_changes, api_context_files, has_api_reader};
+pub use change::{ChangeAnalysis, CodeFile, FileEdits, FileRole, Hunk, TestFileEdit, Undo};
+pub use comparison::{MissingTest, TestComparison, TestResults, TestSides, passing_declarations};
 pub use probes::{LineProbe, ProbedFile, Prober};
 pub use upgrades::upgraded_packages;

@@ -63,7 +63,7 @@ impl<'a> FileEdit<'a> {
 }
 
 impl<'a> FileVersion<'a> {
-    fn of(path: &'a str, content: &FileContent) -> Self {
+    pub fn of(path: &'a str, content: &FileContent) -> Self {
         let text = match content {
             FileContent::Bytes(bytes) => decode(bytes).ok(),
             FileContent::Absent | FileContent::TooLarge => None,

@@ -102,8 +102,11 @@ impl Gate {
     /// so that ordinary prose never matches. Code blocks, HTML, quotations and unticked boxes are
     /// ignored.
     pub(crate) fn allowed_by(task: &str) -> Vec<Self> {
-        let named = |item: String| Self::ALL.into_iter().find(|gate| gate.phrase() == item);
-        Self::items_allowed_by(task).into_iter().filter_map(named).collect()
+        Self::items_allowed_by(task).iter().filter_map(|item| Self::named(item)).collect()
+    }
+
+    pub(crate) fn named(phrase: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|gate| gate.phrase().eq_ignore_ascii_case(phrase.trim()))
     }
 
     pub(crate) fn items_allowed_by(task: &str) -> Vec<String> {

@@ -4,8 +4,7 @@
 //! To add a gate:
 //! 1. In `gate.rs`, add a `Gate` variant and its wording, and list it in `Gate::ALL`.
 //! 2. Write a function that returns its `Violation`s, and call it from [`judge`].
-//! 3. In `report.rs`, add the words for a pass to `FACTS`.
-//! 4. Document its `Allow:` phrase in the manual. A test checks that each phrase is there.
+//! 3. Document its `Allow:` phrase in the manual. A test checks that each phrase is there.
 
 mod additions;
 mod change;
@@ -26,6 +25,17 @@ use gate::Gate;
 pub use outgoing::OutgoingChange;
 pub use report::GateReport;
 use report::Violation;
+pub use suite::{DeclaredTest, SuiteChange, TestFate, running_tests};
+
+/// What an `Allow:` line can say, one phrase for each gate.
+pub fn allow_phrases() -> Vec<&'static str> {
+    Gate::ALL.map(Gate::phrase).into()
+}
+
+/// Whether this is what an `Allow:` line says to turn off one of the gates.
+pub fn is_allow_phrase(phrase: &str) -> bool {
+    Gate::named(phrase).is_some()
+}
 
 /// Whether one of the task's `Allow:` lines has this phrase, which need not be a gate's.
 pub fn allows(task: &str, phrase: &str) -> bool {
@@ -44,9 +54,11 @@ pub struct GatePolicy<'a> {
 /// Runs every gate on a change.
 pub fn judge(files: &[ChangedFile], policy: &GatePolicy<'_>) -> GateReport {
     let edits: Vec<_> = files.iter().map(change::FileEdit::of).collect();
-    let mut violations = suite::violations(&edits);
+    let (mut violations, suite) = suite::violations(&edits);
     violations.extend(suppressions::violations(&edits));
     violations.extend(checks::violations(&edits));
     violations.extend(additions::violations(&edits, policy));
-    GateReport::new(violations, policy.trusted_task.map(Gate::allowed_by))
+    let mut report = GateReport::new(violations, policy.trusted_task.map(Gate::allowed_by));
+    report.suite = suite;
+    report
 }

@@ -2,6 +2,8 @@
 //! remove a field, and give a new one a default.
 
 mod gaps;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 

@@ -120,8 +120,10 @@ table! {
         open_prs: u32 = 5, within 1..=10_000, by Repository;
         /// The time limit for one command.
         command_timeout: Duration = Duration::from_mins(10), within SHORTEST..=DAY, by Repository;
-        /// The time limit for one review.
-        review_timeout: Duration = Duration::from_mins(10), within SHORTEST..=DAY, by Repository;
+        /// How long the [evidence](../concepts/evidence.md) may spend on undoing a change's hunks.
+        undo_time: Duration = Duration::from_mins(2), within SHORTEST..=DAY, by Repository;
+        /// The time limit for one review, with its evidence.
+        review_timeout: Duration = Duration::from_mins(60), within SHORTEST..=DAY, by Repository;
         /// The time limit for one step or revision.
         work_timeout: Duration = Duration::from_mins(60), within SHORTEST..=DAY, by Repository;
     }

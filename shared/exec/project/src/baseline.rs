@@ -166,17 +166,11 @@ pub fn judge_check(check: &Check, mut now: CheckResult, base: Option<&CheckResul
     let known: HashSet<_> = base.ids(TestOutcome::Failed).collect();
     let again = now.ids(TestOutcome::Failed).filter(|id| known.contains(id));
     now.already_failing = again.map(str::to_owned).collect();
-    // A run that ended early, or skipped some tests, must not count as failing like the baseline.
-    let missing = base.counts().passed.saturating_sub(counts.passed);
-    if missing > 0 && counts.ran() > 0 && now.newly_failing().is_empty() {
-        now.exit = format!("{}; {missing} fewer tests pass than on the default branch", now.exit);
-    }
     let is_explained = counts.failed > 0 || known.is_empty() && !check.hand_written;
     if base.counts().ran() > 0
         && ends_as_base
         && !now.timed_out()
         && now.newly_failing().is_empty()
-        && missing == 0
         && is_explained
     {
         (now.passed, now.fails_on_base) = (true, true);

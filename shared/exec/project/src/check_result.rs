@@ -44,6 +44,8 @@ pub struct CheckResult {
     /// A clause for each act of hedgerow's that may explain the failure, such as blocking a host.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
     /// `None` if no test runner wrote a report.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<TestRun>,
@@ -104,7 +106,7 @@ impl CheckResult {
         self.exit == CommandExit::TimedOut.to_string()
     }
 
-    pub(crate) fn each_test(&self) -> impl Iterator<Item = &TestResult> {
+    pub fn each_test(&self) -> impl Iterator<Item = &TestResult> {
         self.tests.iter().flat_map(|run| &run.tests)
     }
 
@@ -198,7 +200,7 @@ impl CheckResult {
     }
 
     /// The output line that most likely explains the failure, for a command with no test report.
-    fn likely_error_line(&self) -> Option<&str> {
+    pub fn likely_error_line(&self) -> Option<&str> {
         let mut lines = self.output.lines().map(str::trim).filter(|line| !line.is_empty());
         let with =
             |signs: &[&str]| lines.clone().find(|it| signs.iter().any(|sign| it.contains(sign)));

@@ -6,6 +6,7 @@ mod baseline;
 mod cache;
 mod fixups;
 mod oom;
+mod test_runs;
 mod unit_run;
 
 use std::collections::BTreeSet;
@@ -18,6 +19,7 @@ use hedgerow_project::{
     Baseline, CheckReport, CheckResult, JudgedCheck, UnitBaseline, judge_check,
 };
 
+pub use self::test_runs::{CheckIndex, PreparedTests};
 use self::unit_run::UnitOutcome;
 use crate::slot::disk_error;
 use crate::{BuildSlot, CheckoutSpec, DetectedPlan, JobFuture, ProgressSink, Result};

@@ -11,6 +11,7 @@ mod checking;
 mod credentials;
 mod error;
 mod findings;
+mod named_change;
 mod network;
 mod patches;
 mod plan;
@@ -21,7 +22,7 @@ mod slot;
 mod worker_context;
 
 pub use branches::task_trailer;
-pub use checking::{CheckPurpose, Checker, WatchedFiles};
+pub use checking::{CheckIndex, CheckPurpose, Checker, PreparedTests, WatchedFiles};
 pub use error::{JobError, JobFuture, Result};
 pub use findings::findings_of;
 pub use network::record_hosts;

@@ -1,9 +1,25 @@
 //! Gathers the evidence for a commit, with no model: it runs the gates, the checks, and the tests
 //! on variants of the change. It must not write to a branch or a forge, or decide a task's fate.
+//!
+//! Start reading at `gather.rs`, which asks the questions in order. Each has a file of its own.
 
-use hedgerow_context::{Checker, JobFuture, RepoContext};
-use hedgerow_domain::{CommitId, Evidence, MergeTrial, Task};
+mod base_tests;
+mod changed_files;
+mod coverage;
+mod experiments;
+mod findings;
+mod gather;
+mod merge;
+mod new_tests;
+mod removed_tests;
+mod test_questions;
+mod undo;
+
+use hedgerow_domain::{CommitId, Evidence, Task};
 use hedgerow_project::CheckReport;
+
+pub use crate::gather::gather;
+pub use crate::merge::try_merge;
 
 /// Whose change it is, which decides what it must show and what may be allowed.
 #[derive(Clone, Copy)]
@@ -31,20 +47,11 @@ pub struct GatheredEvidence {
     pub can_be_allowed: bool,
 }
 
-/// Overwrites the checker's workspace.
-pub fn gather<'a>(
-    _checker: &'a mut Checker<'_>,
-    _request: EvidenceRequest<'a>,
-) -> JobFuture<'a, GatheredEvidence> {
-    Box::pin(async { Err(hedgerow_runtime::JobExit::crash("").into()) })
-}
-
-/// Merges `head` with the default branch's head, and runs the checks on the result. The checker's
-/// base must be that head. The text explains each failure in full.
-pub fn try_merge<'a>(
-    _checker: &'a mut Checker<'_>,
-    _head: &'a CommitId,
-) -> JobFuture<'a, (MergeTrial, String)> {
-    let _: Option<&RepoContext> = None;
-    Box::pin(async { Err(hedgerow_runtime::JobExit::crash("").into()) })
+impl<'a> ChangeOwner<'a> {
+    fn task(self) -> Option<&'a Task> {
+        match self {
+            Self::Task { task, .. } => Some(task),
+            Self::Branch { .. } => None,
+        }
+    }
 }

@@ -5,16 +5,17 @@ use std::collections::{HashMap, HashSet};
 use hedgerow_formats::pattern;
 
 use super::pairing::successors;
-use super::{Skip, TestCheck, TestCheckKind, TestItem, TestItemRole, module_name};
+use super::{Skip, TestCheck, TestCheckKind, TestFate, TestItem, TestItemRole, module_name};
 use crate::change::{FileEdit, surplus};
 use crate::report::quote;
 use crate::{Gate, Violation};
 
+/// Also returns what became of each of `before`.
 pub(super) fn violations(
     before: &[TestItem<'_>],
     after: &[TestItem<'_>],
     edits: &[FileEdit<'_>],
-) -> Vec<Violation> {
+) -> (Vec<Violation>, Vec<TestFate>) {
     let successors = successors(before, after);
     let mut origins = vec![None; after.len()];
     for (old, new) in before.iter().zip(&successors) {
@@ -23,15 +24,22 @@ pub(super) fn violations(
         }
     }
     let mut additions = AddedChecks::of(after, &origins);
-    let mut found = Vec::new();
+    let (mut found, mut fates) = (Vec::new(), Vec::new());
     for (old, new) in before.iter().zip(&successors) {
-        found.extend(match (old.role, new) {
-            (_, Some(new)) => weakened(old, &after[*new], &mut additions),
-            (TestItemRole::Test, None) if !has_duplicate(old, after) && !additions.absorb(old) => {
+        let fate = match (old.role, new) {
+            (_, Some(new)) => TestFate::Kept(*new),
+            (TestItemRole::Test, None) if has_duplicate(old, after) => TestFate::Twin,
+            (TestItemRole::Test, None) if additions.absorb(old) => TestFate::Merged,
+            _ => TestFate::Gone,
+        };
+        fates.push(fate);
+        found.extend(match (old.role, fate) {
+            (_, TestFate::Kept(new)) => weakened(old, &after[new], &mut additions),
+            (TestItemRole::Test, TestFate::Gone) => {
                 let what = format!("{} is gone, or is no longer collected", old.title());
                 Some(Violation::new(Gate::DeletedTests, old.path, old.line, what))
             }
-            (TestItemRole::Module, None) => undeclared(old, edits),
+            (TestItemRole::Module, TestFate::Gone) => undeclared(old, edits),
             _ => None,
         });
     }
@@ -42,7 +50,7 @@ pub(super) fn violations(
             found.push(Violation::new(Gate::SkippedTests, new.path, skip.line, what));
         }
     }
-    found
+    (found, fates)
 }
 
 /// A new test may be conditional, such as on a platform. An existing test may not become so.

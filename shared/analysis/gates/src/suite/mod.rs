@@ -3,16 +3,19 @@
 mod assertions;
 mod compare;
 mod declarations;
+mod outline;
 mod pairing;
 mod read;
 mod skips;
 mod tables;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use hedgerow_formats::{in_list, pattern};
 use hedgerow_syntax::is_test_path;
 
+pub use self::outline::{DeclaredTest, SuiteChange, TestFate, running_tests};
 use crate::change::{FileEdit, FileVersion};
 use crate::report::quote;
 use crate::{Gate, Violation};
@@ -33,6 +36,8 @@ struct TestItem<'a> {
     file: usize,
     path: &'a str,
     line: usize,
+    /// With its attributes or decorators.
+    lines: RangeInclusive<usize>,
     name: &'a str,
     /// The names of the modules, classes or `describe` blocks around it.
     scope: Vec<&'a str>,
@@ -75,19 +80,19 @@ struct TestCheck<'a> {
     names: Vec<&'a str>,
 }
 
-pub(crate) fn violations(edits: &[FileEdit<'_>]) -> Vec<Violation> {
+pub(crate) fn violations(edits: &[FileEdit<'_>]) -> (Vec<Violation>, SuiteChange) {
     let readable = || edits.iter().enumerate().filter(|(_, it)| !it.after.is_unreadable_source());
     let before = suite(readable().map(|(file, edit)| (file, &edit.before)));
     let mut after = suite(readable().map(|(file, edit)| (file, &edit.after)));
     mark_undeclared_files(edits, &mut after);
-    let mut found = compare::violations(&before, &after, edits);
+    let (mut found, fates) = compare::violations(&before, &after, edits);
     for FileEdit { before, after, .. } in edits {
         if after.is_unreadable_source() && (before.syntax.is_some() || is_test_path(after.path)) {
             let what = "is too large or too deeply nested to parse, so its tests can't be checked";
             found.push(Violation::new(Gate::DeletedTests, after.path, 1, what));
         }
     }
-    found
+    (found, SuiteChange::of(&before, fates, &after))
 }
 
 fn suite<'a>(files: impl Iterator<Item = (usize, &'a FileVersion<'a>)>) -> Vec<TestItem<'a>> {

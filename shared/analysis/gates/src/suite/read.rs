@@ -64,6 +64,8 @@ pub(super) fn items<'a>(index: usize, file: &'a FileVersion<'a>) -> Vec<TestItem
                     file: index,
                     path: file.path,
                     line: line_of(node),
+                    lines: line_of(decorations(node).pop().unwrap_or(node))
+                        ..=node.end_position().row + 1,
                     name,
                     body: file.text_of(node).replacen(name, "", 1).split_whitespace().collect(),
                     scope: groups.iter().map(|group| group.name).collect(),

@@ -176,7 +176,20 @@ fn a_review_names_the_phrase_and_then_shows_what_it_covered() {
     );
     let allowed = judged(&change, Some("Allow: deleting tests"));
     assert_eq!(allowed.violations().map(|it| it.gate).collect::<Vec<_>>(), [Gate::Suppressions]);
-    let facts = allowed.facts();
-    assert_eq!(facts[0], "No test was skipped or stripped of assertions.");
-    assert!(facts.last().unwrap().contains("which covered:\n  - `test_a.py:2` `test_a` is gone"));
+    assert_eq!(
+        allowed.facts().allowed,
+        ["Tests were deleted: `test_a.py:2` `test_a` is gone, or is no longer collected. \
+          The task says `Allow: deleting tests`"]
+    );
+}
+
+#[test]
+fn a_branch_with_no_task_is_refused_only_for_what_loses_a_test_or_leaks() {
+    let mut report = judged(&[file("a.py", "import a\n", "import a  # noqa\n")], None);
+    report.judge_as_branch(&[]);
+    assert_eq!((report.facts().advisory.len(), report.feedback().len()), (1, 0));
+    report.add_missing_test("test_a.py::test_a", false);
+    assert!(report.feedback()[0].ends_with("pass `--allow 'skipping tests'`."));
+    report.allow_all("ann");
+    assert_eq!((report.facts().allowed.len(), report.feedback().len()), (2, 0));
 }

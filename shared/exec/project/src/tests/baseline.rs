@@ -50,11 +50,11 @@ fn only_what_the_default_branch_explains_is_excused() {
         (ran(1, Some("a B")), ran(1, None), "fails"),
         (ran(1, Some("a B")), ran(139, Some("B")), "fails"),
         (ran(1, Some("a B")), ran(1, Some("a")), "fails"),
-        (ran(1, Some("a B")), ran(1, Some("B")), "fails"),
+        // The evidence follows a test that is gone, and the gates judge it.
+        (ran(1, Some("a B")), ran(1, Some("B")), "as on the base"),
         (timed_out(), timed_out(), "left out"),
         // A coverage threshold, say.
         (ran(1, Some("a b")), ran(1, Some("a b")), "as on the base"),
-        (ran(1, Some("a b")), ran(1, Some("a")), "fails"),
         (ran(0, Some("a b")), ran(1, Some("a b")), "fails"),
         (ran(0, Some("a")), ran(0, Some("")), "fails"),
         (ran(0, Some("")), ran(0, Some("")), "left out"),

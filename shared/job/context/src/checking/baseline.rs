@@ -55,7 +55,7 @@ impl Checker<'_> {
         self.baseline.report(&self.slot.plan)
     }
 
-    fn take_baseline(&mut self) -> JobFuture<'_, ()> {
+    pub(super) fn take_baseline(&mut self) -> JobFuture<'_, ()> {
         Box::pin(async move {
             let plan = self.slot.plan.clone();
             self.baseline.units = vec![UnitBaseline::Unneeded; plan.units.len()];

@@ -3,6 +3,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use hedgerow_domain::CommitId;
 use hedgerow_formats::one_line;
@@ -109,6 +110,20 @@ impl Checker<'_> {
         Ok(UnitOutcome::Ran(run.results))
     }
 
+    /// Times a command, and hands the job back if it failed for lack of disk or memory.
+    pub(super) async fn unless_machine_fails(
+        &self,
+        run: impl Future<Output = Result<CheckResult>>,
+    ) -> Result<CheckResult> {
+        let (kills, started) = (oom_kill_count(), Instant::now());
+        let result = run.await?;
+        self.require_disk_space(&result)?;
+        if matches!(self.slot.progress, crate::ProgressSink::Job(_)) && oom_kill_count() > kills {
+            require_memory(&result)?;
+        }
+        Ok(CheckResult { duration_ms: started.elapsed().as_millis().try_into().ok(), ..result })
+    }
+
     async fn run_check(
         &self,
         project: &Project,
@@ -128,12 +143,8 @@ impl Checker<'_> {
             Vec::from_iter(written.map(|(path, _)| path.clone()))
         };
         let before = (states(&watch.changed), states(&watch.possible_outputs));
-        let kills = oom_kill_count();
-        let result = project.check(unit, check).await?;
-        self.require_disk_space(&result)?;
-        if matches!(self.slot.progress, crate::ProgressSink::Job(_)) && oom_kill_count() > kills {
-            require_memory(&result)?;
-        }
+        let result =
+            self.unless_machine_fails(async { Ok(project.check(unit, check).await?) }).await?;
         self.slot.progress.set_activity("reading the results");
         watch.written.extend(written(&watch.possible_outputs, before.1));
 

@@ -1,0 +1,117 @@
+//! Finds which changed lines the tests run, from a variant of the change with probes in it.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use hedgerow_context::Result;
+use hedgerow_domain::{CommitId, FileCoverage, Measured};
+use hedgerow_evidence::{CodeFile, LineProbe, ProbedFile, Prober};
+use hedgerow_formats::code_span;
+
+use crate::changed_files::off_thread;
+use crate::experiments::{Experiments, VariantRun};
+
+/// The change with probes in it, and the probes that tests have reached so far.
+pub(crate) struct ProbedChange {
+    pub commit: CommitId,
+    files: BTreeMap<String, ProbedFile>,
+    pub run: VariantRun,
+    /// Whether `run` is of every test.
+    is_whole: bool,
+}
+
+impl ProbedChange {
+    fn probes(&self) -> impl Iterator<Item = u32> {
+        self.files.values().flat_map(|file| file.lines.values()).filter_map(number_of)
+    }
+
+    fn probes_in(&self, path: &str, lines: RangeInclusive<u32>) -> Vec<u32> {
+        let file = self.files.get(path).into_iter();
+        file.flat_map(|it| it.lines.range(lines.clone())).filter_map(|it| number_of(it.1)).collect()
+    }
+
+    /// Whether the lines have probes, and no test reaches any of them.
+    pub(crate) fn is_never_run(&self, path: &str, lines: RangeInclusive<u32>) -> bool {
+        let probes = self.probes_in(path, lines);
+        self.is_whole && !probes.is_empty() && !probes.iter().any(|it| self.run.has_hit(*it))
+    }
+
+    /// Those of `ids` that may run these lines.
+    pub(crate) fn tests_of(
+        &self,
+        path: &str,
+        lines: RangeInclusive<u32>,
+        ids: Vec<String>,
+    ) -> Vec<String> {
+        let probes = self.probes_in(path, lines);
+        let each = self.run.hits.iter().map(|hits| hits.tests_of(&probes, &ids));
+        let known: Option<Vec<_>> = each.collect();
+        known.filter(|_| self.is_whole && !probes.is_empty()).map_or(ids, |it| it.concat())
+    }
+}
+
+fn number_of(probe: &LineProbe) -> Option<u32> {
+    match probe {
+        LineProbe::Probe(number) => Some(*number),
+        LineProbe::Unknown => None,
+    }
+}
+
+impl Experiments<'_, '_> {
+    pub(crate) async fn probe(&self, code: Vec<CodeFile>) -> Result<ProbedChange> {
+        let hits = self.checker.slot.project.probe_hits_file();
+        let (files, edits) = off_thread(move || {
+            let mut prober = Prober::new(&hits);
+            let files = code.iter().map(|file| (file.path.clone(), prober.probe_changes(file)));
+            (files.filter(|(_, file)| !file.lines.is_empty()).collect(), prober.into_edits())
+        })
+        .await?;
+        let commit = self.written(self.head, edits.iter().collect()).await?;
+        Ok(ProbedChange { commit, files, run: VariantRun::default(), is_whole: false })
+    }
+
+    /// The whole suite runs only if the tests that have run so far left a line out.
+    pub(crate) async fn coverage(
+        &mut self,
+        probed: &mut ProbedChange,
+    ) -> Result<Measured<Vec<FileCoverage>>> {
+        if probed.files.is_empty() {
+            return Ok(Measured::NotNeeded);
+        }
+        let unreached = Vec::from_iter(probed.probes().filter(|it| !probed.run.has_hit(*it)));
+        let is_complete = |run: &VariantRun| unreached.iter().all(|it| run.has_hit(*it));
+        let mut is_certain = true;
+        if !unreached.is_empty() {
+            self.set_activity("finding which changed lines the tests run");
+            let ids = self.passing();
+            let mut run = self.run(&probed.commit, &ids, is_complete).await?;
+            let passed = ids.iter().filter(|id| run.results.passed(id)).count();
+            if passed == 0 && !is_complete(&run) {
+                let failure = run.failure.as_deref().map(code_span);
+                let failure =
+                    failure.map(|it| format!("with probes in the code, no test passes: {it}"));
+                let cause = run.interruption.or(failure);
+                return Ok(Measured::Unknown(
+                    cause.unwrap_or("no test ran with the probes".into()),
+                ));
+            }
+            // A test that lints or reads the source fails on the probes. More than a few failures
+            // mean that the run says nothing of the lines that it missed.
+            is_certain = run.interruption.is_none() && ids.len() - passed <= 1 + ids.len() / 20;
+            run.hits.append(&mut probed.run.hits);
+            (probed.run, probed.is_whole) = (run, is_certain);
+        }
+        let files = probed.files.iter().map(|(path, file)| {
+            let mut found = FileCoverage { path: path.clone(), ..FileCoverage::default() };
+            for (line, probe) in &file.lines {
+                match number_of(probe) {
+                    Some(number) if probed.run.has_hit(number) => found.run.push(*line),
+                    Some(_) if is_certain => found.not_run.push(*line),
+                    _ => found.unknown.push(*line),
+                }
+            }
+            found
+        });
+        Ok(Measured::Done(files.collect()))
+    }
+}
