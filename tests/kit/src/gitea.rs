@@ -303,6 +303,12 @@ impl TestForge for Gitea {
         self.call(Person::Writer, "POST", &format!("/statuses/{commit}"), status);
     }
 
+    fn status(&self, commit: &str, name: &str) -> Option<(String, String)> {
+        let combined = self.get(&format!("/commits/{commit}/status"));
+        let found = items(&combined["statuses"]).iter().find(|status| status["context"] == name)?;
+        Some((text(&found["status"]), text(&found["description"])))
+    }
+
     fn merge(&self, number: u64, style: Merge, delete_branch: bool) {
         let style = match style {
             Merge::Commit => "merge",

@@ -26,8 +26,8 @@ use hedgerow_domain::CommitId;
 use hedgerow_git::Remote;
 pub use providers::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pull_request::{
-    DesiredComment, DesiredPullRequest, FailedCheck, InlineComment, MaintainerRequest,
-    OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState,
+    DesiredComment, DesiredPullRequest, DesiredStatus, FailedCheck, InlineComment,
+    MaintainerRequest, OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState,
 };
 pub use reconcile::{DesiredStateSource, LateWriteGuard};
 

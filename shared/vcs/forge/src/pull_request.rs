@@ -24,6 +24,17 @@ pub struct DesiredPullRequest {
     pub comments: Vec<DesiredComment>,
     /// Closes it after posting the comments. If none exists, none is opened.
     pub closed: bool,
+    /// Left out, with a warning, if the credentials may not set commit statuses.
+    pub status: Option<DesiredStatus>,
+}
+
+/// hedgerow's own status on a commit, named `hedgerow/evidence`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DesiredStatus {
+    pub commit: CommitId,
+    pub is_success: bool,
+    /// Plain text, which is shortened to fit.
+    pub description: String,
 }
 
 /// A comment that is posted once, however often it is published. Shortening keeps its last line.
@@ -90,6 +101,8 @@ pub struct MaintainerRequest {
     pub author: String,
     /// A review that requests changes is a `Revise`, with its inline comments in the text.
     pub action: SlashCommand,
+    /// The keys of hedgerow's comments that were posted before it, which its author could have read.
+    pub follows: Vec<String>,
 }
 
 /// A CI check that failed on a commit.

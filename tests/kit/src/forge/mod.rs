@@ -61,6 +61,9 @@ pub trait TestForge: Send + Sync {
     /// Sets a commit status.
     fn set_ci(&self, commit: &str, name: &str, result: Ci, text: &str);
 
+    /// The state and description of the commit's latest status of this name.
+    fn status(&self, commit: &str, name: &str) -> Option<(String, String)>;
+
     /// Panics if the pull request is a draft or has a conflict.
     fn merge(&self, number: u64, style: Merge, delete_branch: bool);
 

@@ -12,6 +12,7 @@ mod pulls;
 mod rest;
 mod serve;
 mod state;
+mod statuses;
 mod test_forge;
 mod webhooks;
 

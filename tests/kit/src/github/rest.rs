@@ -126,20 +126,8 @@ impl GitHubState {
                 });
                 call.page((self.ruleset && *branch == self.default_branch).then_some(rule))
             }
-            ("GET", ["commits", commit, "status"]) => {
-                let statuses: Vec<_> =
-                    self.statuses.iter().filter(|status| status.commit == *commit).collect();
-                let has = |state| statuses.iter().any(|status| status.state == state);
-                let state = ["failure", "pending", "success"].into_iter().find(|state| has(*state));
-                let url = format!("{}/commits/{commit}", self.repository_url());
-                call.page_in(statuses.iter().map(|status| self.status_json(status)).collect(), |page| {
-                    json!({
-                        "state": state.unwrap_or("pending"), "sha": commit, "total_count": statuses.len(),
-                        "statuses": page, "repository": self.repository_json(false),
-                        "commit_url": url, "url": format!("{url}/status"),
-                    })
-                })
-            }
+            ("GET", ["commits", commit, "status"]) => self.combined_status(call, commit),
+            ("POST", ["statuses", commit]) => self.create_status(login, commit, &call.body),
             ("GET", ["commits", commit, "check-runs"]) => {
                 let runs = self.check_runs.iter().rev().filter(|run| run.commit == *commit);
                 let runs: Vec<_> = runs.map(|run| self.check_run_json(run)).collect();
@@ -309,7 +297,7 @@ fn permission(method: &str, path: &[&str]) -> String {
     let name = match path {
         ["pulls" | "issues" | "labels", ..] => "pull_requests",
         ["check-runs", ..] | ["commits", _, "check-runs"] => "checks",
-        ["commits", ..] => "statuses",
+        ["commits" | "statuses", ..] => "statuses",
         ["branches", ..] => "contents",
         _ => "metadata",
     };
@@ -338,7 +326,7 @@ fn inaccessible() -> Reply {
     Reply::error(403, "Resource not accessible by integration")
 }
 
-fn invalid(error: Value) -> Reply {
+pub fn invalid(error: Value) -> Reply {
     with_errors("Validation Failed", error)
 }
 

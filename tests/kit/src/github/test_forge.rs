@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::auth::{APP_ID, app_key_pem};
-use super::state::{self, NAME, OUTSIDER, OWNER, Status, WRITER};
+use super::state::{self, NAME, OUTSIDER, OWNER, WRITER};
 use super::webhooks::Hook;
 use super::{GitHub, Options, SignIn};
 use crate::forge::{
@@ -95,19 +95,13 @@ impl TestForge for GitHub {
     }
 
     fn set_ci(&self, commit: &str, name: &str, result: Ci, text: &str) {
-        let mut state = self.state();
-        let status = Status {
-            id: state.next_id(),
-            commit: commit.into(),
-            name: name.into(),
-            state: result.name(),
-            text: text.into(),
-        };
-        let mut payload = state.status_json(&status);
-        payload["sha"] = commit.into();
-        state.statuses.retain(|old| old.commit != commit || old.name != name);
-        state.statuses.push(status);
-        state.deliver("status", WRITER, payload);
+        self.state().set_status(WRITER, commit, name, result.name(), text);
+    }
+
+    fn status(&self, commit: &str, name: &str) -> Option<(String, String)> {
+        let state = self.state();
+        let found = state.statuses.iter().find(|it| it.commit == commit && it.name == name)?;
+        Some((found.state.to_owned(), found.text.clone()))
     }
 
     fn merge(&self, number: u64, style: Merge, delete_branch: bool) {

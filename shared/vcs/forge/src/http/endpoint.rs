@@ -1,9 +1,11 @@
 //! The connection to one forge: its address, credentials, cache and rate limits.
 
+use std::collections::HashSet;
+
 use hedgerow_formats::Redactor;
 use http::Method;
 use secrecy::SecretString;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 
 use super::cache::EtagCache;
@@ -38,6 +40,8 @@ pub(crate) struct ApiEndpoint {
     pub redactor: Redactor,
     /// The account that the credentials act as.
     pub login: OnceCell<String>,
+    /// The repositories for which a refused commit status has been logged.
+    pub status_refused: Mutex<HashSet<String>>,
     /// The base URL of web pages and git, with no slash at its end.
     pub(super) web: String,
     pub(super) transport: ForgeTransport,
@@ -59,6 +63,7 @@ impl ApiEndpoint {
             auth,
             redactor,
             login: OnceCell::new(),
+            status_refused: Mutex::default(),
             web: web.as_str().trim_end_matches('/').to_owned(),
             transport: ForgeTransport::default(),
             cache: EtagCache::new(),

@@ -9,6 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
 use crate::RepoAddress;
+use crate::reconcile::status::is_own_status;
 use crate::reconcile::text::marker_key;
 
 /// A signature header's name, and the prefix before its hex digits.
@@ -51,8 +52,8 @@ pub(crate) fn repo_to_poll(
 }
 
 fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
-    let [action, reference, ref_type, state, issue, comment, review] =
-        payload.fields(["action", "ref", "ref_type", "state", "issue", "comment", "review"]);
+    let [action, reference, ref_type, state, issue, comment, review, context] = payload
+        .fields(["action", "ref", "ref_type", "state", "issue", "comment", "review", "context"]);
     let text = |value: LazyJson<'_>| value.text().unwrap_or_default();
     let commands = |body: &str| marker_key(body).is_none() && SlashCommand::of(body).is_some();
     match (event, text(action).as_str()) {
@@ -79,6 +80,7 @@ fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
         ("pull_request_rejected" | "pull_request_approved" | "pull_request_comment", _) => {
             marker_key(&text(review.field("content"))).is_none()
         }
+        ("status", _) if is_own_status(&text(context)) => false,
         ("status", _) => matches!(text(state).as_str(), "failure" | "error" | "success"),
         ("check_run" | "check_suite", "completed") => true,
         _ => false,

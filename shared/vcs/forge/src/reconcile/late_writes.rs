@@ -80,8 +80,8 @@ async fn restore_until_stable(forge: &dyn Forge, source: &dyn DesiredStateSource
 }
 
 impl Reconciler {
-    /// Closes duplicate pull requests, deletes duplicate comments, and restores the labels, text
-    /// and draft flag. Every step is harmless to repeat.
+    /// Closes duplicate pull requests, deletes duplicate comments, and restores the labels, text,
+    /// status and draft flag. Every step is harmless to repeat.
     pub(super) async fn undo_late_writes(&self, desired: &DesiredPullRequest) -> Result<()> {
         let Some(number) = desired.number else { return Ok(()) };
         let login = self.login().await?;
@@ -100,6 +100,7 @@ impl Reconciler {
         if desired.rewrite {
             self.ensure_text(number, desired).await?;
         }
+        self.ensure_status(desired.status.as_ref()).await?;
         self.ensure_draft(number, desired.draft).await
     }
 }

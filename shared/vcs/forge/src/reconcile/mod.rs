@@ -8,6 +8,7 @@ mod labels;
 mod late_writes;
 mod publish;
 mod requests;
+pub(crate) mod status;
 pub(crate) mod text;
 
 use std::sync::Arc;
@@ -18,10 +19,11 @@ use hedgerow_formats::{shorten, strip_control};
 use hedgerow_git::{GitCredentials, Remote};
 
 pub use self::late_writes::{DesiredStateSource, LateWriteGuard};
+use self::status::is_own_status;
 use self::text::has_draft_prefix;
 use crate::http::{ApiEndpoint, RepoClient, retry_transient, url_encoded};
 use crate::providers::ForgeApi;
-use crate::providers::models::{ApiBranch, ApiPull, ApiUser, CombinedStatus};
+use crate::providers::models::{ApiBranch, ApiPull, ApiUser};
 use crate::{
     DesiredPullRequest, FailedCheck, Forge, ForgeFactory, MaintainerRequest, OpenPullRequest,
     PublishedPullRequest, PullRequestRef, PullRequestState, Result,
@@ -135,10 +137,8 @@ impl Forge for Reconciler {
 
     async fn failed_checks(&self, commit: &CommitId) -> Result<Vec<FailedCheck>> {
         let mut failed = self.provider.failed_runs(&self.api, commit).await?;
-        // The combined status lists the latest of each name.
-        let path = format!("/commits/{commit}/status");
-        for status in self.api.list_in(&path, |page: CombinedStatus| page.statuses).await? {
-            if matches!(status.state.as_str(), "failure" | "error") {
+        for status in self.statuses(commit).await? {
+            if matches!(&*status.state, "failure" | "error") && !is_own_status(&status.context) {
                 let text = paragraphs([status.description, status.target_url]);
                 failed.push(FailedCheck { name: status.context, text });
             }

@@ -26,6 +26,7 @@ impl Reconciler {
                 retry_transient(|| self.ensure_text(number, desired)).await?;
             }
             self.ensure_comments(number, &desired.comments).await?;
+            self.ensure_status(desired.status.as_ref()).await?;
             self.ensure_labels(&pull, desired).await?;
             if desired.closed {
                 pull = retry_transient(|| self.ensure_closed(number)).await?;

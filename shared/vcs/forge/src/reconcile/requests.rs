@@ -6,7 +6,7 @@ use hedgerow_formats::SlashCommand;
 
 use super::text::marker_key;
 use super::{Reconciler, paragraphs};
-use crate::providers::models::{ApiReview, ApiUser};
+use crate::providers::models::{ApiComment, ApiReview, ApiUser};
 use crate::{MaintainerRequest, Result};
 
 impl Reconciler {
@@ -17,6 +17,10 @@ impl Reconciler {
         let command = |user: &ApiUser, body: &str| {
             SlashCommand::of(body).filter(|_| !(user.is(login) && marker_key(body).is_some()))
         };
+        let own_keys = |is_earlier: &dyn Fn(&ApiComment) -> bool| {
+            let own = comments.iter().filter(|it| it.user.is(login) && is_earlier(it));
+            Vec::from_iter(own.filter_map(|it| marker_key(&it.body).map(str::to_owned)))
+        };
         let mut writers = HashMap::new();
         let mut requests = Vec::new();
         for comment in &comments {
@@ -24,9 +28,10 @@ impl Reconciler {
                 && self.is_writer_cached(&mut writers, &comment.user).await?
             {
                 let (id, author) = (format!("comment-{}", comment.id), comment.user.login.clone());
+                let follows = own_keys(&|own| own.id < comment.id);
                 requests.push((
                     Some(comment.created_at),
-                    MaintainerRequest { id, author, action: command },
+                    MaintainerRequest { id, author, action: command, follows },
                 ));
             }
         }
@@ -48,7 +53,8 @@ impl Reconciler {
                 ]);
             }
             let (id, author) = (format!("review-{}", review.id), review.user.login.clone());
-            requests.push((review.submitted_at, MaintainerRequest { id, author, action }));
+            let follows = own_keys(&|own| Some(own.created_at) < review.submitted_at);
+            requests.push((review.submitted_at, MaintainerRequest { id, author, action, follows }));
         }
         requests.sort_by_key(|(at, _)| *at);
         Ok(requests.into_iter().map(|(_, request)| request).collect())

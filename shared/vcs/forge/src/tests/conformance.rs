@@ -7,7 +7,7 @@ use hedgerow_testkit::github::{Options, SignIn};
 use super::fixture::{
     self, BASE, BRANCH, ForgeFixture, Maintainer, comment, draft, wait, with_note,
 };
-use crate::{DesiredPullRequest, FailedCheck, PullRequestState};
+use crate::{DesiredPullRequest, DesiredStatus, FailedCheck, PullRequestState};
 
 macro_rules! on {
     ($forge:ident, $fixture:expr; $($test:ident)*) => {
@@ -41,6 +41,7 @@ macro_rules! on_healthy {
             a_forks_pull_request_is_never_taken_for_the_branchs
             only_writers_commands_and_active_reviews_are_requests
             only_the_latest_result_of_a_check_counts
+            a_refused_status_stops_nothing
             a_protected_branch_is_known_before_it_is_pushed_to
             a_rate_limit_pauses_every_worker_without_a_call
         );
@@ -52,6 +53,7 @@ macro_rules! on_writing {
     ($forge:ident, $fixture:expr) => {
         on!($forge, $fixture;
             each_round_leaves_one_comment_and_true_labels_on_one_pull_request
+            the_evidence_status_is_set_once_and_is_not_read_back_as_ci
             peoples_edits_stay_and_an_ended_pull_request_is_left_alone
             long_texts_are_shortened_and_refused_notes_stop_nothing
             workers_that_race_leave_one_pull_request_and_one_comment
@@ -170,6 +172,54 @@ async fn each_round_leaves_one_comment_and_true_labels_on_one_pull_request<H: Te
     assert!(is_draft());
     let open = fixture.forge.open_pulls("gardener/").await.unwrap();
     assert!(open[0].draft && open[0].author_can_write);
+}
+
+async fn the_evidence_status_is_set_once_and_is_not_read_back_as_ci<H: TestForge>(
+    fixture: ForgeFixture<H>,
+) {
+    let commit = fixture.push(BRANCH);
+    let with_status = |is_success, description: &str| DesiredPullRequest {
+        status: Some(DesiredStatus {
+            commit: commit.clone(),
+            is_success,
+            description: description.into(),
+        }),
+        ..draft(BRANCH)
+    };
+    let status = || fixture.host.status(commit.as_str(), "hedgerow/evidence").unwrap();
+    let failed = with_status(false, &format!("failed:\n🌱 {}", "é".repeat(200)));
+    fixture.publish(&failed).await;
+    assert_eq!(status(), ("failure".into(), format!("failed: \u{fffd} {}…", "é".repeat(129))));
+    assert_eq!(fixture.forge.failed_checks(&commit).await.unwrap(), []);
+    let writes = fixture.writes();
+    assert!(writes.iter().filter(|call| call.contains("/statuses/")).count() <= 2);
+    fixture.other_worker().publish(&failed).await.unwrap();
+    assert_eq!(fixture.writes(), writes);
+
+    let allowed = DesiredPullRequest { number: Some(1), ..with_status(true, "checked") };
+    fixture.publish(&allowed).await;
+    assert_eq!(status(), ("success".into(), "checked".into()));
+    // As from a worker that froze before posting.
+    fixture.host.set_ci(commit.as_str(), "hedgerow/evidence", Ci::Failure, "failed");
+    fixture.forge.restore(&allowed).await.unwrap();
+    assert_eq!(status(), ("success".into(), "checked".into()));
+}
+
+async fn a_refused_status_stops_nothing<H: TestForge>(fixture: ForgeFixture<H>) {
+    let commit = fixture.push(BRANCH);
+    let status =
+        DesiredStatus { commit: commit.clone(), is_success: true, description: "ok".into() };
+    let comments = vec![comment("round-1", "Fine.")];
+    let desired =
+        DesiredPullRequest { status: Some(status), draft: false, comments, ..draft(BRANCH) };
+    for (call, code) in [("/statuses/", 403), ("/statuses/", 404), ("/commits/", 403)] {
+        fixture.host.faults().answer_once(call, code, &[], serde_json::json!({"message": "No."}));
+        fixture.publish(&desired).await;
+        assert!(!fixture.host.pull(1).draft);
+        assert_eq!(fixture.host.status(commit.as_str(), "hedgerow/evidence"), None);
+    }
+    fixture.publish(&desired).await;
+    assert!(fixture.host.status(commit.as_str(), "hedgerow/evidence").is_some());
 }
 
 async fn peoples_edits_stay_and_an_ended_pull_request_is_left_alone<H: TestForge>(
@@ -332,6 +382,10 @@ async fn only_writers_commands_and_active_reviews_are_requests<H: TestForge>(
     assert_eq!(actions().await.last(), Some(&SlashCommand::Revise("One more.".into())));
     fixture.host.dismiss_reviews(1);
     assert_eq!(actions().await, expected);
+
+    let comments = vec![comment("later", "Fine.")];
+    fixture.publish(&DesiredPullRequest { comments, ..draft(BRANCH) }).await;
+    assert_eq!(fixture.forge.requests(1).await.unwrap()[0].follows, ["help"]);
 }
 
 async fn only_the_latest_result_of_a_check_counts<H: TestForge>(fixture: ForgeFixture<H>) {

@@ -52,6 +52,7 @@ fn an_unknown_or_irrelevant_event_triggers_no_poll() {
         ("push", json!({"ref": "refs/tags/v1"})),
         ("push", json!({"ref": 7})),
         ("status", json!({"state": "pending"})),
+        ("status", json!({"state": "failure", "context": "hedgerow/evidence"})),
         ("check_run", json!({"action": "created"})),
         ("pull_request", json!({"action": "labeled"})),
         (

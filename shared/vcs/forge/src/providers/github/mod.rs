@@ -80,7 +80,7 @@ fn permission(method: &Method, path: &str) -> String {
         }
         ["pulls" | "issues" | "labels", ..] => "Pull requests",
         ["check-runs", ..] | ["commits", _, "check-runs"] => "Checks",
-        ["commits", _, "status"] => "Commit statuses",
+        ["commits", _, "status"] | ["statuses", _] => "Commit statuses",
         ["branches", ..] => "Contents",
         _ => return "access to the repository, with `Metadata: read`".to_owned(),
     };
