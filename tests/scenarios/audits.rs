@@ -35,6 +35,9 @@ fn the_demo_needs_no_key_and_spends_nothing_even_if_a_model_is_named() {
         tasks.as_array().unwrap().iter().map(|task| &task["state"]).collect::<Vec<_>>(),
         ["ready"; 3]
     );
+    for number in ["1", "2", "3"] {
+        assert_eq!(env.task(number)["evidence"]["grade"], "proven");
+    }
     assert!(env.model().requests().is_empty());
     let demo = Repo { dir: env.path("demo") };
     assert_mentions(demo.read("gardener/clippy-beds", "src/beds.rs"), "self.crops.is_empty()");

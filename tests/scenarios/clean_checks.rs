@@ -61,7 +61,7 @@ fn checks_do_not_see_what_an_agent_left_in_its_home_or_temporary_folders() {
     let env = checked_by(&[&check], &[("leave.sh", &format!("touch {places} && echo left"))])
         .with_edits(and_runs(writes("answer.py", EDIT), "sh leave.sh"));
     env.run_to_ready();
-    assert_mentions(env.requests_to("reviewer")[0].text(), "The checks passed on this commit");
+    assert_mentions(env.requests_to("reviewer")[0].text(), "| Checks | 1 passed |");
 }
 
 #[test]

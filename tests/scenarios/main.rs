@@ -5,6 +5,7 @@
 mod harness;
 
 mod action_review;
+mod allow;
 mod audit_pull_requests;
 mod audits;
 mod benchmarks;
@@ -19,6 +20,7 @@ mod crashes;
 mod dashboard;
 mod data_folder;
 mod egress;
+mod evidence;
 mod external_agents;
 mod faults;
 mod fleet;
@@ -31,9 +33,12 @@ mod manual;
 mod manual_links;
 mod model_detector;
 mod model_output;
+mod moving_base;
 mod private_registries;
 mod programs;
+mod prove;
 mod repositories;
+mod review_evidence;
 mod rewritten_history;
 mod secrets;
 mod snapshots;

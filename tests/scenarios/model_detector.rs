@@ -70,8 +70,8 @@ fn a_models_task_reaches_ready_with_evidence_and_one_that_cites_missing_code_is_
     assert_eq!(proof.matches(CRITERION).count(), 1, "{proof}");
     for fact in [
         &env.repo.git(&["rev-parse", &branch])[..7],
-        "The checks passed on this commit: `test -s app.py`",
-        "No protected path changed",
+        "| Checks | 1 passed |",
+        "| Gates | No objection |",
         CRITERION,
         "Review 2: passed",
         "after 1 revision",
@@ -88,9 +88,9 @@ fn a_linters_fix_has_full_evidence_although_no_model_wrote_a_review() {
     let (task, branch) = (env.task(TIDY_TASK), format!("gardener/{TIDY_TASK}"));
     for fact in [
         &env.repo.git(&["rev-parse", &branch])[..7],
-        "The checks passed on this commit: `sh check.sh`",
-        "ruff no longer reports the task's 1 finding",
-        "No test was deleted",
+        "| Checks | 1 passed |",
+        "| Findings | 1 of 1 gone, according to ruff |",
+        "| Gates | No objection |",
         "no revision was needed",
         "cost 0 tokens",
     ] {

@@ -46,7 +46,7 @@ fn a_purged_commit_leaves_a_ready_branch_at_no_cost_and_no_merge_brings_it_back(
     let task = env.task("fix-add");
     assert_eq!((&task["state"], env.model_calls()), (&json!("ready"), 2));
     assert_mentions(comments(&task)[1], "was rewritten");
-    assert_mentions(comments(&task)[2], "The checks passed on this commit");
+    assert_mentions(comments(&task)[2], "| Checks | 1 passed |");
     assert_eq!(env.repo.subjects(BRANCH), ["Fix add"]);
     env.repo.git(&["merge", BRANCH]);
     env.run().exits(0);

@@ -7,6 +7,7 @@ use hedgerow_domain::{
 };
 use hedgerow_forge::MaintainerRequest;
 use hedgerow_formats::{SlashCommand, one_line, shorten};
+use hedgerow_publish::comment_key;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::deferred_error::DeferredError;
@@ -45,7 +46,7 @@ async fn poll_one(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Resul
     let Some(pull) = &task.pull else { return Ok(()) };
     for request in context.forge.requests(pull.number).await? {
         if !task.heard.contains(&request.id) {
-            send_observation(job, task, observe_request(context, request).await?).await?;
+            send_observation(job, task, observe_request(context, task, request).await?).await?;
         }
     }
     if task.status() == Status::Ready {
@@ -55,9 +56,28 @@ async fn poll_one(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Resul
         };
         if let Some(rework) = problem {
             send_observation(job, task, ForgeObservation::NeedsRepair(rework)).await?;
+        } else {
+            request_merge_check(job, context, task).await?;
         }
     }
     Ok(())
+}
+
+/// Asks for a check of the merge, if the default branch's code has changed since the last one.
+async fn request_merge_check(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Result<()> {
+    let (mirror, tip) = (&context.mirror, &context.refs.tip);
+    let has_tip = task.head.as_ref().is_some_and(|head| head.base == *tip);
+    let Some(last) = task.last_tried_tip().filter(|last| *last != tip && !has_tip) else {
+        return Ok(());
+    };
+    if mirror.has_commit(last).await? {
+        let (before, now) = (mirror.tree_of(last).await?, mirror.tree_of(tip).await?);
+        let changed = mirror.changed_paths(&before, &now).await?;
+        if changed.iter().all(|path| context.settings.is_protected(path)) {
+            return Ok(());
+        }
+    }
+    send_observation(job, task, ForgeObservation::BaseMoved { tip: tip.clone() }).await
 }
 
 async fn rework(
@@ -72,10 +92,16 @@ async fn rework(
 
 async fn observe_request(
     context: &RepoContext,
-    MaintainerRequest { id, author, action: ask }: MaintainerRequest,
+    task: &Task,
+    MaintainerRequest { id, author, action: ask, follows }: MaintainerRequest,
 ) -> Result<ForgeObservation> {
     let user_command = match ask {
         SlashCommand::Retry => UserCommand::Retry { limits: context.limits() },
+        SlashCommand::Allow => {
+            let is_before = |index: &usize| follows.contains(&comment_key(task, *index));
+            let latest = (0..task.notes.len()).rfind(is_before);
+            UserCommand::Allow { comments_before: latest.map_or(0, |index| index + 1) }
+        }
         SlashCommand::Cancel => UserCommand::Cancel,
         SlashCommand::Revise(text) => {
             let text = Some(text.trim()).filter(|text| !text.is_empty());

@@ -110,6 +110,14 @@ pub enum StandaloneCommand {
     /// failed and skipped tests. Failing tests that would block no task are only a warning, and so
     /// is a run of no tests.
     Doctor { repo: Option<String> },
+    /// Show what the tests prove about a change, and what they do not
+    ///
+    /// Runs the checks, and the tests on variants of the change, and grades it: proven, checked,
+    /// unchecked or failed. It needs no task, model or event log, and writes nothing to the
+    /// repository.
+    ///
+    /// The exit status is 1 if the grade is failed, and 2 if the evidence cannot be gathered.
+    Prove(ProveArgs),
     /// Try action review on actions from standard input, without running them
     ///
     /// Reads one {"tool": …, "arguments": {…}} per line, and prints one JSON verdict per line.
@@ -182,6 +190,11 @@ pub enum LogCommand {
         #[arg(long, value_name = "N", default_value_t = 0)]
         add_tokens: u64,
     },
+    /// Accept the gates' objections to a task's latest commit, and review it again
+    ///
+    /// This covers what an `Allow:` line could, so never a protected path, a failing check or a
+    /// remaining finding. It does not cover a later commit.
+    Allow { task: String },
     /// Stop a task and close its pull request, but keep its branch
     Cancel { task: String },
     /// Print the tasks that an audit would propose, without filing them
@@ -297,6 +310,42 @@ pub enum LogCommand {
 fn grouping_parser() -> impl TypedValueParser<Value = SpendingGrouping> {
     let words = PossibleValuesParser::new(["repo", "task", "role"]);
     words.try_map(|word| serde_json::from_value::<SpendingGrouping>(word.into()))
+}
+
+/// The arguments of `prove`.
+#[derive(Args)]
+pub struct ProveArgs {
+    /// The repository, in any form that `run` accepts
+    #[arg(default_value = ".")]
+    pub repo: String,
+    /// What the change is to be merged into. It supplies the settings [default: the default branch]
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
+    /// The change's last commit [default: this checkout, with its uncommitted work]
+    #[arg(long, value_name = "REF")]
+    pub head: Option<String>,
+    /// The format of the result
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t = EvidenceFormat::Text)]
+    pub format: EvidenceFormat,
+    /// Accept a gate's objections, with a phrase of an `Allow:` line. May be repeated
+    #[arg(long, value_name = "PHRASE", value_parser = parse_allow_phrase)]
+    pub allow: Vec<String>,
+}
+
+/// The values of `prove --format`.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum EvidenceFormat {
+    Text,
+    Markdown,
+}
+
+fn parse_allow_phrase(text: &str) -> Result<String, String> {
+    let phrase = text.trim().to_lowercase();
+    if hedgerow_gates::is_allow_phrase(&phrase) {
+        return Ok(phrase);
+    }
+    let known = hedgerow_gates::allow_phrases().join(", ");
+    Err(format!("no gate has that phrase; choose from {known}"))
 }
 
 /// The filter and page of `status`.

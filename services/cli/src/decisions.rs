@@ -1,4 +1,4 @@
-//! Carries out pause, retry, cancel and audit requests, for the commands and the dashboard.
+//! Carries out pause, retry, allow, cancel and audit requests, for the commands and the dashboard.
 
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ impl OperatorActions for DashboardActions {
         let recorder = DecisionRecorder { app: &self.0, by };
         match request {
             OperatorRequest::Retry { task, add_tokens } => recorder.retry(&task, add_tokens).await,
+            OperatorRequest::Allow { task } => recorder.allow(&task).await,
             OperatorRequest::Cancel { task } => recorder.cancel(&task).await,
             OperatorRequest::Pause { repo, paused } => recorder.pause(repo.as_ref(), paused).await,
             OperatorRequest::Audit { repo } => recorder.audit(&repo).await,
@@ -159,6 +160,25 @@ impl DecisionRecorder<'_> {
     async fn tasks_of(&self, repo: &RepoId) -> Result<Vec<Task>> {
         let filter = TaskFilter { repo: Some(repo), ..TaskFilter::default() };
         Ok(self.app.store().tasks(filter).await?.into_iter().flatten().collect())
+    }
+
+    /// Covers the head commit of `task` as it was read, and is refused if there is a newer one.
+    pub async fn allow(&self, task: &Task) -> Result<String> {
+        let allow = TaskCommand::Allow { head: task.commit().cloned(), by: self.by.into() };
+        self.record([Command::task(&task.id, allow)]).await?;
+        let name = task.name();
+        Ok(match task.allowable() {
+            Some(evidence) => format!(
+                "Accepted the gates' objections to {}, the first being: {}\n{name} goes to review \
+                 again.",
+                evidence.commit.short(),
+                evidence.headline
+            ),
+            None => {
+                let by = task.allowed_by().unwrap_or(self.by);
+                format!("{by} has already allowed the latest commit of {name}.")
+            }
+        })
     }
 
     pub async fn cancel(&self, task: &Task) -> Result<String> {

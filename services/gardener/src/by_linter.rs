@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use hedgerow_context::{JobError, RepoContext, Result, findings_of};
 use hedgerow_detectors::{DetectorError, Finding, still_present, unresolved};
 use hedgerow_domain::{
-    AuditFindings, ChangeAuthor, ChangeRequestSource, JobReport, Task, WaitCause, plural,
+    AuditFindings, ChangeAuthor, ChangeRequestSource, EvidenceRecord, JobReport, Task, WaitCause,
+    plural,
 };
+use hedgerow_prove::GatheredEvidence;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::push::CheckedChange;
@@ -42,14 +44,14 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Linte
 /// The task's findings, if the linter can fix them now. That includes a conflict on an automatic
 /// fix, which is resolved by making the fix again on the new base.
 fn autofixable_findings(task: &Task) -> Option<&AuditFindings> {
-    let has_new_base = StartingPoint::is_merge(task)
+    let has_new_base = task.starts_from_merge()
         || StartingPoint::is_revision_for(task, &ChangeRequestSource::Rewrite);
     let can_start = task.head.is_none() || (has_new_base && task.is_autofix_only());
     task.findings()
         .filter(|findings| findings.fixable && can_start && task.linter_gave_up.is_none())
 }
 
-/// Applies the linter's fix and checks it. The inner error says why the fix cannot be used.
+/// Applies the linter's fix and gathers its evidence. The inner error says why the fix cannot be used.
 async fn attempt(
     job: &ClaimedJob,
     context: &RepoContext,
@@ -86,9 +88,18 @@ async fn attempt(
         return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
     }
     working.keep_only(fixed.into_iter().map(Into::into).collect()).await?;
-    let checked = working.check(ChangeAuthor::Linter, &summary(name, &present)).await?;
-    let fixed = checked.map(|change| LinterOutcome::Fixed(change.into()));
-    Ok(fixed.map_err(|checks| format!("After {name}'s own fix, {}", checks.summary())))
+    let mut change = match working.check(ChangeAuthor::Linter, &summary(name, &present)).await? {
+        Ok(change) => change,
+        Err(checks) => return Ok(Err(format!("After {name}'s own fix, {}", checks.summary()))),
+    };
+    let GatheredEvidence { evidence, can_be_allowed, .. } = working.evidence_for(&change).await?;
+    if !evidence.is_enough_without_model() {
+        let gap = evidence.headline();
+        return Ok(Err(format!("{name}'s own fix is not proven. {}.", gap.trim_end_matches('.'))));
+    }
+    let details = context.store.put_json(&evidence).await?;
+    change.evidence = Some(EvidenceRecord::of(&evidence, can_be_allowed, details));
+    Ok(Ok(LinterOutcome::Fixed(change.into())))
 }
 
 pub(crate) async fn finish_as_obsolete(

@@ -1,5 +1,6 @@
 //! Has the agent write the change, and fix it for as long as the checks fail.
 
+use hedgerow_agent::AgentAnswer;
 use hedgerow_context::{JobError, RepoContext, Result, findings_of};
 use hedgerow_detectors::still_present;
 use hedgerow_domain::{ChangeAuthor, JobReport, Task, WaitCause};
@@ -27,7 +28,7 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Optio
     let engine = required_engine(context, ModelRole::Gardener, &why)?;
 
     let saved = Checkpoint::load(context, &task).await?;
-    let has_finish_tool = engine.has_finish_tool();
+    let is_built_in = engine.is_built_in();
     let working = match &saved {
         Some(saved) => Some(saved.reopen(job, context, &task).await?),
         None => begin(job, context, &task).await?,
@@ -40,20 +41,20 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Optio
     }
     let start = match saved {
         // The built-in agent may have saved it, with a prompt that names the `finish` tool.
-        Some(saved) if !has_finish_tool => {
-            let system = prompt::system(context, &working.checker, has_finish_tool).await?;
+        Some(saved) if !is_built_in => {
+            let system = prompt::system(context, &working.checker, is_built_in).await?;
             SessionStart::Saved(saved.session.for_external_agent(system))
         }
         Some(saved) => SessionStart::Saved(saved.session),
         None => SessionStart::New {
-            system: prompt::system(context, &working.checker, has_finish_tool).await?,
+            system: prompt::system(context, &working.checker, is_built_in).await?,
             message: prompt::first_message(context, &task, &working.start, &feedback).await?,
         },
     };
     // A service that fails to start is reported by the checks.
     working.checker.slot.start_services().await?;
     let mut session = engine.open(context, job, working.slot(), start).await?;
-    let outcome = code_and_debug(job, &mut working, &mut session, has_finish_tool).await;
+    let outcome = code_and_debug(job, &mut working, &mut session, is_built_in).await;
     match outcome.map_err(|JobError(exit)| JobError(job.as_wait_if_disk_full(exit))) {
         Err(JobError(exit)) if exit.wait_cause().is_some() => {
             working.authored.extend(session.written());
@@ -97,11 +98,15 @@ async fn code_and_debug(
     job: &ClaimedJob,
     working: &mut WorkingChange<'_>,
     session: &mut AgentSession<'_>,
-    has_finish_tool: bool,
+    is_built_in: bool,
 ) -> Result<Option<CheckedChange>> {
     loop {
-        let summary = session.answer().await?.text;
+        let answer = session.answer().await?;
         working.authored.extend(session.written());
+        let Some(AgentAnswer { text: summary, .. }) = answer else {
+            session.give_evidence(&Box::pin(working.evidence_so_far()).await?);
+            continue;
+        };
         working.keep_edits().await?;
         let checks = match check(working, &summary).await? {
             Some(Ok(change)) => return Ok(Some(change)),
@@ -119,7 +124,7 @@ async fn code_and_debug(
             &job.task()?,
             &checks,
             &working.excluded.report(),
-            has_finish_tool,
+            is_built_in,
         ));
         working.prepare_workspace().await?;
         working.checker.slot.start_services().await?;
@@ -128,9 +133,7 @@ async fn code_and_debug(
 
 /// `None` if there is no change to push.
 async fn check(working: &mut WorkingChange<'_>, summary: &str) -> Result<Option<CheckOutcome>> {
-    let is_nothing =
-        |working: &WorkingChange<'_>| working.is_unchanged() && working.start.parents.len() == 1;
-    let outcome = match is_nothing(working) {
+    let outcome = match working.is_nothing() {
         true => None,
         false => Some(working.check(ChangeAuthor::Model, summary).await?),
     };
@@ -142,7 +145,7 @@ async fn check(working: &mut WorkingChange<'_>, summary: &str) -> Result<Option<
             Some(Err(CheckResult::failed("files left out", OWN_RULE, why).into()))
         }
         // A change that passed may have contained only the tests' own output.
-        passed => passed.filter(|_| !is_nothing(working)),
+        passed => passed.filter(|_| !working.is_nothing()),
     })
 }
 

@@ -56,7 +56,8 @@ impl WorkingChange<'_> {
             return Ok(Err(violation.into()));
         }
         let remarks = [checks.remarks(), self.slot().unfetched.clone(), self.excluded.sentences()];
-        Ok(Ok(CheckedChange { commit, author, summary, checks, remarks: remarks.concat() }))
+        let remarks = remarks.concat();
+        Ok(Ok(CheckedChange { commit, author, summary, checks, remarks, evidence: None }))
     }
 }
 

@@ -56,7 +56,7 @@ impl Checkpoint {
         // changes back.
         saved.tip = tip.clone();
         let fits = match task.head {
-            Some(_) => !StartingPoint::is_merge(task),
+            Some(_) => !task.starts_from_merge(),
             None => applied(context, tip, &saved.patch).await?.is_some(),
         };
         Ok(fits.then_some(saved))

@@ -5,6 +5,7 @@ mod by_linter;
 mod by_model;
 mod candidate;
 mod checkpoint;
+mod evidence;
 mod excluded;
 mod plan;
 mod pre_push;

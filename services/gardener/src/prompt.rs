@@ -12,11 +12,13 @@ use crate::working_change::path_list;
 
 /// Longer feedback is cut in the prompt. The feedback file has all of it.
 const MAX_FEEDBACK_CHARS: usize = 40_000;
+const STAND_BY: &str = "A person can waive the gates that refused this. If the task really needs \
+                        what they refuse, change nothing and say why. A person is then asked.";
 
 pub(crate) async fn system(
     context: &RepoContext,
     checker: &Checker<'_>,
-    has_finish_tool: bool,
+    is_built_in: bool,
 ) -> Result<String> {
     let (checks, failing) = (checker.checks(), checker.base_report().failing_tests());
     let excused = match failing.as_slice() {
@@ -38,8 +40,8 @@ pub(crate) async fn system(
         _ => format!(
             "When you finish, lock files are updated, the project's formatter is run, and these \
              checks run on a clean checkout of your change. Nothing that you install by hand, and \
-             no file that git ignores, is there. They must pass. Run them with `{run}`, which \
-             gives each its own environment, or with `{run} 1` for the first.{}\n{excused}",
+             no file that git ignores, is there. They must pass. The shell command `{run}` \
+             runs them, each in its own environment, and `{run} 1` runs the first.{}\n{excused}",
             lines.collect::<String>(),
             run = Project::RUN_CHECKS,
         ),
@@ -53,7 +55,8 @@ pub(crate) async fn system(
     Ok(format!(
         include_str!("../prompts/system.md"),
         checks = checks,
-        finish = if has_finish_tool { "by calling `finish` with" } else { "with" },
+        evidence = if is_built_in { " The `evidence` tool measures your work so far." } else { "" },
+        finish = if is_built_in { "by calling `finish` with" } else { "with" },
         timeout = humantime::format_duration(context.settings.limits.command_timeout),
         guidance = guidance
     ))
@@ -90,12 +93,20 @@ pub(crate) async fn first_message(
             task.revision()
         ));
     }
-    if !start.conflicted.is_empty() {
-        parts.push(format!(
-            "{} has been merged in. Resolve the conflicts, keeping the intent of both sides, in: {}",
-            context.refs.default_branch,
-            path_list(&start.conflicted)
-        ));
+    if task.allowable().is_some() {
+        parts.push(STAND_BY.to_owned());
+    }
+    if task.starts_from_merge() {
+        let what = match start.conflicted.as_slice() {
+            [] => {
+                "No file conflicts. Make the checks pass, keeping the intent of both sides.".into()
+            }
+            files => format!(
+                "Resolve the conflicts, keeping the intent of both sides, in: {}",
+                path_list(files)
+            ),
+        };
+        parts.push(format!("{} has been merged in. {what}", context.refs.default_branch));
     }
     Ok(parts.join("\n\n"))
 }
@@ -127,6 +138,7 @@ pub(crate) async fn feedback(context: &RepoContext, task: &Task) -> Result<Strin
                 }
                 ChangeRequestSource::Ci => ("CI failed".to_owned(), &rework.text),
                 ChangeRequestSource::Rewrite => ("Rewritten history".to_owned(), &rework.text),
+                ChangeRequestSource::FailingMerge => ("Failing merge".to_owned(), &rework.text),
                 ChangeRequestSource::Conflict => ("Conflict".to_owned(), &rework.text),
             },
             _ => continue,
@@ -140,9 +152,9 @@ pub(crate) fn failed_checks(
     task: &Task,
     checks: &CheckReport,
     excluded: &str,
-    has_finish_tool: bool,
+    is_built_in: bool,
 ) -> String {
-    let finish = if has_finish_tool { "call `finish` with" } else { "end with" };
+    let finish = if is_built_in { "call `finish` with" } else { "end with" };
     let (attempt, limit) = (task.progress.attempt.failed_checks, task.limits.debug_attempts);
     let advice = format!(
         "The checks failed. Find the cause and fix it, then {finish} a summary of the \

@@ -1,7 +1,9 @@
 //! Records a checked commit and pushes it, in a way that survives a crash at any point.
 
 use hedgerow_context::{RepoContext, Result, task_trailer};
-use hedgerow_domain::{Change, ChangeAuthor, CommentSource, CommitId, JobReport, Phase, Task};
+use hedgerow_domain::{
+    Change, ChangeAuthor, CommentSource, CommitId, EvidenceRecord, JobReport, Phase, Task,
+};
 use hedgerow_formats::{escape_for_commit, escape_line, one_line, quoted, shorten, strip_control};
 use hedgerow_git::PushError;
 use hedgerow_project::CheckReport;
@@ -20,6 +22,8 @@ pub(crate) struct CheckedChange {
     pub summary: String,
     pub checks: CheckReport,
     pub remarks: Vec<String>,
+    /// Set for a linter's fix, so that the reviewer need not gather it again.
+    pub evidence: Option<EvidenceRecord>,
 }
 
 /// Returns the job's result, or `None` if the default branch has dropped the change's base.
@@ -28,7 +32,7 @@ pub(crate) async fn commit_and_push(
     context: &mut RepoContext,
     checked: CheckedChange,
 ) -> Result<Option<JobReport>> {
-    let CheckedChange { commit, author, summary, checks, remarks } = checked;
+    let CheckedChange { commit, author, summary, checks, remarks, evidence } = checked;
     let tree = context.mirror.tree_of(&commit).await?;
 
     // A branch that changes nothing would look as if it had been merged.
@@ -44,6 +48,7 @@ pub(crate) async fn commit_and_push(
         checks: checks.succeeded(),
         check_output: context.store.put_json(&checks).await?,
         remarks,
+        evidence,
     };
     let head = change.head.clone();
     job.report(JobReport::Committed(change)).await?;
@@ -95,7 +100,7 @@ pub(crate) async fn push_interrupted(
         return Ok(None);
     }
     let head = context.head_of(&commit).await?;
-    job.report(JobReport::Committed(Change { head, ..change.clone() })).await?;
+    job.report(JobReport::Committed(Change { head, evidence: None, ..change.clone() })).await?;
     push(job, context, &commit).await.map(Some)
 }
 

@@ -8,8 +8,8 @@ use hedgerow_context::{
     CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, task_trailer,
 };
 use hedgerow_domain::{
-    BaseRewrite, BlobId, BranchHead, BranchReplay, ChangeRequest, ChangeRequestSource, CommitId,
-    JobReport, Task, WaitCause,
+    BaseRewrite, BlobId, BranchHead, BranchReplay, ChangeAuthor, ChangeRequest,
+    ChangeRequestSource, CommitId, JobReport, Task, WaitCause,
 };
 use hedgerow_formats::one_line;
 use hedgerow_git::{GitError, ReplayedBranch, Tree};
@@ -153,7 +153,8 @@ pub(crate) async fn unpushed(
     let Some(change) = task.progress.committed.as_ref().filter(|_| task.head.is_none()) else {
         return Ok(None);
     };
-    if !context.has_dropped_base_of(&change.head).await? {
+    // The linter has just had its turn on the new base. Its old fix has no evidence there.
+    if change.author == ChangeAuthor::Linter || !context.has_dropped_base_of(&change.head).await? {
         return Ok(None);
     }
     let Some(work) = applied(context, &context.refs.tip, &change.head.patch).await? else {

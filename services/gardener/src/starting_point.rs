@@ -20,10 +20,6 @@ pub(crate) struct StartingPoint {
 }
 
 impl StartingPoint {
-    pub(crate) fn is_merge(task: &Task) -> bool {
-        Self::is_revision_for(task, &ChangeRequestSource::Conflict)
-    }
-
     pub(crate) fn is_revision_for(task: &Task, source: &ChangeRequestSource) -> bool {
         task.phase == Phase::Revising
             && matches!(task.feedback(), Some(CommentSource::Rework { rework }) if rework.source == *source)
@@ -33,7 +29,7 @@ impl StartingPoint {
         let Some(head) = task.commit().cloned() else {
             return Self::from_default_branch(context, task, tip).await;
         };
-        if !Self::is_merge(task) {
+        if !task.starts_from_merge() {
             return Self::new(context, tip, vec![head.clone()], head).await;
         }
         let merge = context.mirror.merge(&head, tip).await?;

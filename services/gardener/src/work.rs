@@ -43,10 +43,11 @@ async fn make(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedC
     }
 }
 
-/// Merges without a model if the conflict is gone by the time that the job starts.
+/// Merges without a model if the conflict or failure is gone by the time that the job starts. The
+/// reviewer gathers the merge's evidence, and its model reads it.
 async fn clean_merge(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
-    if !StartingPoint::is_merge(&task) || task.progress.attempt.checkpoint.is_some() {
+    if !task.starts_from_merge() || task.progress.attempt.checkpoint.is_some() {
         return Ok(None);
     }
     let start = StartingPoint::of(context, &task, &context.refs.tip).await?;

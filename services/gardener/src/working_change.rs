@@ -160,8 +160,13 @@ impl<'a> WorkingChange<'a> {
         self.task_text.contains(path.file_name().unwrap_or_default().to_string_lossy().as_ref())
     }
 
-    pub(crate) fn is_unchanged(&self) -> bool {
+    fn is_unchanged(&self) -> bool {
         self.work == self.start.tree && self.oversized.is_none()
+    }
+
+    /// Whether there is nothing to push: no edit, and no merge.
+    pub(crate) fn is_nothing(&self) -> bool {
+        self.is_unchanged() && self.start.parents.len() == 1
     }
 
     /// A temporary commit of `work`. It is never pushed.

@@ -1,16 +1,24 @@
 //! The model review. The model is asked again for as long as its verdict is unclear.
 
 use hedgerow_context::{JobError, RepoContext, Result};
-use hedgerow_domain::JobReport;
+use hedgerow_domain::{CommitId, Evidence, JobReport, Task};
 use hedgerow_formats::{Verdict, quoted, without_verdict};
-use hedgerow_runtime::ClaimedJob;
+use hedgerow_git::Diff;
+use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_session::{AgentSession, ResolvedEngine, SavedSession, SessionStart};
 
-use crate::gates::{ChangeUnderReview, GateResults};
-use crate::{criteria, prompt};
+use crate::{changed_behaviour, criteria, prompt};
 
 const ASK_AGAIN: &str = "Your verdict was not clear. Give your whole review again, briefly, and \
                          end with a line that holds only [REVIEW_PASSED] or [REVIEW_FAILED].";
+
+/// A task's head commit, with its diff and its evidence.
+pub(crate) struct ChangeUnderReview<'a> {
+    pub task: &'a Task,
+    pub head: &'a CommitId,
+    pub diff: &'a Diff,
+    pub evidence: &'a Evidence,
+}
 
 /// Returns whether the change passed, the model's own text, and the whole review.
 pub(crate) async fn judge(
@@ -18,24 +26,29 @@ pub(crate) async fn judge(
     context: &RepoContext,
     engine: ResolvedEngine,
     subject: &ChangeUnderReview<'_>,
-    gates: &GateResults,
 ) -> Result<(bool, String, String)> {
     job.set_activity("preparing the workspace");
     let slot = context.read_only_slot(subject.head).await?;
-    let (message, unseen) = prompt::first_message(context, subject, gates).await?;
+    let (message, unseen) = prompt::first_message(context, subject).await?;
     let start = match checkpoint(context, subject).await? {
         Some(saved) => SessionStart::Saved(saved),
-        None => SessionStart::New { system: prompt::system(context).await?, message },
+        None => SessionStart::New {
+            system: prompt::system(context, engine.is_built_in()).await?,
+            message,
+        },
     };
     let mut session = engine.open(context, job, &slot, start).await?;
-    match verdict(job, &mut session).await {
+    match verdict(job, &mut session, subject.evidence).await {
         Ok((passed, review)) => {
             let criteria = criteria::unless_in(context, subject.task, &review).await?;
-            // Quote the model's text in a passing review, so that it cannot be mistaken for the
-            // gates' facts below it.
-            let words = Some(if passed { quoted(&review) } else { review.clone() });
-            let parts =
-                [words, criteria.filter(|_| passed), unseen, passed.then(|| gates.facts_text())];
+            let unaddressed = changed_behaviour::unaddressed(subject.evidence, &review);
+            let unaddressed = changed_behaviour::note_for_maintainer(&unaddressed);
+            // Quote the model's text in a passing review, so that it cannot be mistaken for
+            // hedgerow's own.
+            let parts = match passed {
+                true => vec![Some(quoted(&review)), unaddressed, criteria, unseen],
+                false => vec![Some(review.clone()), unseen],
+            };
             Ok((passed, review, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
         }
         Err(JobError(exit)) if exit.wait_cause().is_some() => {
@@ -55,17 +68,25 @@ async fn checkpoint(
 }
 
 /// `job.report` ends this loop once there have been too many unclear verdicts.
-async fn verdict(job: &ClaimedJob, session: &mut AgentSession<'_>) -> Result<(bool, String)> {
+async fn verdict(
+    job: &ClaimedJob,
+    session: &mut AgentSession<'_>,
+    evidence: &Evidence,
+) -> Result<(bool, String)> {
     loop {
         let reply = session.answer().await?;
+        let reply = reply.ok_or_else(|| JobExit::crash("the reviewer has no `evidence` tool"))?;
         let verdict = if reply.cut_off { Verdict::Unclear } else { Verdict::of(&reply.text) };
-        if verdict != Verdict::Unclear {
-            return Ok((
-                verdict == Verdict::Passed,
-                without_verdict(&reply.text).trim().to_owned(),
-            ));
+        if verdict == Verdict::Unclear {
+            job.report(JobReport::VerdictUnclear).await?;
+            session.push_user(ASK_AGAIN);
+            continue;
         }
-        job.report(JobReport::VerdictUnclear).await?;
-        session.push_user(ASK_AGAIN);
+        let (passed, review) = (verdict == Verdict::Passed, without_verdict(&reply.text));
+        let may_remind = passed && !session.contains(changed_behaviour::ASKING_AGAIN);
+        match changed_behaviour::reminder(&changed_behaviour::unaddressed(evidence, &review)) {
+            Some(reminder) if may_remind => session.push_user(reminder),
+            _ => return Ok((passed, review.trim().to_owned())),
+        }
     }
 }

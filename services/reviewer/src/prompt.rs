@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
+use hedgerow_action_rules::may_hold_credentials;
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{CommentSource, CommitId, Task, plural};
 use hedgerow_formats::{code_span, fenced, shorten};
 use hedgerow_git::{Diff, FileDiff, GitError};
-
-use hedgerow_action_rules::may_hold_credentials;
 use hedgerow_project::{CheckReport, CheckResult};
+use hedgerow_views::evidence_markdown;
 
-use crate::gates::{ChangeUnderReview, GateResults};
+use crate::changed_behaviour;
+use crate::model_review::ChangeUnderReview;
 
 /// About 30,000 tokens. Files that don't fit are named, and can be read with the tools.
 const MAX_DIFF_BYTES: usize = 120_000;
@@ -18,16 +19,21 @@ const MAX_REVISION_BYTES: usize = 40_000;
 const MAX_ROUND_CHARS: usize = 8000;
 const CHECK_LINES: usize = 8;
 const MAX_FILES_NAMED: usize = 100;
+const COMMANDS: &str = " To settle a doubt, try it with `run_command`. Commands run in a throwaway \
+                        copy with the project's environment, and nothing that they change is kept.";
 
-pub(crate) async fn system(context: &RepoContext) -> Result<String> {
-    Ok(format!(include_str!("../prompts/system.md"), guidance = context.guidance().await?))
+pub(crate) async fn system(context: &RepoContext, is_built_in: bool) -> Result<String> {
+    Ok(format!(
+        include_str!("../prompts/system.md"),
+        commands = if is_built_in { COMMANDS } else { "" },
+        guidance = context.guidance().await?
+    ))
 }
 
 /// Returns the first message, and a note for the maintainer on any files that did not fit in it.
 pub(crate) async fn first_message(
     context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
-    gates: &GateResults,
 ) -> Result<(String, Option<String>)> {
     let task = subject.task;
     let mut parts = vec![format!("<task>\n{}\n</task>", context.task_text(task).await?.trim())];
@@ -55,7 +61,8 @@ pub(crate) async fn first_message(
         let checks: CheckReport = context.store.json(&change.check_output).await?;
         parts.extend(checks.results.iter().filter_map(end_of_output));
     }
-    parts.push(gates.facts_text());
+    parts.push(format!("<evidence>\n{}\n</evidence>", evidence_markdown(subject.evidence).trim()));
+    parts.extend(changed_behaviour::question(subject.evidence));
 
     // The gates have shown any protected file in the diff to be the task's own.
     let (shown, unseen) =
@@ -67,7 +74,7 @@ pub(crate) async fn first_message(
 }
 
 /// Context for a later round: the next finding number, and what has changed since a model last read
-/// the change. Rounds that failed at the gates are skipped, because no model read them.
+/// the change. Rounds that failed on their evidence are skipped, because no model read them.
 async fn later_round(
     context: &RepoContext,
     subject: &ChangeUnderReview<'_>,

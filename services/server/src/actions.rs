@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Path, Request, State};
-use axum::http::{HeaderMap, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use hedgerow_domain::{RepoId, Role, Task, plural};
@@ -24,6 +24,10 @@ pub enum OperatorRequest {
     Retry {
         task: Box<Task>,
         add_tokens: u64,
+    },
+    /// Accepts the gates' objections to the task's head.
+    Allow {
+        task: Box<Task>,
     },
     Cancel {
         task: Box<Task>,
@@ -50,6 +54,7 @@ pub fn routes() -> Routes {
     let pause = |paused| post(move |server, input| pause(server, input, paused));
     Routes::new()
         .route("/tasks/{task}/retry", post(retry))
+        .route("/tasks/{task}/allow", post(allow))
         .route("/tasks/{task}/cancel", post(cancel))
         .route("/pause", pause(true))
         .route("/resume", pause(false))
@@ -106,6 +111,13 @@ struct RepoBody {
     repo: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AllowBody {
+    /// The commit that the person was shown.
+    commit: Option<String>,
+}
+
 async fn retry(
     server: ServerState,
     task: Path<String>,
@@ -113,6 +125,20 @@ async fn retry(
 ) -> HttpResult<Response> {
     let (task, add_tokens) = (Box::new(server.task(&task).await?), input.fields.add_tokens);
     decide(&server, &input.headers, OperatorRequest::Retry { task, add_tokens }).await
+}
+
+async fn allow(
+    server: ServerState,
+    task: Path<String>,
+    input: ActionInput<AllowBody>,
+) -> HttpResult<Response> {
+    let task = Box::new(server.task(&task).await?);
+    let head = task.commit().map(|head| head.as_str());
+    if input.fields.commit.is_some_and(|shown| Some(&*shown) != head) {
+        let message = format!("That is not the full id of the latest commit of {}.", task.name());
+        return Err(HttpError::new(StatusCode::CONFLICT, message));
+    }
+    decide(&server, &input.headers, OperatorRequest::Allow { task }).await
 }
 
 async fn cancel(

@@ -1,6 +1,7 @@
 //! Formats numbers, times and names. These are traits so that templates can call them as methods.
 
-use hedgerow_domain::{RepoId, Status};
+use hedgerow_domain::{Grade, RepoId, Status};
+use hedgerow_views::evidence::RowOutcome;
 use jiff::Timestamp;
 
 /// Formats a number.
@@ -97,6 +98,27 @@ impl Tone for Status {
             Self::Working | Self::Reviewing => "busy",
             Self::Merged | Self::Done => "done",
             Self::Queued | Self::Closed | Self::Cancelled | Self::Stale => "quiet",
+        }
+    }
+}
+
+impl Tone for Grade {
+    fn tone(&self) -> &'static str {
+        match self {
+            Self::Proven => "good",
+            Self::Checked | Self::Unchecked => "warn",
+            Self::Failed => "bad",
+        }
+    }
+}
+
+impl Tone for RowOutcome {
+    fn tone(&self) -> &'static str {
+        match self {
+            Self::Passed => "good",
+            Self::Gap => "warn",
+            Self::Failed => "bad",
+            Self::Neutral => "quiet",
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::webhooks::serve;
 const MARKUP: &str = r#""><img src=x onerror=alert(1)><script>alert(2)</script>"#;
 
 #[track_caller]
-fn wait_for_text(browser: &Browser, selector: &str, words: &str) {
+pub fn wait_for_text(browser: &Browser, selector: &str, words: &str) {
     eventually(|| match browser.text(selector).contains(words) {
         true => Ok(()),
         false => Err(format!("{selector} lacks {words:?} in: {}", browser.text("body"))),

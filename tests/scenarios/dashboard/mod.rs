@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod evidence;
 mod in_a_browser;
 
 use crate::harness::*;

@@ -5,9 +5,11 @@ use hedgerow_testkit::github::GitHub;
 
 use super::fixtures::{folder, states};
 use super::{FORBIDDEN, export};
+use crate::allow::disputed;
 use crate::audits::{TIDY_TASK, untidy};
 use crate::harness::*;
 use crate::hosted::attach;
+use crate::moving_base::{add_failing_test, ready_shop};
 
 const REVIEW: &str = "Say why it adds.";
 
@@ -34,6 +36,8 @@ fixtures!(
     blocked_action => "blocked-action.jsonl",
     change_request => "change-request.jsonl",
     external_agent => "engine-program.jsonl",
+    allow => "allow.jsonl",
+    moving_base => "moving-base.jsonl",
     cancel => "cancel.jsonl",
     done => "done.jsonl",
     one_machine => "one-machine.db",
@@ -147,6 +151,21 @@ fn external_agent() -> TestEnv {
         .set("gardener.engine", "'command'")
         .set("gardener.command", r#""sed -i 's/ - / + /' add.sh""#)
         .set("reviewer.command", r#""echo '[REVIEW_PASSED]'""#);
+    run_to(env, "fix-add", "ready")
+}
+
+fn allow() -> TestEnv {
+    let env = disputed();
+    env.repo.commit(&[(TASK, "# Fix add\n\nAllow: large changes\n")]);
+    env.cli(&["retry", "fix-add"]).exits(0);
+    let env = run_to(env, "fix-add", "escalated");
+    env.cli(&["allow", "fix-add"]).exits(0);
+    run_to(env, "fix-add", "ready")
+}
+
+fn moving_base() -> TestEnv {
+    let env = ready_shop();
+    add_failing_test(&env.repo);
     run_to(env, "fix-add", "ready")
 }
 

@@ -44,6 +44,25 @@ fn a_missing_permission_is_named() {
 }
 
 #[test]
+fn the_reviewed_commit_gets_a_status_that_begins_with_its_grade() {
+    let (env, forge) = on_github(Deployment::Embedded, Options::default());
+    env.run().exits(0);
+    let (state, description) = forge.status(&forge.pull(1).head, "hedgerow/evidence").unwrap();
+    let grade = env.task("fix-add")["evidence"]["grade"].as_str().unwrap().to_owned();
+    assert!(state == "success" && description.starts_with(&grade), "{state}: {description}");
+}
+
+#[test]
+fn a_token_that_cannot_set_statuses_gets_one_warning_and_a_ready_pull_request() {
+    let env = TestEnv::embedded().with_models(fixes, fails_once("Not yet."));
+    let (env, forge) = on_forge::<GitHub>(env);
+    forge.withhold("statuses=write");
+    let stderr = env.run().exits(0).stderr;
+    assert_eq!(stderr.matches("`Commit statuses: write`").count(), 1, "{stderr}");
+    assert!(!forge.pull(1).draft);
+}
+
+#[test]
 fn an_idle_repository_costs_no_quota_and_writes_no_events() {
     let (env, forge) = on_github(Deployment::Embedded, Options::default());
     let env = env.set("fleet.poll", "'10ms'").start();

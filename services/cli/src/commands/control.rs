@@ -1,4 +1,4 @@
-//! `pause`, `resume`, `retry` and `cancel`.
+//! `pause`, `resume`, `retry`, `allow` and `cancel`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,14 +44,24 @@ pub async fn pause(app: &CliContext, repo: Option<String>, paused: bool) -> Resu
 
 pub async fn retry(app: &CliContext, text: &str, add_tokens: u64) -> Result<()> {
     let task = app.task(text).await?;
-    let mut message = DecisionRecorder { app, by: &user_name() }.retry(&task, add_tokens).await?;
+    let message = DecisionRecorder { app, by: &user_name() }.retry(&task, add_tokens).await?;
+    report_restart(app, &task, message).await
+}
+
+pub async fn allow(app: &CliContext, text: &str) -> Result<()> {
+    let task = app.task(text).await?;
+    let message = DecisionRecorder { app, by: &user_name() }.allow(&task).await?;
+    report_restart(app, &task, message).await
+}
+
+async fn report_restart(app: &CliContext, task: &Task, mut message: String) -> Result<()> {
     if !app.log.bus().is_shared() {
         message += &format!(
             " If hedgerow is not already running: {}",
             next_steps::run_command(&task.identity.repo, app.worker_context.operator.arguments())
         );
     }
-    report(app, &task, message).await
+    report(app, task, message).await
 }
 
 pub async fn retry_all(app: &CliContext, repo: Option<String>, add_tokens: u64) -> Result<()> {

@@ -12,6 +12,7 @@ mod health;
 mod history;
 mod init;
 mod lessons;
+mod prove;
 mod repo;
 mod run;
 mod serve;
@@ -53,6 +54,7 @@ async fn standalone(command: StandaloneCommand, options: GlobalOptions) -> Resul
             let app = async { CliContext::open(environment?, &options).await };
             return doctor::doctor(app.await, repo, json).await;
         }
+        Prove(arguments) => return prove::prove(arguments, &options).await,
         Vet { task } => return vet::vet(&worker_context(environment?, &options)?, task).await,
         Task(TaskSubcommand::Check { file }) => task_check::check(&file, json)?,
         Completions { shell } => completions::print(shell)?,
@@ -79,6 +81,7 @@ async fn with_log(app: &Arc<CliContext>, command: LogCommand) -> Result<ExitCode
         Retry { task: None, repo, add_tokens, .. } => {
             control::retry_all(app, repo, add_tokens).await?
         }
+        Allow { task } => control::allow(app, &task).await?,
         Cancel { task } => control::cancel(app, &task).await?,
         Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
         Checks { repo } => checks::checks(app, &app.repo(&repo)?).await?,

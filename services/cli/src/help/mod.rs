@@ -11,7 +11,7 @@ use crate::args::Cli;
 
 /// Every command, in the order of `hedgerow --help` and the reference page.
 const GROUPS: [(&str, &str); 6] = [
-    ("Daily use", "run status show why log retry cancel"),
+    ("Daily use", "run prove status show why log retry cancel"),
     ("Setup", "demo init doctor checks audit task completions"),
     ("Operations", "repo worker serve pause resume stats health dead-letters"),
     ("Action review", "vet lessons"),
@@ -25,6 +25,7 @@ const TASK_HELP: &str =
 const FOOTER: &str = "\
 Examples:
   hedgerow demo                           Try it, with no API key and no server
+  hedgerow prove                          Show what the tests prove about this checkout's work
   hedgerow run .                          Maintain this repository, with the linters' own fixes
   hedgerow run . --model anthropic/NAME   The same, with a model for what linters cannot fix
   hedgerow why fix-add                    Explain a task's state, and what to do next
@@ -43,12 +44,12 @@ fn applies(option: &str, path: &str) -> bool {
         "config" => {
             path.is_empty()
                 || is_in("run, status, retry, cancel, doctor, checks, audit, repo add, worker")
-                || is_in("serve, vet, replay, bench checks")
+                || is_in("serve, vet, replay, prove, bench checks, bench evidence")
         }
         "model" => is_in("run, doctor, audit, worker, vet, bench scale, bench memory"),
         "no_sandbox" => {
-            is_in("run, demo, doctor, audit, worker, replay")
-                || is_in("bench checks, bench scale, bench ready, bench memory")
+            is_in("run, prove, demo, doctor, audit, worker, replay")
+                || is_in("bench checks, bench evidence, bench scale, bench ready, bench memory")
         }
         "action_review" => is_in("run, worker, vet"),
         "review_strictness" => is_in("run, worker, vet, replay"),

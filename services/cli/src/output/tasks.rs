@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use console::{StyledObject, style};
 use hedgerow_domain::{Status, plural};
 use hedgerow_formats::{one_line, strip_control};
+use hedgerow_views::evidence_text;
 use hedgerow_views::view::TaskView;
 
 use super::print;
@@ -96,6 +97,13 @@ pub fn page(view: &TaskView) -> Result<()> {
         if let Some(value) = value.filter(|value| !value.is_empty()) {
             print(format!("{}  {}", style(format!("{label:10}")).dim(), strip_control(&value)))?;
         }
+    }
+    if let Some(Some(evidence)) = &view.evidence {
+        if view.head.as_ref() != Some(&evidence.facts.commit) {
+            let earlier = evidence.facts.commit.short();
+            print(format!("\nThe head is not reviewed yet. This is for the earlier {earlier}:"))?;
+        }
+        print(format!("\n{}", evidence_text(evidence)))?;
     }
     let Some(pull) = &view.pr else { return Ok(()) };
     let mut facts = vec![if pull.draft && pull.state == "open" { "draft" } else { pull.state }];

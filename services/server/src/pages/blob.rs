@@ -8,6 +8,7 @@ use hedgerow_views::excerpt::BlobExcerpt;
 use hedgerow_views::transcript::{self, MAX_EXCHANGE_BYTES, TranscriptPart};
 
 use super::{PageFrame, render};
+use crate::formatting::Tone;
 use crate::{HttpResult, ServerState};
 
 const MAX_DIFF_LINES: usize = 10_000;

@@ -5,6 +5,7 @@ use axum::extract::{Path, State};
 use axum::response::Response;
 use hedgerow_store::Store;
 use hedgerow_views::diff::DiffView;
+use hedgerow_views::evidence::{EvidenceTable, read_evidence};
 use hedgerow_views::excerpt::BlobExcerpt;
 use hedgerow_views::rounds::{ReviewRound, rounds};
 use hedgerow_views::transcript;
@@ -37,6 +38,7 @@ struct OverviewPage<'a> {
 struct RoundDetails {
     round: ReviewRound,
     diff: Option<DiffView>,
+    evidence: Option<EvidenceTable>,
     review: Option<BlobExcerpt>,
     /// Check output and change requests, each with its colour class and heading.
     outputs: Vec<(&'static str, String, BlobExcerpt)>,
@@ -62,7 +64,7 @@ impl RoundDetails {
         for (tone, heading, id) in named {
             outputs.push((tone, heading, BlobExcerpt::read(store, id, MAX_TEXT_BYTES).await?));
         }
-        let (mut diff, mut review) = (None, None);
+        let (mut diff, mut review) = (None::<DiffView>, None);
         if let Some(head) = &round.head {
             let patch = BlobExcerpt::find(store, &head.patch, MAX_PATCH_BYTES).await?;
             diff = patch.map(|patch| patch.diff(MAX_DIFF_LINES));
@@ -70,7 +72,13 @@ impl RoundDetails {
         if let Some(verdict) = &round.review {
             review = Some(BlobExcerpt::read(store, &verdict.text, MAX_TEXT_BYTES).await?);
         }
-        Ok(Self { round, diff, review, outputs })
+        let record = round.review.as_ref().and_then(|review| review.evidence.as_ref());
+        let evidence = read_evidence(store, record).await?;
+        if let Some((diff, evidence)) = diff.as_mut().zip(evidence.as_ref()) {
+            diff.mark(&evidence.facts);
+        }
+        let evidence = evidence.as_ref().map(EvidenceTable::of);
+        Ok(Self { round, diff, evidence, review, outputs })
     }
 }
 

@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::compact::{self, LastTurn};
 use crate::turn_runner::{AgentSnapshot, AgentStep, TurnRunner};
-use crate::{ActionReview, AgentHooks, Exchange, Halt, Tools, Vetter};
+use crate::{ActionReview, AgentHooks, Exchange, Halt, ToolNeed, Tools, Vetter};
 
 /// How many context overflows in a row are handled by compacting before the run fails.
 const MAX_OVERFLOWS: u32 = 4;
 /// The prompt size that triggers compaction, until an overflow shows that the context is smaller.
 const COMPACT_ABOVE_TOKENS: u64 = 120_000;
+const UNAVAILABLE: &str = "That tool is not available here.";
 
 /// The built-in agent: a model, a system prompt, tools, and the conversation so far.
 pub struct Agent {
@@ -26,6 +27,14 @@ pub struct AgentAnswer {
     pub text: String,
     /// A token limit or the provider's filter ended the reply. Only for read-only agents.
     pub cut_off: bool,
+}
+
+/// Where a run returns to its caller.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AgentStop {
+    Answered(AgentAnswer),
+    /// Meet the need with [`Agent::give_evidence`] or [`Agent::move_to`], and run again.
+    Needs(ToolNeed),
 }
 
 /// Why a run ended without an answer. The agent can be run again afterwards.
@@ -52,15 +61,19 @@ impl Agent {
         Self::resume(model, system_prompt, tools, AgentSnapshot::default())
     }
 
-    /// Continues from a snapshot. The prompt and tools must be the ones that it was taken with,
-    /// because providers tie the model's thinking to them.
+    /// Continues from a snapshot. Providers tie the model's thinking to the prompt and the tools,
+    /// so the prompt must be the one that it was taken with, and newer tools are left out.
     pub fn resume(
         model: Model,
         system_prompt: impl Into<String>,
         tools: Tools,
-        snapshot: AgentSnapshot,
+        mut snapshot: AgentSnapshot,
     ) -> Self {
-        let tools = tools.with_redactor(model.redactor().clone());
+        let mut tools = tools.with_redactor(model.redactor().clone());
+        if !snapshot.conversation.messages().is_empty() {
+            tools = tools.limited_to(snapshot.tools.as_deref());
+        }
+        snapshot.tools = Some(tools.names());
         let vetter = tools.rules().map(|rules| Vetter::new(rules, ActionReview::default()));
         Self {
             model,
@@ -91,16 +104,44 @@ impl Agent {
         self.runner.push_user(text.into());
     }
 
-    /// Runs until the model calls `finish`, or replies without a tool call.
+    /// Runs until the model calls `finish`, or replies without a tool call. A call that needs the
+    /// caller is refused.
     pub async fn run(&mut self, hooks: &dyn AgentHooks) -> Result<AgentAnswer, AgentError> {
+        loop {
+            match self.run_until_stop(hooks).await? {
+                AgentStop::Answered(answer) => return Ok(answer),
+                AgentStop::Needs(_) => self.runner.answer_with(Err(UNAVAILABLE.into())),
+            }
+        }
+    }
+
+    /// Like [`Self::run`], but also returns at a call that needs the caller.
+    pub async fn run_until_stop(
+        &mut self,
+        hooks: &dyn AgentHooks,
+    ) -> Result<AgentStop, AgentError> {
         loop {
             match self.runner.state.next.clone() {
                 AgentStep::Ask => self.ask(hooks).await?,
                 AgentStep::Judge { .. } => self.runner.judge()?,
-                AgentStep::Act => self.runner.act(hooks).await?,
-                AgentStep::Return(finished) => return Ok(finished),
+                AgentStep::Act => {
+                    if let Some(need) = self.runner.act(hooks).await? {
+                        return Ok(AgentStop::Needs(need));
+                    }
+                }
+                AgentStep::Return(answer) => return Ok(AgentStop::Answered(answer)),
             }
         }
+    }
+
+    /// Meets [`ToolNeed::Evidence`].
+    pub fn give_evidence(&mut self, text: String) {
+        self.runner.answer_with(Ok(text));
+    }
+
+    /// Meets [`ToolNeed::Copy`], with the workspace and shell of `copy`.
+    pub fn move_to(&mut self, copy: Tools) {
+        self.runner.move_to(copy);
     }
 
     /// Gets one reply, compacting the conversation if it is too long.
@@ -140,10 +181,11 @@ impl Agent {
     fn record(&mut self, reply: Result<Reply, ModelError>, estimate: u64) -> Exchange {
         let state = &self.runner.state;
         let system = (state.recorded == 0).then(|| self.system.clone());
+        let tools = state.tools.clone().filter(|_| system.is_some());
         let added = state.conversation.messages().iter().skip(state.recorded).cloned().collect();
         self.runner.receive(&reply);
         self.runner.state.recorded = self.runner.state.conversation.messages().len();
-        Exchange::new(&self.model, system, added, reply, estimate)
+        Exchange { tools, ..Exchange::new(&self.model, system, added, reply, estimate) }
     }
 
     /// Returns false if nothing is left to remove.

@@ -82,6 +82,9 @@ pub struct Exchange {
     /// Set when the conversation starts, or starts again after compaction. `added` is then the
     /// whole of it.
     pub system: Option<String>,
+    /// The names of the agent's tools. Set with `system`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<String>>,
     /// The messages added since the previous exchange's reply.
     pub added: Vec<Message>,
     pub reply: Result<Reply, ModelError>,
@@ -102,6 +105,6 @@ impl Exchange {
             Err(ModelError::Outage { spent: true, .. }) => estimate,
             Err(_) => 0,
         };
-        Self { model: model.name().into(), system, added, reply, tokens }
+        Self { model: model.name().into(), system, tools: None, added, reply, tokens }
     }
 }

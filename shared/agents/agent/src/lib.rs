@@ -15,10 +15,10 @@ mod tests;
 mod tools;
 mod turn_runner;
 
-pub use agent::{Agent, AgentAnswer, AgentError};
+pub use agent::{Agent, AgentAnswer, AgentError, AgentStop};
 pub use hedgerow_action_rules::{Action, Rules};
 pub use hooks::{AgentHooks, Exchange, ExternalCall, Halt};
 pub use rerun::{RecordedAction, Recording, RerunDifference, RerunHooks, RerunOutcome, rerun};
 pub use review::{ActionReview, ActionVerdict, DecidedBy, Strictness, Vetter};
-pub use tools::{ShellConfig, Tools};
+pub use tools::{ShellConfig, ToolNeed, Tools};
 pub use turn_runner::AgentSnapshot;

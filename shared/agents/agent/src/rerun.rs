@@ -11,7 +11,7 @@ use crate::review::FEEDBACK_OPENING;
 use crate::turn_runner::{
     AgentSnapshot, BLOCKED_BY_MODEL, BLOCKED_BY_RULES, FEEDBACK_FIRST, TurnRunner, proposed,
 };
-use crate::{ActionVerdict, AgentHooks, Exchange, Halt, Tools, Vetter};
+use crate::{ActionVerdict, AgentHooks, Exchange, Halt, ToolNeed, Tools, Vetter};
 
 const TIMING: &str = r"\b[0-9]+(m ?[0-9]+)?(\.[0-9]+)? ?([nµum]?s|secs?|seconds?)\b";
 
@@ -26,10 +26,15 @@ pub struct Recording<'a> {
     pub is_complete: bool,
 }
 
-/// Repeats what the original caller did to the workspace after each of the agent's answers.
+/// Repeats what the original caller did to the workspace.
 #[async_trait]
 pub trait RerunHooks: Sync {
     async fn after_answer(&self) {}
+
+    /// Meets [`ToolNeed::Copy`].
+    async fn copy(&self) -> Option<Tools> {
+        None
+    }
 }
 
 impl RerunHooks for () {}
@@ -65,7 +70,8 @@ pub struct RecordedAction {
 /// with.
 ///
 /// Set the vetter's `enable_action_review` if the recording had a reviewing model. That model's
-/// blocks are then kept, and feedback messages are not compared, because they quote it.
+/// blocks are then kept, and feedback messages are not compared, because they quote it. An
+/// `evidence` call gets its recorded result.
 pub async fn rerun(
     recording: Recording<'_>,
     tools: Tools,
@@ -73,10 +79,12 @@ pub async fn rerun(
     caller: &dyn RerunHooks,
 ) -> RerunOutcome {
     let mut rerun = RerunOutcome::default();
+    let tools = tools.limited_to(recording.exchanges.first().and_then(|it| it.tools.as_deref()));
     let is_vetted = !tools.is_read_only();
     for (at, exchange) in recording.exchanges.iter().enumerate().filter(|_| is_vetted) {
         let Ok(Reply { turn, stop: StopReason::Complete, .. }) = &exchange.reply else { continue };
-        for call in turn.calls.iter().filter(|call| tools.parse(call).is_ok()) {
+        let is_action = |call: &&_| tools.parse(call).is_ok() && tools.need_of(call).is_none();
+        for call in turn.calls.iter().filter(is_action) {
             match vetter.by_rules(Path::new(""), &proposed(call)) {
                 (vetting, true) => {
                     rerun.for_the_model.push(RecordedAction { exchange: at, vetting })
@@ -99,7 +107,7 @@ async fn first_difference(
     had_reviewer: bool,
     caller: &dyn RerunHooks,
 ) -> Option<RerunDifference> {
-    let (root, redactor) = (runner.tools.real_root(), runner.tools.redactor().clone());
+    let redactor = runner.tools.redactor().clone();
     let (mut sent, mut stopped) = (0, false);
     for (at, exchange) in exchanges.iter().enumerate() {
         // The conversation starts here, or restarts after compaction, so there is nothing to
@@ -110,6 +118,7 @@ async fn first_difference(
             if stopped || runner.has_returned() {
                 caller_messages(&exchange.added).for_each(|text| runner.push_user(text.clone()));
             }
+            let root = runner.tools.real_root();
             let is_compared = |message: &&Message| !(had_reviewer && is_feedback(message));
             let mut recorded = exchange.added.iter().filter(is_compared);
             let mut now = runner.state.conversation.messages()[sent..].iter().filter(is_compared);
@@ -131,7 +140,8 @@ async fn first_difference(
             None if is_complete => &[],
             None => break,
         };
-        stopped = exchange.reply.is_err() || !run_calls(&mut runner, outcomes, had_reviewer).await;
+        stopped = exchange.reply.is_err()
+            || !run_calls(&mut runner, outcomes, had_reviewer, caller).await;
         if runner.has_returned() {
             caller.after_answer().await;
         }
@@ -140,7 +150,12 @@ async fn first_difference(
 }
 
 /// Runs the last reply's tool calls. Returns false if the agent would have stopped as stuck.
-async fn run_calls(runner: &mut TurnRunner, recorded: &[Message], had_reviewer: bool) -> bool {
+async fn run_calls(
+    runner: &mut TurnRunner,
+    recorded: &[Message],
+    had_reviewer: bool,
+    caller: &dyn RerunHooks,
+) -> bool {
     if runner.judge().is_err() {
         return false;
     }
@@ -152,6 +167,16 @@ async fn run_calls(runner: &mut TurnRunner, recorded: &[Message], had_reviewer: 
             Message::Result(result) if result.call_id == call.id => Some(result.text.as_str()),
             _ => None,
         });
+        match runner.tools.need_of(&call) {
+            Some(ToolNeed::Evidence) => {
+                runner.answer_with(Ok(then.unwrap_or_default().to_owned()));
+                continue;
+            }
+            Some(ToolNeed::Copy) => {
+                caller.copy().await.into_iter().for_each(|it| runner.move_to(it))
+            }
+            None => {}
+        }
         let allows = |vetter: &Vetter| vetter.by_rules(Path::new(""), &proposed(&call)).0.approved;
         let refusal = match then {
             Some(text @ (BLOCKED_BY_MODEL | FEEDBACK_FIRST)) if had_reviewer => text,

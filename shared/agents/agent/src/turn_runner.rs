@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::loop_detector::{LoopDetector, LoopStatus};
 use crate::review::Negotiation;
-use crate::tools::{ToolInput, Tools};
-use crate::{ActionVerdict, AgentAnswer, AgentError, AgentHooks, DecidedBy, Vetter};
+use crate::tools::{EVIDENCE, ToolInput, ToolNeed, Tools};
+use crate::{ActionReview, ActionVerdict, AgentAnswer, AgentError, AgentHooks, DecidedBy, Vetter};
 
 /// How many empty, cut-off or refused replies in a row stop the run.
 const MAX_USELESS_REPLIES: u32 = 3;
@@ -20,6 +20,7 @@ const IS_REPEATING: &str =
     "You are repeating the same calls with the same outcome. Try something else, or finish.";
 const FINISH_ALONE: &str =
     "Not finished: call finish last, in a turn where nothing failed. Read the results first.";
+const EVIDENCE_FIRST: &str = "Not finished: read the evidence first.";
 pub(crate) const BLOCKED_BY_RULES: &str = "Not run: blocked by a rule. See the review feedback.";
 pub(crate) const BLOCKED_BY_MODEL: &str = "Not run: blocked in review. See the review feedback.";
 pub(crate) const FEEDBACK_FIRST: &str = "Not finished: read the review feedback first.";
@@ -43,6 +44,9 @@ pub struct AgentSnapshot {
     feedback: Vec<String>,
     #[serde(default)]
     negotiation: Negotiation,
+    /// The names of the tools that the conversation began with.
+    #[serde(default)]
+    pub(crate) tools: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -60,7 +64,7 @@ pub(crate) enum AgentStep {
 
 pub(crate) struct TurnRunner {
     pub tools: Tools,
-    /// `None` only for an agent that can't write.
+    /// `None` only for an agent that can neither write nor run a command.
     pub vetter: Option<Vetter>,
     pub state: AgentSnapshot,
 }
@@ -118,12 +122,29 @@ impl TurnRunner {
         Ok(())
     }
 
-    /// Runs the calls of the last turn, in order.
-    pub async fn act(&mut self, hooks: &dyn AgentHooks) -> Result<(), AgentError> {
+    /// Runs the calls of the last turn, in order. It stops at one that needs the caller.
+    pub async fn act(&mut self, hooks: &dyn AgentHooks) -> Result<Option<ToolNeed>, AgentError> {
         while let Some(call) = self.state.conversation.next_call().cloned() {
+            if let Some(need) = self.tools.need_of(&call) {
+                return Ok(Some(need));
+            }
             self.answer(call, hooks).await?;
         }
-        self.end_turn()
+        self.end_turn().map(|()| None)
+    }
+
+    /// Gives the caller's result to the call at which [`Self::act`] stopped.
+    pub fn answer_with(&mut self, outcome: Result<String, String>) {
+        if let Some(call) = self.state.conversation.next_call().cloned() {
+            let outcome = outcome.map(|text| self.tools.mask(text));
+            self.give_result(call, outcome, None);
+        }
+    }
+
+    /// From now on, the calls run in `copy`, under the rules alone.
+    pub fn move_to(&mut self, copy: Tools) {
+        self.tools.move_to(copy);
+        self.vetter = self.tools.rules().map(|rules| Vetter::new(rules, ActionReview::default()));
     }
 
     /// Reviews and runs one call. If the review fails, the call gets no result and is reviewed
@@ -187,6 +208,9 @@ impl TurnRunner {
             let (calls, results) = last_turn(&self.state.conversation);
             if results.len() + 1 < calls.len() || results.iter().any(|result| result.failed) {
                 return Err(FINISH_ALONE.into());
+            }
+            if calls.iter().any(|call| call.name == EVIDENCE) {
+                return Err(EVIDENCE_FIRST.into());
             }
             if !self.state.feedback.is_empty() {
                 return Err(FEEDBACK_FIRST.into());

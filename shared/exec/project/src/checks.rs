@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use hedgerow_plan::{BuildUnit, Check, ROOT, ShellStep};
 use hedgerow_test_reports::ReportCollector;
 
-use crate::project::quote;
-use crate::{CheckResult, Project, ProjectError, files};
+use crate::project::{quote, step_shell};
+use crate::{CheckResult, Project, ProjectError, TestRequest, files};
 
 /// The command that checks one file's syntax, by file extension.
 const SYNTAX_CHECKS: &[(&str, &str)] = &[
@@ -35,13 +35,30 @@ impl Project {
         unit: &BuildUnit,
         check: &Check,
     ) -> Result<CheckResult, ProjectError> {
+        self.run_check(unit, check, None).await
+    }
+
+    pub(crate) async fn run_check(
+        &self,
+        unit: &BuildUnit,
+        check: &Check,
+        request: Option<&TestRequest<'_>>,
+    ) -> Result<CheckResult, ProjectError> {
         let (step, mut env) = (&check.step, self.step_variables(unit, &check.step));
         let failed = |cause| self.cache_error(cause);
         let scratch = tempfile::tempdir_in(&self.folders.reports).map_err(failed)?;
-        let collector = self.collector(check, scratch.path()).map_err(failed)?;
+        let mut collector = self.collector(check, scratch.path()).map_err(failed)?;
+        if let Some(request) = request {
+            let narrowed = collector.map(|it| it.tests_only(request.only));
+            collector = narrowed.transpose().map_err(failed)?;
+        }
         let line = collector.as_ref().map(|it| it.instrument(&step.command, &mut env));
         let line = line.unwrap_or_else(|| step.command.clone());
-        let result = self.run_step(step, &line, env).await?;
+        let mut command = self.with_environment(step_shell(step, &line), env);
+        if let Some(request) = request {
+            command = command.timeout(request.timeout);
+        }
+        let result = self.run_in_step_dir(step, command).await?;
         let read = tokio::task::spawn_blocking(|| collector.and_then(ReportCollector::read)).await;
         let tests = read.map_err(|error| failed(error.into()))?;
         Ok(CheckResult {

@@ -10,10 +10,12 @@ mod checks;
 mod downloads;
 mod files;
 mod host;
+mod installed;
 mod project;
 mod report;
 mod services;
 mod setup;
+mod test_runs;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
@@ -24,8 +26,10 @@ pub use baseline::{Baseline, JudgedCheck, UnitBaseline, judge_check};
 pub use check_result::{CheckResult, TestCounts};
 pub use checkout_plan::plan_of_checkout;
 pub use files::{is_build_product, is_foreign, is_scratch_file, is_source};
+pub use hedgerow_test_reports::ProbeHits;
 pub use host::HostTools;
 pub use project::{Project, ProjectFolders};
 pub use report::{CheckReport, ProjectError, name_list};
 pub use services::RunningServices;
 pub use setup::linters_unit;
+pub use test_runs::TestRequest;

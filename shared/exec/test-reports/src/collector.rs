@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::chosen::ChosenTests;
 use crate::files::{self, ReportReader};
 use crate::formats::junit::{self, JunitDialect};
 use crate::formats::{go, jest, libtest, lines};
@@ -18,6 +19,7 @@ pub struct ReportCollector {
     checkout: PathBuf,
     dir: PathBuf,
     earlier_jvm_reports: BTreeSet<(PathBuf, SystemTime)>,
+    chosen: Option<ChosenTests>,
 }
 
 impl ReportCollector {
@@ -29,7 +31,15 @@ impl ReportCollector {
         // Runners report paths with the links resolved.
         let resolved = checkout.canonicalize()?;
         let earlier_jvm_reports = jvm_reports(&resolved);
-        Ok(Self { scratch, checkout: resolved, dir: checkout.join(dir), earlier_jvm_reports })
+        let dir = checkout.join(dir);
+        Ok(Self { scratch, checkout: resolved, dir, earlier_jvm_reports, chosen: None })
+    }
+
+    /// Makes the command skip its linters and label the hits of probes. With `only`, runners leave
+    /// out other tests where they can.
+    pub fn tests_only(self, only: Option<&[String]>) -> io::Result<Self> {
+        scripts::write_linter_wrappers(&self.scratch)?;
+        Ok(Self { chosen: ChosenTests::write(&self.scratch, &self.checkout, only)?, ..self })
     }
 
     /// Adds the hooks to `env`, which must contain `PATH`, and returns the command to run.
@@ -48,7 +58,12 @@ impl ReportCollector {
         for (path, _) in jvm_reports(&self.checkout).difference(&self.earlier_jvm_reports) {
             reports.extend(reader.text(path).and_then(|it| junit::parse(&it, JunitDialect::Jvm)));
         }
-        (!reports.is_empty()).then(|| merge::merge(reports.into_iter().flatten(), &self.checkout))
+        if reports.is_empty() {
+            return None;
+        }
+        let mut run = merge::merge(reports.into_iter().flatten(), &self.checkout);
+        run.tests.retain(|test| !self.chosen.as_ref().is_some_and(|it| it.left_out(test)));
+        Some(run)
     }
 }
 

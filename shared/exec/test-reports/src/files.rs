@@ -24,9 +24,7 @@ impl ReportReader {
 
     /// `None` unless it is a regular file within the limits.
     pub fn text(&mut self, path: &Path) -> Option<String> {
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
-        let size = file.metadata().ok().filter(|it| it.is_file())?.len();
+        let (file, size) = open_regular(path)?;
         if size > MAX_FILE_BYTES {
             return None;
         }
@@ -35,6 +33,14 @@ impl ReportReader {
         file.take(size).read_to_end(&mut bytes).ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
+}
+
+/// The file and its size. `None` for a link, a pipe or a folder.
+pub fn open_regular(path: &Path) -> Option<(File, u64)> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let size = file.metadata().ok().filter(|it| it.is_file())?.len();
+    Some((file, size))
 }
 
 pub fn is_folder(path: &Path) -> bool {

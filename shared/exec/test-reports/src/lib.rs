@@ -9,17 +9,21 @@
 //! 2. If it cannot write an existing format, add a parser in `formats/` and an arm to `read_report`
 //!    in `collector.rs`. A hook can usually write the `lines` format.
 //! 3. Test it against the real runner in `tests/runners/`, and list its test ids in the manual.
+//! 4. If it can run single tests, make it read the file that `chosen.rs` writes.
 
+mod chosen;
 mod collector;
 mod files;
 mod formats;
 mod merge;
+mod probe_hits;
 mod python;
 mod scripts;
 
 use serde::{Deserialize, Serialize};
 
 pub use collector::ReportCollector;
+pub use probe_hits::ProbeHits;
 pub use python::{PYTHON_HOOK_FILES, site_packages};
 
 /// Whether a test passed, failed or was skipped.

@@ -13,7 +13,7 @@ pub fn merge(results: impl Iterator<Item = TestResult>, checkout: &Path) -> Test
     let root = format!("{}/", checkout.display());
     let mut by_id = BTreeMap::<String, TestResult>::new();
     for result in results {
-        let id = normalize(&result.id, &root, MAX_ID_CHARS).replace('\n', "\\n");
+        let id = plain_id(&result.id, &root);
         let id = if id.is_empty() { ".".to_owned() } else { id };
         if by_id.get(&id).is_some_and(|it| rank(it.outcome) >= rank(result.outcome)) {
             continue;
@@ -24,6 +24,11 @@ pub fn merge(results: impl Iterator<Item = TestResult>, checkout: &Path) -> Test
         by_id.insert(id.clone(), TestResult { id, message, ..result });
     }
     TestRun { tests: by_id.into_values().collect() }
+}
+
+/// `root` is the checkout's path, with a final slash.
+pub fn plain_id(id: &str, root: &str) -> String {
+    normalize(id, root, MAX_ID_CHARS).replace('\n', "\\n")
 }
 
 fn rank(outcome: TestOutcome) -> u8 {

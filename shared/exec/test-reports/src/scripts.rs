@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use crate::PYTHON_HOOK_FILES;
+use crate::{PYTHON_HOOK_FILES, files};
 
 /// The scripts hard-code these two names.
 const WRAPPERS_FOLDER: &str = "hedgerow-test-runners";
@@ -24,9 +24,12 @@ macro_rules! embedded {
 const WRAPPERS: &[(&str, &str)] = embedded!("path": "cargo", "ctest", "go", "node");
 const PYTHON: &[(&str, &str)] = embedded!("python": "sitecustomize.py");
 const SUPPORT: &[(&str, &str)] = embedded!("support":
-    "cargo-runner", "common.sh", "go-text.awk", "libtest.sh", "node-hook.cjs",
-    "node-test-reporter.cjs", "ruby-hook.rb", "rustdoc"
+    "cargo-chosen.sh", "cargo-runner", "common.sh", "go-text.awk", "libtest.sh", "linters",
+    "node-hook.cjs", "node-test-reporter.cjs", "node-tests-only.cjs", "python-tests-only.py",
+    "ruby-hook.rb", "rustdoc"
 );
+const LINTERS: &str = include_str!("../scripts/support/linters");
+const SKIP_LINTER: &str = include_str!("../scripts/support/skip-linter");
 
 pub fn write(scratch: &Path) -> io::Result<()> {
     let support = scratch.join("support");
@@ -41,6 +44,11 @@ pub fn write(scratch: &Path) -> io::Result<()> {
     write_all(&scratch.join(WRAPPERS_FOLDER), WRAPPERS)?;
     write_all(&scratch.join("python"), &[PYTHON, PYTHON_HOOK_FILES].concat())?;
     fs::create_dir(scratch.join(REPORTS_FOLDER))
+}
+
+pub fn write_linter_wrappers(scratch: &Path) -> io::Result<()> {
+    let wrappers = Vec::from_iter(LINTERS.lines().chain(["uv", "uvx"]).map(|it| (it, SKIP_LINTER)));
+    write_all(&scratch.join(WRAPPERS_FOLDER), &wrappers)
 }
 
 fn write_all(folder: &Path, files: &[(&str, &str)]) -> io::Result<()> {
@@ -59,11 +67,12 @@ pub fn activate(scratch: &Path, dir: &Path, env: &mut BTreeMap<String, String>) 
         return;
     };
     let wrappers = format!("{scratch}/{WRAPPERS_FOLDER}");
-    for (name, _) in WRAPPERS {
+    for wrapper in files::regular_files(Path::new(&wrappers)) {
+        let name = wrapper.file_name().unwrap_or_default();
         // Remove wrappers of missing programs, so that `command -v` gives the true answer.
         if !path.split(':').any(|folder| dir.join(folder).join(name).is_file()) {
             // If removal fails, the wrapper itself reports that the program was not found.
-            let _ = fs::remove_file(format!("{wrappers}/{name}"));
+            let _ = fs::remove_file(&wrapper);
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod audit;
 mod checks;
+mod evidence;
 mod handoff;
 mod host;
 mod log_growth;
@@ -40,6 +41,17 @@ pub enum BenchSubcommand {
     Checks {
         /// The root of a git repository
         path: PathBuf,
+    },
+    /// Time all the evidence for a change, against one run of the project's tests
+    Evidence {
+        /// The root of a git repository
+        path: PathBuf,
+        /// The commit that the change is to be merged into
+        #[arg(long, value_name = "REF")]
+        base: String,
+        /// The change's last commit
+        #[arg(long, value_name = "REF")]
+        head: String,
     },
     /// Time an install command with empty caches, with the proxy and without
     Proxy {
@@ -121,6 +133,9 @@ pub async fn run(command: BenchSubcommand, host: &BenchHost) -> Result<BenchOutc
     match command {
         BenchSubcommand::Audit { path } => audit::run(host, &path).await.map(finished),
         BenchSubcommand::Checks { path } => checks::run(host, &path).await.map(finished),
+        BenchSubcommand::Evidence { path, base, head } => {
+            evidence::run(host, &path, &base, &head).await
+        }
         BenchSubcommand::Proxy { path, command, runs } => {
             proxy::run(host, &path, &command, runs.get()).await.map(finished)
         }

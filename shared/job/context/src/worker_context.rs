@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hedgerow_domain::{BlobId, RepoId};
-use hedgerow_forge::{Forges, RepoAddress, Throttle};
+use hedgerow_forge::{Forge, ForgeError, Forges, RepoAddress, Throttle};
 use hedgerow_git::Mirror;
 use hedgerow_model::{Endpoints, Model};
 use hedgerow_proxy::Registries;
@@ -42,7 +42,7 @@ impl WorkerContext {
     ) -> JobFuture<'a, RepoContext> {
         Box::pin(async move {
             let address = RepoAddress::from_canonical(repo.as_str());
-            let forge = self.forges.open(&address, Arc::new(StoreThrottle(store.clone())))?;
+            let forge = self.open_forge(&address, store)?;
             let dir = self.cache_of(repo);
             let mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
             let refs = mirror.fetch(&forge.remote().await?).await?;
@@ -64,6 +64,14 @@ impl WorkerContext {
         })
     }
 
+    pub(crate) fn open_forge(
+        &self,
+        address: &RepoAddress,
+        store: &Store,
+    ) -> std::result::Result<Arc<dyn Forge>, ForgeError> {
+        self.forges.open(address, Arc::new(StoreThrottle(store.clone())))
+    }
+
     pub fn model(&self, name: &str) -> Result<Model> {
         Ok(Model::new(name, &self.endpoints())?)
     }
@@ -81,7 +89,7 @@ impl WorkerContext {
     }
 
     /// The repository's cache folder. Everything in it can be fetched or built again.
-    fn cache_of(&self, repo: &RepoId) -> PathBuf {
+    pub(crate) fn cache_of(&self, repo: &RepoId) -> PathBuf {
         let name = hedgerow_formats::task_name(repo.as_str());
         let hash = BlobId::of(repo.as_str().as_bytes());
         self.environment.home.join("repos").join(format!("{name}-{}", &hash.as_str()[..12]))

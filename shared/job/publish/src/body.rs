@@ -1,8 +1,9 @@
-//! A pull request's description: the task, what changed, and which checks passed.
+//! A pull request's description: the grade, the task, what changed, and which checks passed.
 
-use hedgerow_domain::{ChangeAuthor, Task, TaskOrigin, detector_display_name, plural};
+use hedgerow_domain::{ChangeAuthor, Evidence, Task, TaskOrigin, detector_display_name, plural};
 use hedgerow_formats::{code_span, escape_for_forge, escape_line, shorten};
 
+use crate::evidence::in_description;
 use crate::headings::{demote_headings, quotation};
 
 /// Ends every description that hedgerow writes for a task.
@@ -13,7 +14,8 @@ const UNFOLDED_TASK_LINES: usize = 30;
 const MAX_TASK_CHARS: usize = 20_000;
 const MAX_SUMMARY_CHARS: usize = 1500;
 
-pub(crate) fn describe(task: &Task, task_text: &str) -> String {
+/// `evidence` is the head's, once it has been reviewed.
+pub(crate) fn describe(task: &Task, task_text: &str, evidence: Option<&Evidence>) -> String {
     let trigger = match &task.identity.origin {
         TaskOrigin::Backlog => "a task file in the backlog".to_owned(),
         TaskOrigin::Audit(found) => {
@@ -33,7 +35,7 @@ pub(crate) fn describe(task: &Task, task_text: &str) -> String {
             task.limits.retries,
         ),
     ];
-    sections.join("\n\n") + "\n"
+    Vec::from_iter(evidence.map(in_description).into_iter().chain(sections)).join("\n\n") + "\n"
 }
 
 fn why(task_text: &str) -> String {

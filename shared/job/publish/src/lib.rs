@@ -4,6 +4,7 @@
 
 mod body;
 mod comments;
+mod evidence;
 mod headings;
 mod stored;
 
@@ -13,6 +14,7 @@ use hedgerow_domain::{CommentSource, JobReport, LABELS, PullRequest, Task};
 use hedgerow_forge::{DesiredComment, DesiredPullRequest, InlineComment, LateWriteGuard};
 use hedgerow_formats::{cited_lines, escape_line};
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_views::evidence::{head_evidence, read_evidence};
 
 use self::headings::quotation;
 use self::stored::StoredPullRequest;
@@ -24,8 +26,9 @@ pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'
     Box::pin(async move {
         job.set_activity("updating the pull request");
         let (task, store, settings) = (job.task()?, job.store(), &context.settings.pull_request);
-        let body =
-            body::describe(&task, &store.redactor().redact(&context.task_text(&task).await?));
+        let evidence = read_evidence(store, head_evidence(&task)).await?;
+        let text = context.task_text(&task).await?;
+        let body = body::describe(&task, &store.redactor().redact(&text), evidence.as_ref());
         let body = store.redactor().redact(&body).into_owned();
         let body_id = store.put_blob(&body).await?;
 
@@ -56,6 +59,7 @@ pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'
             unwanted_labels: unwanted_labels(&labels),
             comments,
             closed: task.wants_closing(),
+            status: evidence::status(&task, store.redactor()),
         };
         // A commit that was pushed after the review must not be marked ready.
         let lost_its_branch =
@@ -82,6 +86,12 @@ pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'
     })
 }
 
+/// The key of the comment for `task.notes[index]`. The filing time in it keeps a new store from
+/// mistaking old comments for its own.
+pub fn comment_key(task: &Task, index: usize) -> String {
+    format!("{}-{}", task.filed_at.as_millisecond(), index + 1)
+}
+
 fn unwanted_labels(desired: &[String]) -> Vec<String> {
     LABELS.into_iter().map(str::to_owned).filter(|label| !desired.contains(label)).collect()
 }
@@ -101,17 +111,22 @@ async fn comment(
             if !review.passed && task.commit() == Some(&review.commit) {
                 on_lines = line_notes(context, task, &text).await?;
             }
-            comments::review(task, review, &text, *round, *step, *retries)
+            let evidence = read_evidence(&context.store, review.evidence.as_ref()).await?;
+            let is_escalated =
+                matches!(task.notes.get(index + 1), Some(CommentSource::Escalation { .. }));
+            let (round, step, retries) = (*round, *step, *retries);
+            let place = comments::ReviewPlace { round, step, retries, is_escalated };
+            comments::review(task, review, evidence.as_ref(), &text, place)
         }
         CommentSource::Rework { rework } => comments::rework(rework),
         CommentSource::Escalation { reason } => {
             comments::escalation(task, reason, &task.notes[..index])
         }
+        CommentSource::Refusal { by, reason } => comments::refusal(by, reason),
         CommentSource::Ending { reason } => comments::ending(reason),
         CommentSource::Replayed { from, to } => comments::replayed(from, to),
     };
-    // The filing time in the key keeps a new store from mistaking old comments for its own.
-    let key = format!("{}-{}", task.filed_at.as_millisecond(), index + 1);
+    let key = comment_key(task, index);
     Ok(DesiredComment { key, body: context.store.redactor().redact(&body).into_owned(), on_lines })
 }
 

@@ -6,7 +6,7 @@ use hedgerow_domain::{RepoId, TaskId};
 use hedgerow_forge::{DesiredPullRequest, DesiredStateSource};
 use hedgerow_store::Store;
 
-use crate::unwanted_labels;
+use crate::{evidence, unwanted_labels};
 
 pub(crate) struct StoredPullRequest {
     pub store: Store,
@@ -29,6 +29,7 @@ impl DesiredStateSource for StoredPullRequest {
             draft: pull.draft,
             unwanted_labels: unwanted_labels(&pull.labels),
             labels: pull.labels.clone(),
+            status: evidence::status(&task, store.redactor()),
             ..self.earlier.clone()
         })
     }

@@ -5,8 +5,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use hedgerow_agent::{
-    ActionVerdict, Agent, AgentAnswer, AgentError, AgentHooks, DecidedBy, Exchange, ExternalCall,
-    Halt,
+    ActionVerdict, Agent, AgentAnswer, AgentError, AgentHooks, AgentStop, DecidedBy, Exchange,
+    ExternalCall, Halt,
 };
 use hedgerow_context::{JobError, RepoContext};
 use hedgerow_domain::{ActionReviewRecord, ConversationStart, JobReport, Spend, plural};
@@ -32,26 +32,21 @@ pub async fn run_agent(
     role: ModelRole,
     agent: &mut Agent,
 ) -> Result<AgentAnswer, JobError> {
-    run_agent_in(context, None, job, role, agent).await
+    let hooks = LoggingHooks::for_agent(context, None, job, role, agent).await?;
+    hooks.to_job_error(agent.run(&hooks).await)
 }
 
-/// Pass `workspace` if the agent's files may differ from the task's head.
-pub(crate) async fn run_agent_in(
+/// Like [`run_agent`], but also returns at a call that needs the caller. Pass `workspace` if the
+/// agent's files may differ from the task's head.
+pub(crate) async fn run_until_stop(
     context: &RepoContext,
     workspace: Option<&Workspace>,
     job: &ClaimedJob,
     role: ModelRole,
     agent: &mut Agent,
-) -> Result<AgentAnswer, JobError> {
-    let mut hooks = LoggingHooks::new(context, Some(job), role);
-    if agent.is_unrecorded() {
-        // Only a rerun needs this record, so a failure does not stop the job.
-        match conversation_start(context, &job.task()?, role, workspace).await {
-            Ok(start) => hooks.start = Mutex::new(Some(start)),
-            Err(error) => tracing::warn!("this conversation cannot be rerun later. {error}"),
-        }
-    }
-    hooks.to_job_error(agent.run(&hooks).await)
+) -> Result<AgentStop, JobError> {
+    let hooks = LoggingHooks::for_agent(context, workspace, job, role, agent).await?;
+    hooks.to_job_error(agent.run_until_stop(&hooks).await)
 }
 
 /// Runs the auditor's agent, within the day's budget and the turn limit.
@@ -106,6 +101,24 @@ impl<'a> LoggingHooks<'a> {
             start: Mutex::default(),
             halted_by: OnceLock::new(),
         }
+    }
+
+    async fn for_agent(
+        context: &'a RepoContext,
+        workspace: Option<&Workspace>,
+        job: &'a ClaimedJob,
+        role: ModelRole,
+        agent: &Agent,
+    ) -> Result<Self, JobError> {
+        let mut hooks = Self::new(context, Some(job), role);
+        if agent.is_unrecorded() {
+            // Only a rerun needs this record, so a failure does not stop the job.
+            match conversation_start(context, &job.task()?, role, workspace).await {
+                Ok(start) => hooks.start = Mutex::new(Some(start)),
+                Err(error) => tracing::warn!("this conversation cannot be rerun later. {error}"),
+            }
+        }
+        Ok(hooks)
     }
 
     /// Converts an agent's error to a job's, using the reason for which a hook halted it.

@@ -8,12 +8,14 @@ mod external_agent;
 mod hooks;
 mod plan_inference;
 mod rerun;
+mod role_tools;
 mod session;
 
 pub use conversation_start::FEEDBACK_FILE;
 pub use hooks::{run_agent, run_auditor_agent};
 pub use plan_inference::open_checker;
 pub use rerun::rerun;
+pub use role_tools::vetter;
 pub use session::{
-    AgentSession, ResolvedEngine, SavedSession, SessionStart, engine, required_engine, vetter,
+    AgentSession, ResolvedEngine, SavedSession, SessionStart, engine, required_engine,
 };

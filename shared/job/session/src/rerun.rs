@@ -16,7 +16,7 @@ use hedgerow_runtime::JobExit;
 use tokio::sync::Mutex;
 
 use crate::conversation_start::FEEDBACK_FILE;
-use crate::session::{gardeners_tools, protected_paths, vetter};
+use crate::role_tools::{protected_paths, tools_in_checkout, vetter};
 
 /// Repeats what the gardener does to the workspace after each of the agent's answers.
 struct GardenerRerunHooks<'a> {
@@ -25,6 +25,14 @@ struct GardenerRerunHooks<'a> {
     start: CommitId,
     /// The workspace's tree after setup.
     after_setup: Tree,
+}
+
+/// Makes the copy for a reviewer's commands, if it ran any.
+struct ReviewerRerunHooks<'a> {
+    context: &'a RepoContext,
+    base: &'a CommitId,
+    head: &'a CommitId,
+    copy: Mutex<Option<Checker<'a>>>,
 }
 
 /// Replays a recorded conversation. `repo` is the task's repository, of which `context` may be a
@@ -55,24 +63,17 @@ pub async fn rerun(
         vetter(&context.settings, Rules::new(root, protected_paths(context)), None, String::new())
     };
     let recording = Recording { exchanges, is_complete: outcome.is_some() };
+    let base = patched(context, &recorded.base, None).await?;
     if recorded.speaker != AgentRole::Gardener {
         let slot = context.read_only_slot(&start).await?;
-        let (tools, vetter) = (Tools::read_only(slot.project.dir()), vetter(slot.project.dir()));
+        let (tools, vetter) = (Tools::reviewing(slot.project.dir()), vetter(slot.project.dir()));
         let tools = tools.with_redactor(context.store.redactor().clone());
-        return Ok((hedgerow_agent::rerun(recording, tools, vetter, &()).await, Vec::new()));
+        let hooks =
+            ReviewerRerunHooks { context, base: &base, head: &start, copy: Mutex::default() };
+        return Ok((hedgerow_agent::rerun(recording, tools, vetter, &hooks).await, Vec::new()));
     }
-    let (planned, base) = (context.plan().await?, patched(context, &recorded.base, None).await?);
-    let mut checker = context
-        .checker_for(planned, &base, CheckPurpose::HandWrittenTask, ProgressSink::NONE)
-        .await?;
-    // As in the recorded job, the agent starts whether or not these succeed.
-    let failures =
-        [checker.open(&CheckoutSpec::of(&start)).await?, checker.slot.start_services().await?];
-    for failure in failures.into_iter().flatten() {
-        tracing::warn!("`{}` failed ({})", failure.command, failure.exit);
-    }
-    let (tools, vetter) =
-        (gardeners_tools(context, &checker.slot), vetter(checker.slot.project.dir()));
+    let (checker, tools) = checkout(context, &base, &start).await?;
+    let vetter = vetter(checker.slot.project.dir());
     let (after_setup, checker) = (snapshot(&checker.slot).await?, Mutex::new(checker));
     let hooks = GardenerRerunHooks { context, checker, start: start.clone(), after_setup };
     let tools = tools.with_redactor(context.store.redactor().clone());
@@ -82,6 +83,17 @@ pub async fn rerun(
         None => Vec::new(),
     };
     Ok((rerun, files))
+}
+
+async fn checkout<'a>(
+    context: &'a RepoContext,
+    base: &CommitId,
+    commit: &CommitId,
+) -> Result<(Checker<'a>, Tools)> {
+    let (planned, purpose) = (context.plan().await?, CheckPurpose::HandWrittenTask);
+    let mut checker = context.checker_for(planned, base, purpose, ProgressSink::NONE).await?;
+    let tools = tools_in_checkout(&mut checker, commit).await?;
+    Ok((checker, tools))
 }
 
 async fn patched(
@@ -151,5 +163,16 @@ impl RerunHooks for GardenerRerunHooks<'_> {
         if let Err(error) = self.tidy().await {
             tracing::warn!("cannot set up and format the workspace. {error}");
         }
+    }
+}
+
+#[async_trait]
+impl RerunHooks for ReviewerRerunHooks<'_> {
+    async fn copy(&self) -> Option<Tools> {
+        let made = checkout(self.context, self.base, self.head).await;
+        let warn = |error: &_| tracing::warn!("cannot make a copy for the commands. {error}");
+        let (checker, tools) = made.inspect_err(warn).ok()?;
+        *self.copy.lock().await = Some(checker);
+        Some(tools)
     }
 }

@@ -2,24 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use hedgerow_action_rules::IsProtected;
-use hedgerow_agent::{
-    ActionReview, Agent, AgentAnswer, AgentSnapshot, Rules, ShellConfig, Strictness, Tools, Vetter,
-};
-use hedgerow_context::{BuildSlot, ProgressSink, RepoContext, Result, record_hosts};
+use hedgerow_agent::{Agent, AgentAnswer, AgentSnapshot, AgentStop, Rules, ToolNeed, Tools};
+use hedgerow_context::{BuildSlot, Checker, ProgressSink, RepoContext, Result, record_hosts};
 use hedgerow_domain::WaitCause;
 use hedgerow_engines::{EngineSession, Transcript};
 use hedgerow_formats::{Redactor, strip_control};
 use hedgerow_git::Workspace;
 use hedgerow_model::Model;
 use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_settings::{self as settings, ModelRole, Settings};
+use hedgerow_settings::{self as settings, ModelRole};
 use serde::{Deserialize, Serialize};
 
 use crate::external_agent::ExternalAgent;
-use crate::hooks::{LoggingHooks, run_agent_in};
+use crate::hooks::{LoggingHooks, run_until_stop};
+use crate::role_tools::{copy_of_head, gardeners_tools, gardeners_vetter, protected_paths};
 
 const INTERRUPTED: &str =
     "Work on this was interrupted. The workspace holds any edits made so far.";
@@ -46,6 +43,8 @@ pub struct AgentSession<'a> {
     backend: SessionBackend,
     /// `None` if the role may not write to the workspace.
     workspace: Option<Workspace>,
+    /// Holds the slot in which a reviewer's commands run, from its first command.
+    copy: Option<Box<Checker<'a>>>,
     tools: Tools,
     redactor: Redactor,
 }
@@ -98,37 +97,6 @@ pub fn required_engine(
     })
 }
 
-pub(crate) fn protected_paths(context: &RepoContext) -> IsProtected {
-    let settings = context.settings.clone();
-    Arc::new(move |path| settings.is_protected(path))
-}
-
-pub(crate) fn gardeners_tools(context: &RepoContext, slot: &BuildSlot<'_>) -> Tools {
-    let (project, timeout) = (&slot.project, context.settings.limits.command_timeout);
-    let shell = ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
-    Tools::full(project.dir(), shell, protected_paths(context))
-}
-
-/// Action review uses the gardener's model if it has none of its own.
-fn gardeners_vetter(context: &RepoContext, rules: Rules, task: String) -> Result<Vetter> {
-    let models = &context.settings.models;
-    let name = models.for_role(ModelRole::ActionReview).or(models.for_role(ModelRole::Gardener));
-    let name = name.filter(|_| context.settings.action_review.enabled);
-    let model = name.map(|name| context.worker_context.model(name)).transpose()?;
-    Ok(vetter(&context.settings, rules, model, task))
-}
-
-/// Builds a [`Vetter`] from the `action_review` settings.
-pub fn vetter(settings: &Settings, rules: Rules, model: Option<Model>, task: String) -> Vetter {
-    let strictness = match settings.action_review.strictness {
-        settings::Strictness::Lenient => Strictness::Lenient,
-        settings::Strictness::Moderate => Strictness::Moderate,
-        settings::Strictness::Strict => Strictness::Strict,
-    };
-    let enable_action_review = settings.action_review.enabled;
-    Vetter::new(rules, ActionReview { enable_action_review, strictness, model, task })
-}
-
 impl SavedSession {
     /// Replaces the system prompt if the built-in agent saved this session, because its prompt
     /// mentions a tool that an external agent lacks.
@@ -138,8 +106,8 @@ impl SavedSession {
 }
 
 impl ResolvedEngine {
-    /// Whether the agent ends with a `finish` call. An external agent ends with a plain message.
-    pub fn has_finish_tool(&self) -> bool {
+    /// Whether the agent has hedgerow's tools, such as `finish`. An external agent has its own.
+    pub fn is_built_in(&self) -> bool {
         matches!(self.kind, EngineBackend::BuiltIn(_))
     }
 
@@ -151,7 +119,7 @@ impl ResolvedEngine {
         }
     }
 
-    /// Starts a session. Only the gardener may write, and only its actions are reviewed.
+    /// Starts a session. Only the gardener may write, and only its actions can be judged by a model.
     pub async fn open<'a>(
         self,
         context: &'a RepoContext,
@@ -165,7 +133,7 @@ impl ResolvedEngine {
             let vetter = gardeners_vetter(context, rules, context.task_text(&job.task()?).await?)?;
             (gardeners_tools(context, slot), Some(vetter))
         } else {
-            (Tools::read_only(project.dir()), None)
+            (Tools::reviewing(project.dir()), None)
         };
         let redactor = context.repository_redactor().await?;
         // An external agent may call its provider directly, so its prompt is masked here.
@@ -180,7 +148,7 @@ impl ResolvedEngine {
             }
         };
         // A snapshot's prompt is masked already, and must stay exactly as it was.
-        let keeps_prompt = snapshot.is_some() && self.has_finish_tool();
+        let keeps_prompt = snapshot.is_some() && self.is_built_in();
         let mut system = if keeps_prompt { system } else { mask(&system) };
         let backend = match self.kind {
             EngineBackend::BuiltIn(model) => {
@@ -209,6 +177,7 @@ impl ResolvedEngine {
             transcript,
             backend,
             workspace,
+            copy: None,
             tools,
             redactor,
         })
@@ -216,13 +185,24 @@ impl ResolvedEngine {
 }
 
 impl AgentSession<'_> {
-    /// Runs the engine until it has answered every message.
-    pub async fn answer(&mut self) -> Result<AgentAnswer> {
+    /// Runs the engine until it has answered every message. `None` if it first asks for the
+    /// evidence: call [`Self::give_evidence`], and then this again.
+    pub async fn answer(&mut self) -> Result<Option<AgentAnswer>> {
         let (context, job, redactor) = (self.context, self.job, &self.redactor);
         let answer = match (&mut self.backend, self.transcript.last_answer()) {
-            (SessionBackend::BuiltIn(agent), _) => {
-                run_agent_in(context, self.workspace.as_ref(), job, self.role, agent).await?
-            }
+            (SessionBackend::BuiltIn(agent), _) => loop {
+                match run_until_stop(context, self.workspace.as_ref(), job, self.role, agent)
+                    .await?
+                {
+                    AgentStop::Answered(answer) => break answer,
+                    AgentStop::Needs(ToolNeed::Evidence) => return Ok(None),
+                    AgentStop::Needs(ToolNeed::Copy) => {
+                        let (checker, tools) = Box::pin(copy_of_head(context, job)).await?;
+                        self.copy = Some(checker);
+                        agent.move_to(tools);
+                    }
+                }
+            },
             (SessionBackend::External(_), Some(text)) => {
                 AgentAnswer { text: text.to_owned(), cut_off: false }
             }
@@ -240,7 +220,18 @@ impl AgentSession<'_> {
         // Redact before any truncation, which could leave part of a secret unrecognised.
         let text = redactor.redact(&strip_control(&answer.text)).into_owned();
         self.transcript.push_assistant(text.clone());
-        Ok(AgentAnswer { text, ..answer })
+        Ok(Some(AgentAnswer { text, ..answer }))
+    }
+
+    pub fn give_evidence(&mut self, text: &str) {
+        if let SessionBackend::BuiltIn(agent) = &mut self.backend {
+            agent.give_evidence(self.redactor.mask(text).into_owned());
+        }
+    }
+
+    /// Whether the conversation has these words, even from before an outage.
+    pub fn contains(&self, words: &str) -> bool {
+        self.transcript.as_prompt().contains(words)
     }
 
     pub fn push_user(&mut self, text: impl Into<String>) {

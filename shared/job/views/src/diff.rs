@@ -1,7 +1,13 @@
 //! Turns a git patch, which may be truncated, into numbered lines for display.
 
+mod marks;
+mod tokens;
+
 use hedgerow_formats::{shorten, strip_control};
 use hedgerow_git::{PatchLine, patch_lines};
+use hedgerow_syntax::Language;
+
+pub use self::marks::LineMark;
 
 const MAX_LINE_CHARS: usize = 1000;
 
@@ -30,6 +36,9 @@ pub struct DiffViewLine {
     /// The line's number in the new file, or in the old file for a removed line.
     pub number: Option<u64>,
     pub text: String,
+    /// The text in pieces, each with its syntax class or else an empty one.
+    pub tokens: Vec<(&'static str, String)>,
+    pub mark: Option<LineMark>,
 }
 
 impl DiffView {
@@ -37,7 +46,8 @@ impl DiffView {
         let (mut diff, mut shown) = (Self::default(), 0);
         for (kind, line) in patch_lines(patch) {
             if shown >= max_lines {
-                return Self { is_truncated: true, ..diff };
+                diff.is_truncated = true;
+                break;
             }
             let line = line.lines().next().unwrap_or_default();
             if kind == PatchLine::File {
@@ -58,8 +68,15 @@ impl DiffView {
                 PatchLine::Removed(number) => ("removed", Some(number)),
                 PatchLine::Context(number) => ("same", Some(number)),
             };
-            file.lines.push(DiffViewLine { kind, number, text: escape_invisible(line) });
+            let text = escape_invisible(line);
+            let tokens = vec![("", text.clone())];
+            file.lines.push(DiffViewLine { kind, number, text, tokens, mark: None });
             shown += 1;
+        }
+        for file in &mut diff.files {
+            if let Some(language) = Language::of(&file.path) {
+                tokens::classify(language, &mut file.lines);
+            }
         }
         diff
     }
@@ -119,6 +136,58 @@ mod tests {
             (files[1].notes.join(", "), files[1].lines.len()),
             ("new file, binary".into(), 0)
         );
+    }
+
+    fn patch(path: &str, lines: &str) -> DiffView {
+        let count = |skipped| lines.lines().filter(|line| !line.starts_with(skipped)).count();
+        let hunk = format!("@@ -1,{} +1,{} @@", count('+'), count('-'));
+        let head = format!("diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n{hunk}");
+        DiffView::parse(&format!("{head}\n{lines}\n"), 100)
+    }
+
+    #[test]
+    fn tokens_are_classified_in_a_fragment_and_add_up_to_the_line() {
+        for (path, lines, expected) in [
+            (
+                "a.py",
+                "     if é:\n-        return 1\n+        return 'é'  # if",
+                "keyword:if keyword:return constant:1 keyword:return string:'é' comment:# if",
+            ),
+            (
+                "a.rs",
+                " fn a() {\n+    let mut b: u8 = 2; /* c\n+ d */",
+                "keyword:fn keyword:let keyword:mut type:u8 constant:2 comment:/* c comment: d */",
+            ),
+            ("a.ts", "+const a: string = `b`;", "keyword:const type:string string:`b`"),
+            ("a.go", "+var a = nil", "keyword:var constant:nil"),
+            ("a.txt", "+if 1", ""),
+        ] {
+            let lines = patch(path, lines).files.remove(0).lines;
+            let tokens = lines.iter().flat_map(|line| &line.tokens).filter(|it| !it.0.is_empty());
+            let found = Vec::from_iter(tokens.map(|(class, text)| format!("{class}:{text}")));
+            assert_eq!(found.join(" "), expected);
+            for line in lines {
+                assert_eq!(String::from_iter(line.tokens.into_iter().map(|it| it.1)), line.text);
+            }
+        }
+    }
+
+    #[test]
+    fn lines_are_marked_by_their_new_numbers() {
+        use hedgerow_domain::{Measured, UndoOutcome};
+
+        use crate::evidence::tests::{coverage, fix, hunk};
+
+        let mut facts = fix();
+        facts.lines = Measured::Done(vec![coverage(&[2, 4], &[3])]);
+        facts.hunks = Measured::Done(vec![hunk(3, 5, UndoOutcome::Unnoticed)]);
+        let labels = |path| {
+            let mut diff = patch(path, " a\n-b\n-c\n+d\n+e\n+f\n+");
+            diff.mark(&facts);
+            Vec::from_iter(diff.files[0].lines.iter().map(|it| it.mark.map_or("", |it| it.label)))
+        };
+        assert_eq!(labels("shop.py"), ["", "", "", "", "run", "not run", "unnoticed", ""]);
+        assert_eq!(labels("other.py"), [""; 8]);
     }
 
     #[test]

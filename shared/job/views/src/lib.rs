@@ -4,6 +4,7 @@
 
 pub mod diff;
 pub mod event_text;
+pub mod evidence;
 pub mod excerpt;
 pub mod lookup;
 pub mod next_steps;
@@ -14,3 +15,5 @@ pub mod stats;
 pub mod task_at_version;
 pub mod transcript;
 pub mod view;
+
+pub use evidence::{evidence_markdown, evidence_text};

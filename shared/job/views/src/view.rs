@@ -1,10 +1,11 @@
 //! The JSON form of a task. Scripts depend on it: add fields, but never change or remove one.
 
 use anyhow::Result;
-use hedgerow_domain::{CommitId, Phase, RepoId, Status, Task, TaskId};
+use hedgerow_domain::{CommitId, Evidence, Grade, Phase, RepoId, Status, Task, TaskId};
 use hedgerow_store::{ListedTask, Store, UnreadableTask};
 use serde::Serialize;
 
+use crate::evidence::{head_evidence, read_evidence};
 use crate::next_steps::Pauses;
 
 /// A task as `status`, `show` and the JSON API present it.
@@ -26,6 +27,11 @@ pub struct TaskView {
     pub usd: f64,
     pub branch: String,
     pub head: Option<CommitId>,
+    /// Of the head, once it has been reviewed.
+    pub grade: Option<Grade>,
+    /// The latest review's, which may be of an earlier commit. The brief view leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Option<Evidence>>,
     pub pr: Option<PullRequestView>,
 }
 
@@ -45,7 +51,7 @@ pub struct PullRequestView {
 }
 
 impl TaskView {
-    /// Without the pull request's body and comments.
+    /// Without the evidence, and the pull request's body and comments.
     pub fn brief(task: &Task) -> Self {
         let state = match task.phase {
             Phase::Merged | Phase::Done => "merged",
@@ -69,6 +75,8 @@ impl TaskView {
             usd: task.spent.micro_usd as f64 / 1e6,
             branch: task.branch(),
             head: task.commit().cloned(),
+            grade: head_evidence(task).map(|record| record.grade),
+            evidence: None,
             pr: task.pull.clone().map(|pull| PullRequestView {
                 number: pull.number,
                 url: pull.url,
@@ -81,9 +89,10 @@ impl TaskView {
         }
     }
 
-    /// With the pull request's body and comments.
+    /// With the evidence, and the pull request's body and comments.
     pub async fn full(store: &Store, task: &Task) -> Result<Self> {
         let mut view = Self::brief(task);
+        view.evidence = Some(read_evidence(store, task.evidence()).await?);
         if let Some((shown, pull)) = view.pr.as_mut().zip(task.pull.as_ref()) {
             shown.body = Some(store.text(&pull.body).await?);
             let comments = shown.comments.insert(Vec::new());
@@ -128,6 +137,8 @@ impl TaskView {
             branch: format!("{}{name}", hedgerow_domain::BRANCH_PREFIX),
             name,
             head: None,
+            grade: None,
+            evidence: None,
             pr: None,
         }
     }

@@ -15,7 +15,7 @@ use crate::{GitError, Mirror, Remote, Result};
 /// Not `refs/heads`: if the mirror's HEAD resolved, some versions would read attributes from it.
 const BRANCHES: &str = "refs/remotes/origin/";
 const DEFAULT_BRANCH_FILE: &str = "default-branch";
-const TRUNK_NAMES: &[&str] = &["main", "master", "trunk", "develop", "default"];
+pub(crate) const TRUNK_NAMES: &[&str] = &["main", "master", "trunk", "develop", "default"];
 /// hedgerow's own branches are never the default, though a person may have one checked out.
 const OWN_PREFIXES: &[&str] = &["gardener/", "auditor/", "cleanup/"];
 
@@ -75,14 +75,24 @@ impl Mirror {
 
     /// Call this with the lock held.
     pub(crate) async fn download(&self, remote: &Remote, specs: &[&str]) -> Result<()> {
+        self.download_with(self.network(), None, remote, specs).await
+    }
+
+    pub(crate) async fn download_with(
+        &self,
+        git: GitCommand,
+        option: Option<&str>,
+        remote: &Remote,
+        specs: &[&str],
+    ) -> Result<()> {
         self.clean_up().await?;
         // A pack appears atomically, so a killed fetch leaves no incomplete commit.
         let settings = ["fetch.unpackLimit=1", "fetch.writeCommitGraph=false"];
-        let fetch = remote.connect(self.network()).settings(&settings).git(
+        let fetch = remote.connect(git).settings(&settings).git(
             "fetch --quiet --prune --no-tags --update-shallow --no-write-fetch-head \
              --no-recurse-submodules",
         );
-        let output = remote.address(fetch).args(specs).output().await?;
+        let output = remote.address(fetch.args(option)).args(specs).output().await?;
         if output.success() {
             return Ok(());
         }
@@ -112,7 +122,7 @@ impl Mirror {
     }
 
     /// The mirror's branches and tags, under the names that the remote has for them.
-    async fn mirror_refs(&self) -> Result<RefMap> {
+    pub(crate) async fn mirror_refs(&self) -> Result<RefMap> {
         let list = self.local().git("for-each-ref --format=%(objectname)%09%(refname)");
         let printed = list.args([BRANCHES, "refs/tags/"]).run().await?;
         let printed = String::from_utf8_lossy(&printed);

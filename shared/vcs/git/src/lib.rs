@@ -5,6 +5,7 @@
 //! uncommitted work. This crate must not know about tasks, pull requests or forges.
 
 mod attributes;
+mod base_branch;
 mod changes;
 mod checkout;
 mod churn;
@@ -23,6 +24,7 @@ mod ids;
 mod index;
 mod lfs;
 mod mirror;
+mod named_change;
 mod object_cache;
 mod push;
 mod ref_listing;
@@ -31,9 +33,11 @@ mod replay;
 mod submodules;
 #[cfg(test)]
 mod tests;
+mod user_checkout;
 mod workspace;
 mod workspace_git_dir;
 
+pub use base_branch::CiCheckout;
 pub use changes::{Blob, FileChange, OversizedChange};
 pub use checkout::NotFetched;
 pub use commit::CommitIdentity;
@@ -47,6 +51,7 @@ pub use files::FileEntry;
 pub use history::MergeResult;
 pub use ids::{ObjectId, Tree};
 pub use mirror::{Mirror, OLDEST_GIT};
+pub use named_change::{ChangeSpec, NamedChange};
 pub use remote::{GitCredentials, Remote};
 pub use replay::{ReplayedBranch, ReplayedCommit};
 pub use workspace::Workspace;

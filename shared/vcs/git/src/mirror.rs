@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hedgerow_domain::CommitId;
 use hedgerow_sandbox::Runner;
 use tempfile::TempDir;
 
@@ -26,13 +27,15 @@ pub struct Mirror {
     pub(crate) runner: Runner,
     pub(crate) dir: PathBuf,
     pub(crate) cache: ObjectCache,
+    /// A name and a commit that replace the default branch in workspaces.
+    pub(crate) chosen_default: Option<(String, CommitId)>,
 }
 
 impl Mirror {
     /// Opens the mirror in `dir`, creating or repairing it as needed.
     pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self> {
         let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
-        let mirror = Self { runner, dir, cache: ObjectCache::default() };
+        let mirror = Self { runner, dir, cache: ObjectCache::default(), chosen_default: None };
         disk::blocking(&mirror.dir.join("scratch"), remove_old_scratch).await?;
         if !mirror.is_complete() {
             let _lock = mirror.lock().await?;

@@ -27,7 +27,7 @@ impl Mirror {
     /// the change, as it does in CI, which checks out a merge with the branch's head.
     pub(crate) async fn workspace_refs(&self, commit: &CommitId) -> Result<WorkspaceRefs> {
         let mut refs = self.fetched_refs().await.unwrap_or_default();
-        let default = self.last_default_branch(&refs).await;
+        let default = self.chosen_default.clone().or(self.last_default_branch(&refs).await);
         refs.retain(|name, _| name.starts_with("refs/tags/"));
         if let Some((name, tip)) = &default {
             let base = if tip == commit { None } else { self.merge_base(commit, tip).await? };

@@ -352,3 +352,44 @@ async fn an_overflow_that_compaction_cannot_fix_is_an_error() {
         assert_eq!(setup.server.requests().len(), requests);
     }
 }
+
+#[tokio::test]
+async fn a_conversation_that_release_0_1_saved_keeps_its_tools_when_resumed_or_rerun() {
+    let answers = [Answer::call("evidence", json!({})), Answer::finish("Fixed.")];
+    let mut setup = TestAgent::answering(MODELS[0], &answers);
+    setup.run().await.unwrap();
+    let mut stored = serde_json::to_value(setup.agent.snapshot()).unwrap();
+    stored.as_object_mut().unwrap().remove("tools").unwrap();
+    let (snapshot, tools) =
+        (serde_json::from_value(stored).unwrap(), setup.scratch.tools().with_evidence());
+    let mut exchanges = setup.recorder.exchanges();
+    exchanges[0].tools.take().unwrap();
+
+    setup.agent = Agent::resume(setup.model.clone(), SYSTEM, tools.clone(), snapshot);
+    setup.agent.push_user("Go on.");
+    setup.run().await.unwrap();
+    let requests = setup.server.requests();
+    assert_eq!(requests[2].tools, requests[0].tools);
+
+    assert!(setup.sent_text(1).starts_with("There is no tool `evidence`"));
+    let vetter = Vetter::new(tools.rules().unwrap(), ActionReview::default());
+    let recording = Recording { exchanges: &exchanges, is_complete: true };
+    assert_eq!(rerun(recording, tools, vetter, &()).await.difference, None);
+}
+
+#[tokio::test]
+async fn a_call_that_needs_the_caller_is_asked_for_again_until_it_is_met() {
+    let answers = [append(), Answer::text("It ran.")];
+    let (mut setup, copy) = (TestAgent::answering(MODELS[1], &answers), Scratch::new());
+    setup.agent = Agent::new(setup.model.clone(), SYSTEM, Tools::reviewing(setup.scratch.path("")));
+    setup.agent.push_user(TASK);
+    for _ in 0..2 {
+        let stop = setup.agent.run_until_stop(&setup.recorder).await;
+        assert_eq!(stop, Ok(AgentStop::Needs(ToolNeed::Copy)));
+    }
+    setup.agent.move_to(copy.tools());
+    assert_eq!(setup.run().await.unwrap().text, "It ran.");
+    assert_eq!(copy.read("tally"), b"x");
+    assert!(!setup.scratch.path("tally").exists());
+    assert!(!setup.server.requests()[1].has_tool("write_file"));
+}

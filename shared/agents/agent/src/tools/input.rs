@@ -19,6 +19,7 @@ pub(crate) enum ToolInput {
     WriteFile(WriteFile),
     EditFile(EditFile),
     RunCommand { command: String },
+    Evidence {},
     Finish { summary: String },
 }
 
@@ -37,6 +38,10 @@ impl ToolInput {
     }
 }
 
+pub(crate) const EVIDENCE: &str = "evidence";
+pub(super) const RUN_COMMAND: &str = "run_command";
+const RUNS_A_COMMAND: &str = "Run a /bin/sh command in the repository's root. It gets no input, \
+                              and nothing it starts outlives it.";
 const TEXT: &str = "string";
 const NUMBER: &str = "integer";
 /// Lets the agent answer a block by the action reviewer. The feedback says when to use it.
@@ -81,15 +86,21 @@ pub(super) fn working_tools() -> Vec<ToolDefinition> {
             &["path", "old", "new"],
             &[("replace_all", "boolean"), REASON],
         ),
-        tool(
-            "run_command",
-            "Run a /bin/sh command in the repository's root. It gets no input, and nothing it \
-             starts outlives it.",
-            &["command"],
-            &[REASON],
-        ),
+        tool(RUN_COMMAND, RUNS_A_COMMAND, &["command"], &[REASON]),
         tool("finish", "End the work, saying what you changed and why.", &["summary"], &[]),
     ]
+}
+
+/// No model reviews these commands, so there is no block to answer with a `reason`.
+pub(super) fn command_in_copy_tool() -> ToolDefinition {
+    let description = format!("{RUNS_A_COMMAND} It runs in a throwaway copy, with no network.");
+    tool(RUN_COMMAND, &description, &["command"], &[])
+}
+
+pub(super) fn evidence_tool() -> ToolDefinition {
+    let description = "Run the checks and gates on your work so far, and measure what the tests \
+                       show about it, as the review will. It is slower than the checks.";
+    tool(EVIDENCE, description, &[], &[])
 }
 
 /// Every required argument is a string.

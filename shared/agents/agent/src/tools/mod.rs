@@ -20,7 +20,7 @@ use hedgerow_formats::{Redactor, one_line};
 use hedgerow_model::{ToolCall, ToolDefinition};
 
 pub use command::ShellConfig;
-pub(crate) use input::ToolInput;
+pub(crate) use input::{EVIDENCE, ToolInput};
 use workspace::ToolWorkspace;
 
 /// The most that a file tool returns in one call.
@@ -34,16 +34,34 @@ type ToolOutcome = Result<String, String>;
 #[derive(Clone)]
 pub struct Tools {
     workspace: ToolWorkspace,
-    /// `None` for an agent that only reads.
+    /// `None` for an agent that only reads, or that has no copy for its commands yet.
     shell: Option<ShellConfig>,
+    /// Whether the agent's work is its edits. Otherwise it is the text of its reply.
+    can_edit: bool,
     definitions: Vec<ToolDefinition>,
+}
+
+/// What a tool call needs from the agent's caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolNeed {
+    /// The result of an `evidence` call.
+    Evidence,
+    /// A throwaway copy of the workspace, in which commands can run.
+    Copy,
 }
 
 impl Tools {
     /// `read_file`, `search` and `list_files`.
     pub fn read_only(root: impl Into<PathBuf>) -> Self {
         let workspace = ToolWorkspace::new(root.into(), Arc::new(|_| true));
-        Self { workspace, shell: None, definitions: input::reading_tools() }
+        Self { workspace, shell: None, can_edit: false, definitions: input::reading_tools() }
+    }
+
+    /// Adds `run_command`, whose first call asks the caller for a [`ToolNeed::Copy`].
+    pub fn reviewing(root: impl Into<PathBuf>) -> Self {
+        let mut tools = Self::read_only(root);
+        tools.definitions.push(input::command_in_copy_tool());
+        tools
     }
 
     /// Adds `write_file`, `edit_file`, `run_command` and `finish`. `is_protected` takes paths
@@ -53,8 +71,48 @@ impl Tools {
         Self {
             workspace: ToolWorkspace::new(root.into(), is_protected),
             shell: Some(shell),
+            can_edit: true,
             definitions,
         }
+    }
+
+    /// Adds `evidence`, which asks the caller for [`ToolNeed::Evidence`].
+    pub fn with_evidence(mut self) -> Self {
+        self.definitions.push(input::evidence_tool());
+        self
+    }
+
+    /// Keeps only the tools that an earlier conversation had. Release 0.1 recorded no names: it
+    /// had no `evidence`, and ran commands only for an agent that could edit.
+    pub(crate) fn limited_to(mut self, names: Option<&[String]>) -> Self {
+        self.definitions.retain(|ToolDefinition { name, .. }| match names {
+            Some(names) => names.contains(name),
+            None => name != EVIDENCE && (self.can_edit || name != input::RUN_COMMAND),
+        });
+        self
+    }
+
+    /// Goes on in the workspace of `copy`, with its shell. The tools on offer stay the same.
+    pub(crate) fn move_to(&mut self, copy: Self) {
+        let ToolWorkspace { root, is_protected, .. } = copy.workspace;
+        (self.workspace.root, self.workspace.is_protected) = (root, is_protected);
+        self.shell = copy.shell;
+    }
+
+    pub(crate) fn need_of(&self, call: &ToolCall) -> Option<ToolNeed> {
+        match self.parse(call).ok()? {
+            ToolInput::Evidence {} => Some(ToolNeed::Evidence),
+            ToolInput::RunCommand { .. } if self.shell.is_none() => Some(ToolNeed::Copy),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.definitions.iter().map(|tool| tool.name.clone()).collect()
+    }
+
+    pub(crate) fn mask(&self, text: String) -> String {
+        self.workspace.secrets.mask(&text).into_owned()
     }
 
     /// Masks the redactor's known secrets, as well as text that looks like a secret. An
@@ -74,13 +132,13 @@ impl Tools {
     }
 
     pub(crate) fn is_read_only(&self) -> bool {
-        self.shell.is_none()
+        !self.can_edit
     }
 
-    /// The rules for this workspace, unless the tools can only read.
+    /// The rules for this workspace, if commands can run in it.
     pub(crate) fn rules(&self) -> Option<Rules> {
         let ToolWorkspace { root, is_protected, .. } = self.workspace.clone();
-        (!self.is_read_only()).then(|| Rules::new(root, is_protected))
+        self.shell.as_ref().map(|_| Rules::new(root, is_protected))
     }
 
     /// The canonical root path, as it appears in command output.
@@ -95,15 +153,14 @@ impl Tools {
 
     pub(crate) fn parse(&self, call: &ToolCall) -> Result<ToolInput, String> {
         if !self.definitions.iter().any(|tool| tool.name == call.name) {
-            let names: Vec<_> = self.definitions.iter().map(|tool| tool.name.as_str()).collect();
-            let (name, names) = (one_line(&call.name, MAX_QUOTED_CHARS), names.join(", "));
+            let (name, names) = (one_line(&call.name, MAX_QUOTED_CHARS), self.names().join(", "));
             return Err(format!("There is no tool `{name}`. The tools are: {names}."));
         }
         ToolInput::parse(call)
     }
 
     pub(crate) async fn perform(&self, action: ToolInput) -> ToolOutcome {
-        let mask = |text: String| self.workspace.secrets.mask(&text).into_owned();
+        let mask = |text| self.mask(text);
         self.perform_unmasked(action).await.map(mask).map_err(mask)
     }
 
@@ -131,6 +188,7 @@ impl Tools {
                 }
                 None => Err("Commands can't be run here.".into()),
             },
+            ToolInput::Evidence {} => Err("The evidence can't be gathered here.".into()),
             ToolInput::Finish { .. } => Ok("Finished.".into()),
         }
     }

@@ -164,7 +164,8 @@ impl Remarks {
         let unnoticed = places(UndoOutcome::Unnoticed).into_iter();
         let texts = unnoticed.map(|it| format!("No test fails when {} is undone", code(&it)));
         add(&mut self.gaps, Kind::Unnoticed, texts);
-        let late = listed("The time for evidence ran out before undoing", &places(UndoOutcome::NotTried));
+        let late =
+            listed("The time for evidence ran out before undoing", &places(UndoOutcome::NotTried));
         add(&mut self.gaps, Kind::Unmeasured, late);
     }
 
@@ -174,7 +175,8 @@ impl Remarks {
         let Some(changes) = self.answer(&facts.api, "The public API was not compared") else {
             return;
         };
-        let texts = changes.iter().map(|it| format!("Public API: {} {}", code(&it.symbol), it.what));
+        let texts =
+            changes.iter().map(|it| format!("Public API: {} {}", code(&it.symbol), it.what));
         add(&mut self.gaps, Kind::Api, texts);
     }
 

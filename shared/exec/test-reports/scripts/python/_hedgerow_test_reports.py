@@ -30,9 +30,13 @@ class Report:
         self.saved = {
             it: os.environ[it] for it in ("PATH", "PYTHONPATH") if it in os.environ
         }
-        ours = (wrappers, f"{scratch}/python")
+        self.ours = (wrappers, f"{scratch}/python")
+        self.hide_wrappers()
+
+    def hide_wrappers(self) -> None:
         for name, value in self.saved.items():
-            os.environ[name] = ":".join(it for it in value.split(":") if it not in ours)
+            kept = (it for it in value.split(":") if it not in self.ours)
+            os.environ[name] = ":".join(kept)
             if not os.environ[name]:
                 del os.environ[name]
 
@@ -78,6 +82,12 @@ class PytestPlugin:
             self.root = str(getattr(config, "rootpath", None) or config.rootdir)
             config.option.continue_on_collection_errors = True
             config.option.maxfail = 0
+            if tests_only:
+                chooser = tests_only.PytestChooser(config, self.report, self.root)
+                config.pluginmanager.register(chooser, "hedgerow-chosen-tests")
+            # An xdist worker's results are written by its parent.
+            if hasattr(config, "workerinput"):
+                self.report = None
 
     def write(self, node: str, **fields: object) -> None:
         if self.report:
@@ -199,6 +209,8 @@ def patch_unittest(module: Any) -> None:
         self._makeResult = lambda: observe(make(), report)
         self.failfast = False
         try:
+            if tests_only:
+                return tests_only.run_unittest(lambda it: original(self, it), test)
             return original(self, test)
         finally:
             self._makeResult = make
@@ -230,7 +242,21 @@ class PatchOnImport:
         return spec
 
 
+def load_tests_only() -> Any:
+    folders = os.environ["PATH"].split(":")
+    scratch = next((os.path.dirname(it) for it in folders if it.endswith(WRAPPERS)), "")
+    if not os.path.exists(f"{scratch}/tests-only"):
+        return None
+    module = type(sys)("_hedgerow_tests_only")
+    module.__dict__.update(scratch=scratch, unittest_id=unittest_id)
+    with open(f"{scratch}/support/python-tests-only.py", "rb") as source:
+        exec(compile(source.read(), "<hedgerow>", "exec"), module.__dict__)  # noqa: S102
+    module.skip_linters()
+    return module
+
+
 if WRAPPERS in os.environ.get("PATH", ""):
+    tests_only = load_tests_only()
     sys.meta_path.insert(0, PatchOnImport())
     for imported in PATCHES.keys() & sys.modules.keys():
         PATCHES[imported](sys.modules[imported])

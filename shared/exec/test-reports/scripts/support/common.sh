@@ -27,6 +27,16 @@ real_program() (
     }
 )
 
+# Whether only the tests' results matter.
+is_tests_only() {
+    [ -e "$scratch/tests-only" ]
+}
+
+# Whether only some tests need to run. The file has an id on each line.
+is_choosing() {
+    [ -e "$scratch/chosen" ]
+}
+
 # new_report FORMAT: prints the path of a new, empty file.
 new_report() {
     mktemp "$scratch/reports/$1.XXXXXXXX"

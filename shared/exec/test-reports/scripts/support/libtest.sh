@@ -1,6 +1,29 @@
 # shellcheck shell=sh
 # Runs a Rust test program, and records its results, its output and how it ended.
 
+# choose_tests TARGET: exits if none of its tests is chosen. Sets `names` to the chosen ones, one
+# on each line, or to nothing if all should run.
+choose_tests() {
+    names=
+    is_tests_only || return 0
+    # The start of its tests' ids, which probes record.
+    HEDGEROW_TEST=${CARGO_PKG_NAME:-}
+    [ "$(printf %s "$HEDGEROW_TEST" | tr - _)" = "$1" ] || HEDGEROW_TEST=$HEDGEROW_TEST::$1
+    export HEDGEROW_TEST
+    is_choosing || return 0
+    ! grep -qxF -e "$HEDGEROW_TEST" "$scratch/chosen" || return 0
+    names=$(awk '$1 == ENVIRON["HEDGEROW_TEST"] { print substr($0, length($1) + 2) }' "$scratch/chosen")
+    [ -n "$names" ] || exit_without_tests
+    # The length of a command line is limited.
+    [ "${#names}" -lt 100000 ] || names=
+}
+
+# An empty report says that the tests were built.
+exit_without_tests() {
+    new_report lines >/dev/null
+    exit 0
+}
+
 # start_report TARGET: sets `report`.
 start_report() {
     target=$1

@@ -7,6 +7,7 @@ const isWrappers = (folder) => path.basename(folder) === 'hedgerow-test-runners'
 const folders = () => (process.env.PATH || '').split(path.delimiter);
 const given = process.argv.slice(2);
 const has = (pattern) => given.some((it) => pattern.test(it));
+const testsOnly = fs.existsSync(path.join(__dirname, '..', 'tests-only')) && require('./node-tests-only.cjs');
 
 // Takes the wrappers off PATH, so that whatever the tests start reports nothing.
 function startReport(format) {
@@ -16,6 +17,7 @@ function startReport(format) {
 
 function jest() {
   const report = startReport('jest');
+  if (testsOnly) process.argv.splice(2, 0, ...testsOnly.jestOptions(has));
   const own = given.findIndex((it) => /^--output-?file(=|$)/i.test(it));
   if (own < 0) {
     process.argv.splice(2, 0, ...(has(/^--json/) ? [] : ['--json', `--outputFile=${report}`]));
@@ -33,6 +35,7 @@ function vitest() {
   if (/^(bench|list|init)$/.test(given[0]) || has(/^--(outputFile(\.json)?|reporter=json)(=|$)/)) return;
   const added = ['--reporter=json', `--outputFile.json=${report}`];
   if (!has(/^--reporter/)) added.unshift('--reporter=default');
+  if (testsOnly) added.push(...testsOnly.vitestOptions(has));
   const end = process.argv.indexOf('--', 2);
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...added);
 }
@@ -49,6 +52,7 @@ function mocha(root) {
       owner = this;
       report = openSync(startReport('lines'), 'a');
     }
+    if (this === owner && testsOnly) testsOnly.onMochaEvent(this, event, test);
     if (this === owner && outcomes[event]) {
       const line = JSON.stringify({
         file: test.file || (test.parent && test.parent.file),
@@ -70,6 +74,7 @@ if (process.argv[1] && folders().some(isWrappers)) {
     if (/\/jest(-cli)?\/bin\/jest(\.js)?$/.test(script)) jest();
     else if (/\/vitest\/vitest\.mjs$/.test(script)) vitest();
     else if (inMocha) mocha(inMocha[1]);
+    else if (testsOnly && testsOnly.isLinter(script, has)) process.exit(0);
   } catch (_) {
     // A version that is laid out differently runs as usual, without a report.
   }

@@ -2,6 +2,8 @@
 'use strict';
 const path = require('path');
 
+const testsOnly = process.env.HEDGEROW_NODE_TEST && require('./node-tests-only.cjs');
+
 function message(error) {
   // Node wraps what the test threw, which need not be an Error.
   const cause = error.cause ?? error;
@@ -25,6 +27,7 @@ module.exports = async function* report(events) {
     // A file that defines no tests, or cannot be loaded, is reported under its own path.
     const file = open[0]?.file ?? data.file;
     const isFile = data.nesting === 0 && path.resolve(data.name) === file;
+    if (isFile && testsOnly && testsOnly.skipsFile(file)) continue;
     const names = [...open.slice(0, data.nesting), data].map((it) => it.name);
     yield `${JSON.stringify({
       file,

@@ -116,8 +116,13 @@ async fn explain_with(
     let pause = Pauses::read(store).await?.reason_for(task);
     let outcome = match task.status() {
         Status::Ready => format!(
-            "It passed review after {}, and waits for a person to merge it.",
-            plural(task.loops.retries, "revision")
+            "It passed review after {}, and waits for a person to merge it.{}",
+            plural(task.loops.retries, "revision"),
+            if task.is_checking_merge() && task.wait.is_none() {
+                " The default branch has moved, and the merge with it is being checked."
+            } else {
+                ""
+            }
         ),
         Status::Done if !task.has_file() => "It was merged.".to_owned(),
         Status::Done => "It was merged, and its task file is out of the backlog.".to_owned(),
@@ -126,7 +131,7 @@ async fn explain_with(
     };
     let why: Vec<_> = [pause.clone(), task.reason(), Some(outcome)].into_iter().flatten().collect();
 
-    let next = match task.status() {
+    let mut next = match task.status() {
         Status::Ready => {
             let url = task.pull.as_ref().and_then(|pull| pull.url.as_ref());
             how_to_merge(&repo, &task.branch(), url)
@@ -174,6 +179,9 @@ async fn explain_with(
         }
         _ => Vec::new(),
     };
+    if task.allowable().is_some() && task.status() != Status::Reviewing {
+        next.insert(0, format!("Accept the change:  hedgerow allow {name}{}", flags_suffix(flags)));
+    }
     Ok((why.join(" ").trim().to_owned(), next))
 }
 

@@ -1,0 +1,55 @@
+//! Gathers the evidence for the gardener's own work, before any review.
+
+use hedgerow_context::Result;
+use hedgerow_domain::ChangeAuthor;
+use hedgerow_formats::shorten;
+use hedgerow_prove::{ChangeOwner, EvidenceRequest, GatheredEvidence, gather};
+use hedgerow_views::evidence_text;
+
+use crate::push::CheckedChange;
+use crate::working_change::WorkingChange;
+
+/// About as much as any other tool returns.
+const MAX_RESULT_CHARS: usize = 24_000;
+
+impl WorkingChange<'_> {
+    /// The workspace must be prepared again afterwards.
+    pub(crate) async fn evidence_for(
+        &mut self,
+        change: &CheckedChange,
+    ) -> Result<GatheredEvidence> {
+        let task = self.job.task()?;
+        // A person's `allow` is for one commit, and this one is new.
+        let owner = ChangeOwner::Task { task: &task, allowed_by: None };
+        let checks = Some(change.checks.clone());
+        gather(&mut self.checker, EvidenceRequest { head: &change.commit, owner, checks }).await
+    }
+
+    /// The result of the agent's `evidence` call. The agent gets its own edits back, without what
+    /// the formatter did to them.
+    pub(crate) async fn evidence_so_far(&mut self) -> Result<String> {
+        self.keep_edits().await?;
+        if self.is_nothing() {
+            return Ok("Nothing has changed yet, so there is no evidence.".to_owned());
+        }
+        let edits = self.work.clone();
+        let text = self.check_and_describe().await;
+        // Restore them after an error too, because they may be saved as a checkpoint.
+        self.work = edits;
+        let text = [text?, self.excluded.sentences().join("\n")].join("\n\n");
+        self.prepare_workspace().await?;
+        self.checker.slot.start_services().await?;
+        Ok(shorten(text.trim_end(), MAX_RESULT_CHARS))
+    }
+
+    async fn check_and_describe(&mut self) -> Result<String> {
+        let change = match self.check(ChangeAuthor::Model, "").await? {
+            Ok(change) => change,
+            Err(checks) => {
+                return Ok(format!("A check fails, so nothing was measured.\n\n{checks}"));
+            }
+        };
+        let GatheredEvidence { evidence, feedback, .. } = self.evidence_for(&change).await?;
+        Ok(format!("{}\n\n{feedback}", evidence_text(&evidence).trim_end()).trim_end().to_owned())
+    }
+}

@@ -1,0 +1,75 @@
+//! Opens a repository for a change that a person names, which belongs to no task.
+
+use std::sync::Arc;
+
+use hedgerow_domain::RepoId;
+use hedgerow_forge::{ForgeError, PROVIDERS, RepoAddress};
+use hedgerow_git::{ChangeSpec, Mirror, NamedChange};
+use hedgerow_sandbox::Runner;
+use hedgerow_store::Store;
+
+use crate::worker_context::MIRROR_FOLDER;
+use crate::{CheckPurpose, Checker, JobFuture, ProgressSink, RepoContext, WorkerContext};
+
+/// Any commit can be the base here, so the mirror and the environments are not the workers'.
+const FOLDER: &str = "prove";
+
+impl WorkerContext {
+    /// Fetches the change. Its base plays the default branch, and supplies the settings.
+    pub fn open_change<'a>(
+        self: &'a Arc<Self>,
+        address: &'a RepoAddress,
+        store: &'a Store,
+        spec: &'a ChangeSpec<'a>,
+    ) -> JobFuture<'a, (RepoContext, NamedChange)> {
+        Box::pin(async move {
+            let forge = match (self.open_forge(address, store), self.clone_url(address)) {
+                // Nothing is written, so a public repository needs no token.
+                (Err(ForgeError::Denied(_)), Some(url)) => {
+                    self.open_forge(&RepoAddress::Git(url), store)?
+                }
+                (opened, _) => opened?,
+            };
+            let repo = RepoId::new(address.to_string());
+            let dir = self.cache_of(&repo).join(FOLDER);
+            let mut mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
+            let change = mirror.fetch_change(&forge.remote().await?, spec).await?;
+            let refs = change.refs.clone();
+            let settings =
+                RepoContext::settings_at(&self.operator, address, &mirror, &refs.tip).await?;
+            let context = RepoContext {
+                worker_context: Arc::clone(self),
+                store: store.clone(),
+                builds: Arc::new(dir.clone()),
+                repo,
+                dir,
+                forge,
+                mirror,
+                refs,
+                settings,
+            };
+            Ok((context, change))
+        })
+    }
+
+    fn clone_url(&self, address: &RepoAddress) -> Option<String> {
+        let RepoAddress::Hosted { kind, slug } = address else { return None };
+        let site = PROVIDERS.iter().find(|it| it.id() == *kind)?.web_url(&self.environment)?;
+        Some(format!("{}/{slug}.git", site.as_str().trim_end_matches('/')))
+    }
+}
+
+impl RepoContext {
+    /// A checker on the change's merge base. Every check gets a baseline, and no model is asked.
+    pub fn checker_of<'a>(
+        &'a self,
+        change: &'a NamedChange,
+        progress: ProgressSink<'a>,
+    ) -> JobFuture<'a, Checker<'a>> {
+        Box::pin(async move {
+            let _lock = self.lock_baseline(progress).await?;
+            let planned = self.plan().await?;
+            self.checker_for(planned, &change.merge_base, CheckPurpose::Audit, progress).await
+        })
+    }
+}
