@@ -1,7 +1,9 @@
 //! Gathers the evidence for a commit, with no model: it runs the gates, the checks, and the tests
 //! on variants of the change. It must not write to a branch or a forge, or decide a task's fate.
 //!
-//! Start reading at `gather.rs`, which asks the questions in order. Each has a file of its own.
+//! Start reading at `gather.rs`, which asks the questions in order. Each has a file of its own. To add
+//! one, record its answer in `EvidenceFacts`, turn that into gaps in the domain's `gaps.rs`, and give
+//! it a row in the views' `evidence/rows.rs`.
 
 mod base_tests;
 mod changed_files;
