@@ -6,7 +6,7 @@ use hedgerow_domain::{
     UserCommand,
 };
 use hedgerow_forge::MaintainerRequest;
-use hedgerow_formats::{SlashCommand, one_line, shorten};
+use hedgerow_formats::{SlashCommand, is_in_task_folder, one_line, shorten};
 use hedgerow_publish::comment_key;
 use hedgerow_runtime::ClaimedJob;
 
@@ -63,7 +63,7 @@ async fn poll_one(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Resul
     Ok(())
 }
 
-/// Asks for a check of the merge, if the default branch's code has changed since the last one.
+/// Asks for a check of the merge, if more than task files have changed since the last one.
 async fn request_merge_check(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Result<()> {
     let (mirror, tip) = (&context.mirror, &context.refs.tip);
     let has_tip = task.head.as_ref().is_some_and(|head| head.base == *tip);
@@ -73,7 +73,7 @@ async fn request_merge_check(job: &ClaimedJob, context: &RepoContext, task: &Tas
     if mirror.has_commit(last).await? {
         let (before, now) = (mirror.tree_of(last).await?, mirror.tree_of(tip).await?);
         let changed = mirror.changed_paths(&before, &now).await?;
-        if changed.iter().all(|path| context.settings.is_protected(path)) {
+        if changed.iter().all(|path| is_in_task_folder(path)) {
             return Ok(());
         }
     }

@@ -31,7 +31,10 @@ pub use ini::{Ini, parse_ini};
 pub use json::extract_json;
 pub use lazy_json::LazyJson;
 pub use markdown::strip_outer_fence;
-pub use paths::{BACKLOG_DIR, DONE_DIR, LOCK_FILES, done_path, file_name, is_task_path, task_name};
+pub use paths::{
+    BACKLOG_DIR, DONE_DIR, LOCK_FILES, done_path, file_name, is_in_task_folder, is_task_path,
+    task_name,
+};
 pub use placeholders::{Placeholders, placeholder_for, placeholders_in};
 pub use redactor::{MIN_SECRET_CHARS, REDACTED, Redactor};
 pub use secret_patterns::{SecretKind, SecretMatch, is_stock_password};

@@ -1,5 +1,7 @@
 //! Well-known paths: where task files are kept, a task's name for its path, and lock files.
 
+use std::path::Path;
+
 pub const BACKLOG_DIR: &str = "tasks/gardener-backlog";
 pub const DONE_DIR: &str = "tasks/gardener-done";
 /// Package managers' lock files, as a list of names for [`in_list`](crate::in_list).
@@ -20,6 +22,11 @@ pub fn is_task_path(path: &str) -> bool {
     let is_visible = inside.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
     let stem = markdown_stem(file_name(inside));
     is_visible && stem.is_some_and(|stem| !stem.eq_ignore_ascii_case("readme"))
+}
+
+/// Whether a repository-relative path is in the backlog or the done folder.
+pub fn is_in_task_folder(path: &Path) -> bool {
+    path.starts_with(BACKLOG_DIR) || path.starts_with(DONE_DIR)
 }
 
 /// Where a task file goes once its task is done. It keeps its subfolder.

@@ -45,14 +45,13 @@ pub(super) fn allow(task: &Task, by: String) -> DecideResult {
     }
 }
 
-/// A comment covers only a commit whose review was posted before it. The order of the comments
-/// decides that, because the forge's clock and the store's may differ.
+/// A comment covers only a commit whose latest review was posted before it. The order of the
+/// comments decides that, because the forge's clock and the store's may differ.
 pub(super) fn allow_by_comment(task: &Task, by: String, comments_before: usize) -> DecideResult {
-    let has_seen_review = task.notes.iter().take(comments_before).any(|note| {
-        matches!(note, CommentSource::Review { review, .. } if Some(&review.commit) == task.commit())
-    });
-    match task.commit().filter(|head| task.review_of(head).is_some()) {
-        Some(head) if !has_seen_review && task.allowed_by.is_none() => {
+    let is_of_head = |note: &CommentSource| matches!(note, CommentSource::Review { review, .. } if Some(&review.commit) == task.commit());
+    let has_unseen_review = task.notes.iter().skip(comments_before).any(is_of_head);
+    match task.commit() {
+        Some(head) if has_unseen_review && task.allowed_by.is_none() => {
             let again = task.allowable().map(|_| " Read that review, and comment again.");
             Err(Refusal::Denied(format!(
                 "The comment was written before the review of {}, so it does not cover that commit.{}",

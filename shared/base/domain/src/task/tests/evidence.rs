@@ -163,6 +163,19 @@ fn a_comment_does_not_cover_a_commit_that_came_after_it() {
 }
 
 #[test]
+fn a_comment_does_not_cover_what_a_later_review_of_the_same_commit_found() {
+    let mut world = disputed();
+    let edit = TaskSpec { text: blob("edited"), ..brief(0, &[]) };
+    world.send("t", TaskCommand::Reread(ParsedTask::Valid(edit))).unwrap();
+    world.publish("t");
+    world.report("t", JobReport::Reviewed(objection_to("a")));
+    comment(&mut world, "old", UserCommand::Allow { comments_before: 1 });
+    assert_eq!(world.task("t").allowed_by(), None);
+    comment(&mut world, "new", UserCommand::Allow { comments_before: 2 });
+    assert_eq!(world.task("t").allowed_by(), Some("ann"));
+}
+
+#[test]
 fn an_edited_task_file_has_the_same_commit_judged_again_before_or_after_the_retry() {
     let edit = TaskSpec { text: blob("Allow: suppressing lints"), ..brief(0, &[]) };
     let edit = TaskCommand::Reread(ParsedTask::Valid(edit));
