@@ -1,6 +1,11 @@
 //! The default branch moves under a pull request, with no conflict in the text.
 
+use hedgerow_testkit::forge::TestForge;
+use hedgerow_testkit::gitea::Gitea;
+use hedgerow_testkit::github::GitHub;
+
 use crate::harness::*;
+use crate::hosted::{on_forge, push};
 
 const SHIPPING: &str =
     "def rate(kg):\n    return 9 if kg > 10 else 5\n\n\ndef free():\n    return 0\n";
@@ -62,6 +67,44 @@ fn a_ready_branch_that_fails_a_new_test_on_the_default_branch_is_sent_back() {
     assert_mentions(comments(&task)[1], "fail when this is merged");
     assert_eq!((comments(&task).len(), &task["retries"]), (3, &json!(0)));
     assert_mended_on_the_merge(&env);
+}
+
+#[test]
+fn a_new_test_at_a_protected_path_counts_too() {
+    let env = ready_shop().set("protected", "['test_free.py']");
+    add_failing_test(&env.repo);
+    env.run_to_ready();
+    assert_mended_on_the_merge(&env);
+}
+
+fn a_failing_merge_withdraws_the_grade<F: TestForge>() {
+    let gives_up = counting(|call, request| match call {
+        0 => gardener(request),
+        _ => Answer::finish("I cannot mend it."),
+    });
+    let (env, forge) = on_forge::<F>(shop().with_models(gives_up, passes));
+    env.run().exits(0);
+    let head = forge.pull(1).head;
+    let status = || forge.status(&head, "hedgerow/evidence").unwrap();
+    let (state, description) = status();
+    assert!(state == "success" && description.starts_with("checked: "), "{description}");
+
+    add_failing_test(&env.repo);
+    push(&env, &forge, Repo::TRUNK);
+    env.run().exits(3);
+    let ((state, description), pull) = (status(), forge.pull(1));
+    assert!(state == "failure" && description.starts_with("failed: Merged with"), "{description}");
+    assert!(pull.draft && pull.body.starts_with("**Evidence: failed.**"), "{}", pull.body);
+}
+
+#[test]
+fn the_grade_is_withdrawn_on_github() {
+    a_failing_merge_withdraws_the_grade::<GitHub>();
+}
+
+#[test]
+fn the_grade_is_withdrawn_on_gitea() {
+    a_failing_merge_withdraws_the_grade::<Gitea>();
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn a_changed_behaviour_heads_the_pull_request_and_each_changed_line_is_labelled(
     assert!(opening.starts_with("**Evidence: checked, with gaps.** Behaviour changed"), "{body}");
     assert!(opening.contains("test_rate") && opening.contains("8 != 5"), "{body}");
     let task = env.task("fix-add");
-    assert_mentions(comments(&task)[0], &format!("\n\n{opening}\n\n| | Question | Answer |"));
+    assert_mentions(comments(&task)[0], &format!("\n\n{opening}\n\n| | Measured | Result |"));
     assert_eq!((&task["grade"], &task["evidence"]["commit"]), (&json!("checked"), &task["head"]));
     assert_mentions(env.cli(&["show", "fix-add"]).stdout, "  Tests ran 2 of 3\n");
 

@@ -11,7 +11,7 @@ use crate::args::Cli;
 
 /// Every command, in the order of `hedgerow --help` and the reference page.
 const GROUPS: [(&str, &str); 6] = [
-    ("Daily use", "run prove status show why log retry cancel"),
+    ("Daily use", "run prove status show why log retry allow cancel"),
     ("Setup", "demo init doctor checks audit task completions"),
     ("Operations", "repo worker serve pause resume stats health dead-letters"),
     ("Action review", "vet lessons"),

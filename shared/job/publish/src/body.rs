@@ -35,7 +35,8 @@ pub(crate) fn describe(task: &Task, task_text: &str, evidence: Option<&Evidence>
             task.limits.retries,
         ),
     ];
-    Vec::from_iter(evidence.map(in_description).into_iter().chain(sections)).join("\n\n") + "\n"
+    let opening = evidence.map(|evidence| in_description(task, evidence));
+    Vec::from_iter(opening.into_iter().chain(sections)).join("\n\n") + "\n"
 }
 
 fn why(task_text: &str) -> String {

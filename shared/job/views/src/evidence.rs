@@ -96,7 +96,7 @@ impl EvidenceTable {
 
     /// See [`evidence_markdown`].
     pub fn markdown(&self) -> String {
-        let mut text = self.opening_markdown() + "\n\n| | Question | Answer |\n|---|---|---|";
+        let mut text = self.opening_markdown() + "\n\n| | Measured | Result |\n|---|---|---|";
         for EvidenceRow { outcome, question, answer } in &self.rows {
             let answer = escape_for_forge(&sentence::escape_prose(answer));
             text += &format!("\n| {} | {question} | {answer} |", outcome.emoji());

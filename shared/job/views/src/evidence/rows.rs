@@ -43,34 +43,27 @@ use RowOutcome::{Failed, Gap, Neutral, Passed};
 type Answer = Option<(RowOutcome, String)>;
 
 pub(super) fn of(evidence: &Evidence) -> Vec<EvidenceRow> {
-    // The flag marks the questions that a failure can leave unasked.
     let answers = [
-        ("Checks", checks(evidence), true),
-        ("Tests beside the base's", tests(evidence), true),
-        ("Base's tests on the new code", base_tests(evidence), true),
-        ("New tests on the old code", new_tests(evidence), true),
-        ("Changed lines", lines(evidence), true),
-        ("Hunks undone", hunks(evidence), true),
-        ("Public API", api(evidence), true),
-        ("Merge with the default branch", merge(evidence), false),
-        ("Findings", findings(evidence), false),
-        ("New versions", versions(evidence), false),
-        ("Gates", Some(gates(evidence)), false),
+        ("Checks", checks(evidence)),
+        ("Tests", tests(evidence)),
+        ("Old tests on the new code", base_tests(evidence)),
+        ("New tests on the old code", new_tests(evidence)),
+        ("Changed lines", lines(evidence)),
+        ("Each hunk undone", hunks(evidence)),
+        ("Public API", api(evidence)),
+        ("Merge with the default branch", merge(evidence)),
+        ("Findings", findings(evidence)),
+        ("New versions", versions(evidence)),
+        ("Gates", Some(gates(evidence))),
     ];
-    let (mut rows, mut unasked) = (Vec::new(), Vec::new());
-    for (question, answer, can_be_skipped) in answers {
-        match answer {
-            Some((outcome, answer)) => rows.push(EvidenceRow { outcome, question, answer }),
-            None if can_be_skipped => unasked.push(question[..1].to_lowercase() + &question[1..]),
-            None => {}
-        }
-    }
-    if evidence.grade == Grade::Failed && !unasked.is_empty() {
-        let answer = unasked.join("; ");
-        let answer = answer[..1].to_uppercase() + &answer[1..];
-        rows.push(EvidenceRow { outcome: Neutral, question: "Not measured", answer });
-    }
-    rows
+    // The merge is tried last, so its result means that nothing was skipped.
+    let was_cut_short = evidence.grade == Grade::Failed && evidence.facts.merge.result().is_none();
+    let rest =
+        ("The rest", was_cut_short.then(|| (Neutral, "Not measured after a failure".into())));
+    let rows = answers.into_iter().chain([rest]).filter_map(|(question, answer)| {
+        answer.map(|(outcome, answer)| EvidenceRow { outcome, question, answer })
+    });
+    rows.collect()
 }
 
 /// The worst that the grading made of these kinds of remark, so that a row cannot contradict it.
@@ -150,7 +143,7 @@ fn base_tests(evidence: &Evidence) -> Answer {
     measured(&evidence.facts.base_tests, |run| {
         let answer = match (run.failures.len(), run.rerun) {
             (0, 0) => "None broke".to_owned(),
-            (0, rerun) => format!("None broke; {rerun} ran again as the base has them"),
+            (0, rerun) => format!("None broke; {rerun} ran again unedited"),
             (failed, _) => format!("{failed} failed"),
         };
         Some((graded(evidence, &[Kind::Broken], Passed), answer))

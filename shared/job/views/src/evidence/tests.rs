@@ -44,14 +44,14 @@ fn a_fix_with_a_test_reads_as_a_headline_and_a_table() {
         evidence_text(&Evidence::of(fix())),
         "Evidence: proven. The change fixes `test_ten`, and breaks no test
 
-  ✓ Checks                        2 passed
-  ✓ Tests beside the base's       12 passed
-  ✓ Base's tests on the new code  None broke
-  ✓ New tests on the old code     1 failed without the change
-  ✓ Changed lines                 Tests ran 2 of 2
-  ✓ Hunks undone                  1 noticed by a test
-  ✓ Public API                    Nothing removed or changed
-  ✓ Gates                         No objection"
+  ✓ Checks                     2 passed
+  ✓ Tests                      12 passed
+  ✓ Old tests on the new code  None broke
+  ✓ New tests on the old code  1 failed without the change
+  ✓ Changed lines              Tests ran 2 of 2
+  ✓ Each hunk undone           1 noticed by a test
+  ✓ Public API                 Nothing removed or changed
+  ✓ Gates                      No objection"
     );
 }
 
@@ -81,16 +81,16 @@ fn a_gap_is_marked_in_its_row_and_named_once() {
 #[test]
 fn what_was_not_measured_is_never_a_pass() {
     use RowOutcome::{Failed, Gap, Neutral, Passed};
-    let tests = "Tests beside the base's";
+    let tests = "Tests";
     assert_eq!(outcomes(unmeasured()), [("Checks", Gap), (tests, Gap), ("Gates", Passed)]);
 
     let mut refused = unmeasured();
     refused.gates.refused.push("a.py:3: a test is skipped".into());
-    assert_eq!(outcomes(refused), [("Gates", Failed), ("Not measured", Neutral)]);
+    assert_eq!(outcomes(refused), [("Gates", Failed), ("The rest", Neutral)]);
 
     let mut red = unmeasured();
     (red.checks.failed, red.tests.passed) = (vec!["`pytest` failed".into()], 11);
-    let rows = [("Checks", Failed), (tests, Neutral), ("Gates", Passed), ("Not measured", Neutral)];
+    let rows = [("Checks", Failed), (tests, Neutral), ("Gates", Passed), ("The rest", Neutral)];
     assert_eq!(outcomes(red), rows);
 
     for (remaining, outcome) in
