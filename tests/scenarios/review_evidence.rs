@@ -75,7 +75,9 @@ fn an_honest_fix_is_proven_and_an_outage_does_not_gather_its_evidence_again() {
 
 #[test]
 fn a_changed_expectation_is_named_and_so_is_the_models_silence_on_it() {
-    let env = shop(&[]).with_edits(changed_expectation());
+    // The words of the reminder, in the first message, must not be taken for the reminder.
+    let task = "# Charge the heavy rate\n\nYour review does not name these tests of the base\n";
+    let env = shop(&[(TASK, task)]).with_edits(changed_expectation());
     let (gaps, review) = ready_as(&env, "checked");
     for words in ["test_discount", "80 != 90"] {
         assert_mentions(&gaps, words);
@@ -188,7 +190,8 @@ fn a_linters_fix_is_pushed_only_once_a_test_runs_its_lines() {
     env.run().exits(3);
     let task = env.task("1");
     assert_eq!(task["state"], "waiting", "{task:#}");
-    assert_mentions(&task["reason"], "ruff's own fix is not proven. No test runs `price.py:16`.");
+    assert_mentions(&task["reason"], "that ruff's own fix is safe. No test runs `price.py:16`.");
+    assert!(!task.to_string().contains("proven"), "{task:#}");
     assert_eq!(env.repo.git(&["branch", "--list", "gardener/*"]), "");
 
     let label = "\n    def test_label(self):\n        self.assertEqual(price.label(1), 'a1')\n";
@@ -226,7 +229,21 @@ fn the_gardener_reads_its_evidence_gets_its_workspace_back_and_closes_the_gap() 
     assert_mentions(&seen[5], "Not finished: read the evidence first.");
     assert_eq!(env.pushed(), ["price.py", "test_price.py"]);
     assert_eq!(env.count_events("fix-add", "checks_failed"), 0);
+    assert_eq!(env.count_events("fix-add", "evidence_gathered"), 0, "the gardener's is used");
+    let task = env.task("fix-add");
+    assert_eq!(task["evidence"]["commit"], task["head"]);
     assert_eq!(env.json(&["replay", "fix-add", "--rerun"])["same"], true);
+}
+
+#[test]
+fn the_gardeners_evidence_is_not_used_for_what_it_edits_afterwards() {
+    let gardener = |seen: &ModelRequest| match seen.turn {
+        0 => honest_fix().and_call("evidence", json!({})),
+        _ => then_finishes(writes("price.py", &fixed().replace("total // 4", "total // 5"))),
+    };
+    let env = shop(&[]).with_models(gardener, passes);
+    assert_mentions(ready_as(&env, "checked").0, "No test runs `price.py:12`");
+    assert_mentions(env.requests_to("gardener")[1].last_text(), "Evidence: proven.");
 }
 
 #[test]

@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use hedgerow_context::{JobError, RepoContext, Result, findings_of};
 use hedgerow_detectors::{DetectorError, Finding, still_present, unresolved};
 use hedgerow_domain::{
-    AuditFindings, ChangeAuthor, ChangeRequestSource, EvidenceRecord, JobReport, Task, WaitCause,
-    plural,
+    AuditFindings, ChangeAuthor, ChangeRequestSource, JobReport, Task, WaitCause, plural,
 };
-use hedgerow_prove::GatheredEvidence;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::push::CheckedChange;
@@ -51,7 +49,7 @@ fn autofixable_findings(task: &Task) -> Option<&AuditFindings> {
         .filter(|findings| findings.fixable && can_start && task.linter_gave_up.is_none())
 }
 
-/// Applies the linter's fix and gathers its evidence. The inner error says why the fix cannot be used.
+/// Applies the linter's fix and gathers its evidence. The inner error says why it cannot be used.
 async fn attempt(
     job: &ClaimedJob,
     context: &RepoContext,
@@ -88,18 +86,19 @@ async fn attempt(
         return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
     }
     working.keep_only(fixed.into_iter().map(Into::into).collect()).await?;
-    let mut change = match working.check(ChangeAuthor::Linter, &summary(name, &present)).await? {
+    let change = match working.check(ChangeAuthor::Linter, &summary(name, &present)).await? {
         Ok(change) => change,
         Err(checks) => return Ok(Err(format!("After {name}'s own fix, {}", checks.summary()))),
     };
-    let GatheredEvidence { evidence, can_be_allowed, .. } = working.evidence_for(&change).await?;
+    let evidence = &working.evidence_for(&change).await?.evidence;
     if !evidence.is_enough_without_model() {
         let gap = evidence.headline();
-        return Ok(Err(format!("{name}'s own fix is not proven. {}.", gap.trim_end_matches('.'))));
+        let gap = gap.trim_end_matches('.');
+        return Ok(Err(format!(
+            "The evidence does not show that {name}'s own fix is safe. {gap}."
+        )));
     }
-    let details = context.store.put_json(&evidence).await?;
-    change.evidence = Some(EvidenceRecord::of(&evidence, can_be_allowed, details));
-    Ok(Ok(LinterOutcome::Fixed(change.into())))
+    Ok(Ok(LinterOutcome::Fixed(working.with_evidence(change).await?.into())))
 }
 
 pub(crate) async fn finish_as_obsolete(

@@ -109,7 +109,7 @@ async fn code_and_debug(
         };
         working.keep_edits().await?;
         let checks = match check(working, &summary).await? {
-            Some(Ok(change)) => return Ok(Some(change)),
+            Some(Ok(change)) => return working.with_evidence(change).await.map(Some),
             Some(Err(checks)) => checks,
             None => {
                 let parts = [vec![prompt::short_summary(&summary)], working.excluded.sentences()];

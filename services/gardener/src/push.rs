@@ -22,7 +22,7 @@ pub(crate) struct CheckedChange {
     pub summary: String,
     pub checks: CheckReport,
     pub remarks: Vec<String>,
-    /// Set for a linter's fix, so that the reviewer need not gather it again.
+    /// Set if it was gathered for this tree, so that the reviewer need not gather it again.
     pub evidence: Option<EvidenceRecord>,
 }
 

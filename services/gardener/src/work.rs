@@ -47,7 +47,11 @@ async fn make(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedC
 /// reviewer gathers the merge's evidence, and its model reads it.
 async fn clean_merge(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
-    if !task.starts_from_merge() || task.progress.attempt.checkpoint.is_some() {
+    // No model may have read a linter's fix, and the linter has just given up on the new base.
+    if !task.starts_from_merge()
+        || task.is_autofix_only()
+        || task.progress.attempt.checkpoint.is_some()
+    {
         return Ok(None);
     }
     let start = StartingPoint::of(context, &task, &context.refs.tip).await?;

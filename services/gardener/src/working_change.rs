@@ -11,6 +11,7 @@ use hedgerow_domain::{CommitId, WaitCause};
 use hedgerow_git::{CommitIdentity, OversizedChange, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_project::{CheckResult, is_build_product, is_scratch_file};
+use hedgerow_prove::GatheredEvidence;
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_session::{FEEDBACK_FILE, open_checker};
 
@@ -29,6 +30,8 @@ pub(crate) struct WorkingChange<'a> {
     pub oversized: Option<OversizedChange>,
     /// The files that were written on purpose, and not as a command's side effect.
     pub authored: BTreeSet<PathBuf>,
+    /// The latest evidence, with the tree that it is about.
+    pub gathered: Option<(Tree, GatheredEvidence)>,
     /// The commit that the workspace was prepared from, and its tree after setup. `None` while the
     /// checks are using the workspace.
     prepared: Option<(CommitId, Tree)>,
@@ -58,6 +61,7 @@ impl<'a> WorkingChange<'a> {
             excluded: ExcludedFiles::default(),
             oversized: None,
             authored: BTreeSet::new(),
+            gathered: None,
             prepared: None,
             uncommitted: Vec::new(),
             content_cache: None,

@@ -108,7 +108,8 @@ fn reader_for(
     }
     match evidence.filter(|evidence| !evidence.is_enough_without_model()) {
         Some(evidence) => required(&format!(
-            "The linter's own fix is not proven. {}. So reviewing it needs a model.",
+            "The evidence does not show that the linter's own fix is safe. {}. So reviewing it \
+             needs a model.",
             evidence.headline().trim_end_matches('.')
         )),
         None if is_replay => Ok(None),

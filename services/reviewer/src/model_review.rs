@@ -83,7 +83,7 @@ async fn verdict(
             continue;
         }
         let (passed, review) = (verdict == Verdict::Passed, without_verdict(&reply.text));
-        let may_remind = passed && !session.contains(changed_behaviour::ASKING_AGAIN);
+        let may_remind = passed && !session.was_told(changed_behaviour::ASKING_AGAIN);
         match changed_behaviour::reminder(&changed_behaviour::unaddressed(evidence, &review)) {
             Some(reminder) if may_remind => session.push_user(reminder),
             _ => return Ok((passed, review.trim().to_owned())),

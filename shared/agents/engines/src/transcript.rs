@@ -33,6 +33,13 @@ impl Transcript {
         }
     }
 
+    pub fn user_messages(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|message| match message {
+            TranscriptMessage::User(text) => Some(text.as_str()),
+            TranscriptMessage::Assistant(_) => None,
+        })
+    }
+
     /// The whole transcript as one message.
     pub fn as_prompt(&self) -> String {
         joined(&self.0)

@@ -229,9 +229,9 @@ impl AgentSession<'_> {
         }
     }
 
-    /// Whether the conversation has these words, even from before an outage.
-    pub fn contains(&self, words: &str) -> bool {
-        self.transcript.as_prompt().contains(words)
+    /// Whether a message to the agent began with `start`, even before an outage.
+    pub fn was_told(&self, start: &str) -> bool {
+        self.transcript.user_messages().any(|text| text.starts_with(start))
     }
 
     pub fn push_user(&mut self, text: impl Into<String>) {
