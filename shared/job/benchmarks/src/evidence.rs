@@ -28,6 +28,7 @@ struct EvidenceFigures {
     other_checks_s: f64,
     /// `evidence_s` over `suite_s`.
     ratio: f64,
+    /// How many tests ran in `suite_s`.
     tests: usize,
     grade: Grade,
 }
@@ -75,37 +76,45 @@ async fn measure(
     let request = EvidenceRequest { head: &change.head, owner, checks: None };
     let evidence = gather(&mut checker, request).await?.evidence;
     let evidence_s = started.elapsed().as_secs_f64();
+    if evidence.grade == Grade::Failed {
+        let failure = evidence.headline();
+        bail!("the change fails, which skips most of the evidence; choose another: {failure}");
+    }
 
     host.progress("the suite alone…");
-    let (suite_s, other_checks_s) = time_checks(&mut checker, &change.head).await?;
+    let (suite_s, other_checks_s, tests) = time_checks(&mut checker, &change.head).await?;
     Ok(EvidenceFigures {
         baseline_s: rounded(baseline_s),
         evidence_s: rounded(evidence_s),
         suite_s: rounded(suite_s),
         other_checks_s: rounded(other_checks_s),
         ratio: rounded(evidence_s / suite_s),
-        tests: evidence.facts.tests.passed,
+        tests,
         grade: evidence.grade,
     })
 }
 
-/// The seconds that the checks with tests take, and that the others take.
-async fn time_checks(checker: &mut Checker<'_>, head: &CommitId) -> Result<(f64, f64)> {
+/// The seconds that the checks with tests take, the seconds that the others take, and how many tests
+/// ran. No result comes from the cache.
+async fn time_checks(checker: &mut Checker<'_>, head: &CommitId) -> Result<(f64, f64, usize)> {
     let unprepared = checker.open(&CheckoutSpec::of(head)).await?;
     if let Some(failure) = unprepared.or(checker.slot.start_services().await?) {
         bail!("cannot run the suite: {}", failure.summary());
     }
-    let (mut suite, mut others) = (0.0, 0.0);
+    let (mut suite, mut others, mut tests) = (0.0, 0.0, 0);
     for (unit, check) in checker.checks() {
         let started = Instant::now();
         let result = checker.slot.project.check(unit, check).await?;
-        let has_tests = check.runs_tests() || result.tests.is_some_and(|it| !it.tests.is_empty());
-        *(if has_tests { &mut suite } else { &mut others }) += started.elapsed().as_secs_f64();
+        let ran = result.counts().ran();
+        *(if ran > 0 { &mut suite } else { &mut others }) += started.elapsed().as_secs_f64();
+        tests += ran;
     }
-    if suite == 0.0 {
-        bail!("no check runs tests, so there is no suite to compare with; see `hedgerow checks`");
+    if tests == 0 {
+        bail!(
+            "no test was seen to run, so there is no suite to compare with; see `hedgerow doctor`"
+        );
     }
-    Ok((suite, others))
+    Ok((suite, others, tests))
 }
 
 fn describe(figures: &EvidenceFigures) -> String {
