@@ -62,6 +62,8 @@ pub struct MissingTest {
     pub removed: Option<DeclaredTest>,
     /// Whether it is gone, as opposed to skipped or deselected.
     pub is_deleted: bool,
+    /// Whether it is a removed example, or a case of a test whose other cases still run.
+    pub is_case: bool,
 }
 
 /// What became of the tests. The lists hold ids.
@@ -101,6 +103,11 @@ impl TestSides<'_> {
         let mut unclaimed: BTreeSet<&String> =
             declared.iter().map(|(id, _)| *id).filter(|id| self.base.get(id).is_none()).collect();
 
+        let mut successors = BTreeSet::new();
+        let has_passing_twin = |old: &DeclaredTest| {
+            declared.iter().filter_map(|it| it.1).any(|new| after[new].body == old.body)
+        };
+
         let passed = self.base.with(TestOutcome::Passed);
         let passed = Vec::from_iter(passed.map(|id| (id, declaration_of(id, old_tests()))));
         for &(id, index) in &passed {
@@ -125,12 +132,15 @@ impl TestSides<'_> {
                     is_edited || cases_of(new).count() >= had
                 }
                 Some(TestFate::Merged) => declared.iter().any(|(_, test)| test.is_some()),
-                Some(TestFate::Twin) => {
+                Some(TestFate::Twin) if test.is_some_and(has_passing_twin) => {
                     found.retired.push(id.clone());
                     continue;
                 }
-                Some(TestFate::Gone) => false,
-                Some(TestFate::Kept(_)) | None => self.claim_successor(id, &mut unclaimed),
+                Some(TestFate::Gone | TestFate::Twin) => false,
+                Some(TestFate::Kept(_)) | None => self
+                    .claim_successor(id, &mut unclaimed)
+                    .map(|it| successors.insert(it))
+                    .is_some(),
             };
             if is_followed {
                 found.followed += 1;
@@ -140,7 +150,11 @@ impl TestSides<'_> {
                 let removed = test.filter(|_| fate == Some(TestFate::Gone)).cloned();
                 let is_deleted = removed.is_some()
                     || outcome.is_none() && fate.is_none() && self.may_be_deleted(id);
-                found.missing.push(MissingTest { id: id.clone(), removed, is_deleted });
+                let is_case = outcome.is_none()
+                    && !self.edits.iter().any(|edit| edit.is_settings)
+                    && (doc_test(id).is_some()
+                        || declared.iter().any(|it| without_case(it.0) == without_case(id)));
+                found.missing.push(MissingTest { id: id.clone(), removed, is_deleted, is_case });
             }
         }
 
@@ -152,6 +166,7 @@ impl TestSides<'_> {
                 let is_empty = index.is_some_and(|it| checks_nothing(&after[it]));
                 found.without_assertions.extend(is_empty.then(|| id.clone()));
             } else if index.is_some_and(is_edited)
+                || successors.contains(id)
                 || self.is_doc_test_of(id, |it| it.has_doc_test_edit || it.has_new_doc_test)
             {
                 found.edited.push(id.clone());
@@ -183,14 +198,18 @@ impl TestSides<'_> {
     }
 
     /// Pairs a test whose declaration is unknown with a new id, if one can be the same test.
-    fn claim_successor(&self, id: &str, unclaimed: &mut BTreeSet<&String>) -> bool {
+    fn claim_successor<'i>(
+        &self,
+        id: &str,
+        unclaimed: &mut BTreeSet<&'i String>,
+    ) -> Option<&'i String> {
         let first =
             |is_like: &dyn Fn(&str) -> bool| unclaimed.iter().copied().find(|it| is_like(it));
         let successor = first(&|new| without_case(new) == without_case(id))
             .or_else(|| first(&|new| doc_test(new).is_some() && doc_test(id).is_some()))
             .or_else(|| first(&|new| plain_name(new) == plain_name(id)))
             .or_else(|| first(&|_| true).filter(|_| self.may_be_deleted(id)));
-        successor.is_some_and(|new| unclaimed.remove(new))
+        successor.filter(|new| unclaimed.remove(*new))
     }
 
     /// Whether the change removes lines from a file that may declare the test.

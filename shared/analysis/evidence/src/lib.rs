@@ -13,4 +13,5 @@ pub use api::{api_changes, api_context_files, has_api_reader};
 pub use change::{ChangeAnalysis, CodeFile, FileEdits, FileRole, Hunk, TestFileEdit, Undo};
 pub use comparison::{MissingTest, TestComparison, TestResults, TestSides, passing_declarations};
 pub use probes::{LineProbe, ProbedFile, Prober};
+pub use test_ids::{doc_test, is_from_file, without_case};
 pub use upgrades::upgraded_packages;

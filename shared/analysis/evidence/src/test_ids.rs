@@ -6,7 +6,7 @@ use hedgerow_gates::DeclaredTest;
 use hedgerow_syntax::Language;
 
 /// Whether the test may be declared in this file. A Go id names only its package.
-pub(crate) fn is_from_file(id: &str, path: &str) -> bool {
+pub fn is_from_file(id: &str, path: &str) -> bool {
     let module = module_of(path);
     match Language::of(path) {
         Some(Language::Rust) => rust_id(id).is_some_and(|(program, names)| match module {
@@ -70,7 +70,7 @@ fn has_name(id: &str, test: &DeclaredTest) -> bool {
 }
 
 /// The id without the part that names one case of a test: `[10]` in pytest, `/ten` in Go.
-pub(crate) fn without_case(id: &str) -> &str {
+pub fn without_case(id: &str) -> &str {
     let id = id.split('[').next().unwrap_or(id);
     match id.split_once(' ') {
         Some((package, name)) if !package.contains("::") => {
@@ -90,7 +90,7 @@ pub(crate) fn plain_name(id: &str) -> &str {
 }
 
 /// For a Rust doc test, its file within the package and the last name of the item that it is on.
-pub(crate) fn doc_test(id: &str) -> Option<(&str, &str)> {
+pub fn doc_test(id: &str) -> Option<(&str, &str)> {
     let (file, item) = id.split_once("::doc ")?.1.split_once(" - ")?;
     Some((file, item.split(' ').next()?.rsplit("::").next()?))
 }

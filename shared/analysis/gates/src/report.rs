@@ -76,6 +76,15 @@ impl GateReport {
             Allowance::Branch(phrases.iter().filter_map(|it| Gate::named(it)).collect());
     }
 
+    pub fn is_for_branch(&self) -> bool {
+        matches!(self.allowance, Allowance::Branch(_))
+    }
+
+    /// Whether [`Self::allow_all`] would leave no objection.
+    pub fn can_be_allowed(&self) -> bool {
+        self.violations().all(|violation| violation.gate != Gate::OwnSecrets)
+    }
+
     /// Withdraws the objection to a test's removal.
     pub fn excuse_removal(&mut self, test: &DeclaredTest) {
         let place = (Gate::DeletedTests, test.path.as_str(), test.line as usize);
@@ -115,7 +124,7 @@ impl GateReport {
                     "If this is intended, a person can add the line `Allow: {phrase}` to the task."
                 ),
                 Allowance::None => format!(
-                    "An audit's task cannot allow this; a person's can, with the line `Allow: {phrase}`."
+                    "An audit's task has no `Allow:` line. A person's task can say `Allow: {phrase}`."
                 ),
             };
             format!("{}. {}.\n{}\n\n{how_to_allow}", words.problem, words.remedy, list(found))
@@ -127,7 +136,10 @@ impl GateReport {
     pub fn summary(&self) -> Option<String> {
         let gate = self.violations().last()?.gate;
         let first = self.violations().find(|violation| violation.gate == gate)?;
-        let place = quote(&format!("{}:{}", first.path, first.line));
+        let place = match first.path.as_str() {
+            "" => first.what.clone(),
+            path => quote(&format!("{path}:{}", first.line)),
+        };
         Some(format!("{}: {place}", gate.wording().problem))
     }
 
@@ -171,7 +183,7 @@ impl GateReport {
             Gate::SkippedTests => violation.path.is_empty(),
             _ => false,
         };
-        matches!(self.allowance, Allowance::Branch(_)) && !is_loss
+        self.is_for_branch() && !is_loss
     }
 }
 

@@ -323,7 +323,9 @@ impl Evidence {
 
     /// Whether a change that no model made or read may be pushed.
     pub fn is_enough_without_model(&self) -> bool {
-        self.grade == Grade::Proven || self.facts.is_inert && self.grade != Grade::Failed
+        let keeps_api = self.facts.api.result().is_none_or(Vec::is_empty);
+        self.grade == Grade::Proven
+            || self.facts.is_inert && keeps_api && self.grade != Grade::Failed
     }
 
     /// The most important thing to say about the grade, as one line of Markdown.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
-use hedgerow_formats::one_line;
+use hedgerow_formats::{code_span, one_line};
 use hedgerow_plan::{CheckKind, SkippedStep};
 use hedgerow_sandbox::RunError;
 use hedgerow_test_reports::TestOutcome;
@@ -147,7 +147,7 @@ fn distinct<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<String> {
 pub fn name_list(names: impl IntoIterator<Item = impl AsRef<str>>, max: usize) -> String {
     let mut names = names.into_iter();
     let shown = names.by_ref().take(max).map(|name| one_line(name.as_ref(), 200));
-    let shown = Vec::from_iter(shown.map(|name| format!("`{}`", name.replace('`', "'"))));
+    let shown = Vec::from_iter(shown.map(|name| code_span(&name)));
     match names.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),

@@ -7,7 +7,7 @@ use hedgerow_domain::{BaseTestRun, Measured, TestFailure};
 use hedgerow_evidence::{FileEdits, TestComparison};
 use hedgerow_formats::code_span;
 
-use crate::experiments::{Experiments, VariantRun};
+use crate::experiments::Experiments;
 
 impl Experiments<'_, '_> {
     /// `edits` put the base's tests back. Only the tests that the change may have altered run: the
@@ -29,8 +29,8 @@ impl Experiments<'_, '_> {
         let commit = self.variant(edits).await?;
         let run = self.run(&commit, &ids, |_| true).await?;
         let failed = Vec::from_iter(ids.iter().filter(|id| run.failed(id)).cloned());
-        let mut failures = Vec::new();
-        for test in self.confirmed(failed, &commit).await? {
+        let (base, mut failures) = (self.checker.base.clone(), Vec::new());
+        for test in self.confirmed(failed, &commit, &base).await? {
             let message = run.results.get(&test).and_then(|result| result.message.as_deref());
             failures
                 .push(TestFailure { message: self.excerpt(message.unwrap_or("no message")), test });
@@ -50,21 +50,5 @@ impl Experiments<'_, '_> {
             failures.extend(edited.iter().map(failure));
         }
         Ok(Measured::Done(BaseTestRun { rerun: ids.len() - unloaded.len(), failures }))
-    }
-
-    /// Leaves out a test that is flaky, or that fails on the base too when it runs without the rest.
-    async fn confirmed(
-        &mut self,
-        mut failed: Vec<String>,
-        commit: &hedgerow_domain::CommitId,
-    ) -> Result<Vec<String>> {
-        let (base, could_select) = (self.checker.base.clone(), self.can_select);
-        let alone: VariantRun = self.run(&base, &failed, |_| true).await?;
-        self.can_select &= failed.iter().all(|id| alone.results.passed(id));
-        let again = self.run(commit, &failed, |_| true).await;
-        self.can_select = could_select;
-        let again = again?;
-        failed.retain(|id| !again.results.passed(id));
-        Ok(failed)
     }
 }

@@ -115,3 +115,27 @@ impl Experiments<'_, '_> {
         Ok(Measured::Done(files.collect()))
     }
 }
+
+/// Lists as unknown each hunk that has nothing to run, such as a Rust constant. This is for a change
+/// whose hunks are not undone, so that nothing else would name it.
+pub(crate) fn add_declarations(lines: &mut Measured<Vec<FileCoverage>>, code: &[CodeFile]) {
+    let mut files = match lines {
+        Measured::Done(files) => std::mem::take(files),
+        Measured::NotNeeded => Vec::new(),
+        Measured::Unknown(_) => return,
+    };
+    for CodeFile { path, hunks, .. } in code {
+        for hunk in hunks.iter().filter(|hunk| !hunk.is_inert && !hunk.after.is_empty()) {
+            let index = files.iter().position(|file| file.path == *path).unwrap_or_else(|| {
+                files.push(FileCoverage { path: path.clone(), ..FileCoverage::default() });
+                files.len() - 1
+            });
+            let FileCoverage { run, not_run, unknown, .. } = &mut files[index];
+            if !run.iter().chain(&*not_run).chain(&*unknown).any(|it| hunk.after.contains(it)) {
+                unknown.extend(hunk.after.clone());
+                unknown.sort_unstable();
+            }
+        }
+    }
+    *lines = if files.is_empty() { Measured::NotNeeded } else { Measured::Done(files) };
+}

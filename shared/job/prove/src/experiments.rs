@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hedgerow_context::{CheckIndex, Checker, PreparedTests, RepoContext, Result};
 use hedgerow_domain::CommitId;
-use hedgerow_evidence::{FileEdits, TestResults};
+use hedgerow_evidence::{FileEdits, TestResults, is_from_file};
 use hedgerow_formats::{Redactor, code_span, one_line};
 use hedgerow_gates::{ChangedFile, FileContent};
 use hedgerow_git::{CommitIdentity, TreeEdit};
@@ -28,13 +28,15 @@ pub(crate) struct TestCommand {
 pub(crate) struct Experiments<'a, 'c> {
     pub checker: &'a mut Checker<'c>,
     pub head: &'a CommitId,
-    files: &'a [ChangedFile],
+    pub files: &'a [ChangedFile],
     pub commands: Vec<TestCommand>,
     pub on_base: TestResults,
     pub on_head: TestResults,
+    /// Tests that the change does not touch, from a command that gave no results on the base.
+    pub without_base: BTreeSet<String>,
     /// Cleared once a test is seen to pass only when the others run too.
     pub can_select: bool,
-    redactor: Redactor,
+    redactor: &'a Redactor,
 }
 
 /// What the tests did on one variant.
@@ -47,6 +49,7 @@ pub(crate) struct VariantRun {
     pub failure: Option<String>,
     /// Set if a command could not start or finish, so that a missing result means nothing.
     pub interruption: Option<String>,
+    pub timed_out: bool,
 }
 
 impl VariantRun {
@@ -60,23 +63,29 @@ impl VariantRun {
 }
 
 impl<'a, 'c> Experiments<'a, 'c> {
-    /// `report` has the checks' results on `head`.
+    /// `report` has the checks' results on `head`. A command that gave no results there is run on
+    /// the base only if the change `may_silence` its tests.
     pub(crate) async fn new(
         checker: &'a mut Checker<'c>,
         (head, files): (&'a CommitId, &'a [ChangedFile]),
         report: &CheckReport,
-        has_new_settings: bool,
+        may_silence: bool,
+        redactor: &'a Redactor,
     ) -> Result<Self> {
         let context = checker.slot.context;
         let (mut on_base, mut on_head) = (TestResults::default(), TestResults::default());
-        let mut commands = Vec::new();
+        let (mut commands, mut without_base) = (Vec::new(), BTreeSet::new());
         for result in &report.results {
-            // A command with no results is compared only if the change may have silenced it.
             let index = checker.index_of(result);
-            let Some(index) = index.filter(|_| result.tests.is_some() || has_new_settings) else {
+            let Some(index) = index.filter(|_| result.tests.is_some() || may_silence) else {
                 continue;
             };
             let base = checker.base_result(index).await?.unwrap_or_default();
+            if base.each_test().next().is_none() {
+                let is_changed = |id: &str| files.iter().any(|file| is_from_file(id, &file.path));
+                let others = result.each_test().filter(|test| !is_changed(&test.id));
+                without_base.extend(others.map(|test| test.id.clone()));
+            }
             on_base.add(base.each_test());
             on_head.add(result.each_test());
             let ids: BTreeSet<_> =
@@ -87,11 +96,19 @@ impl<'a, 'c> Experiments<'a, 'c> {
                 took.map_or(limit, |took| limit.min(LEAST_TIMEOUT + took * TIMEOUT_FACTOR));
             commands.extend((!ids.is_empty()).then_some(TestCommand { index, ids, timeout }));
         }
-        let redactor = match commands.is_empty() {
-            true => context.store.redactor().clone(),
-            false => context.repository_redactor().await?,
-        };
-        Ok(Self { checker, head, files, commands, on_base, on_head, can_select: true, redactor })
+        without_base.retain(|id| on_base.get(id).is_none());
+        let can_select = true;
+        Ok(Self {
+            checker,
+            head,
+            files,
+            commands,
+            on_base,
+            on_head,
+            without_base,
+            can_select,
+            redactor,
+        })
     }
 
     pub(crate) fn context(&self) -> &'c RepoContext {
@@ -177,6 +194,24 @@ impl<'a, 'c> Experiments<'a, 'c> {
         Ok(run)
     }
 
+    /// Leaves out of `failed`, which failed on `commit`, a test that is flaky, or that fails on
+    /// `control` too when it runs without the rest.
+    pub(crate) async fn confirmed(
+        &mut self,
+        mut failed: Vec<String>,
+        commit: &CommitId,
+        control: &CommitId,
+    ) -> Result<Vec<String>> {
+        let could_select = self.can_select;
+        let alone = self.run(control, &failed, |_| true).await?;
+        self.can_select &= failed.iter().all(|id| alone.results.passed(id));
+        let again = self.run(commit, &failed, |_| true).await;
+        self.can_select = could_select;
+        let again = again?;
+        failed.retain(|id| !again.results.passed(id));
+        Ok(failed)
+    }
+
     /// Those of `ids` that a command runs.
     pub(crate) fn ids_in(&self, command: usize, ids: &[String]) -> Vec<String> {
         ids.iter().filter(|id| self.commands[command].ids.contains(*id)).cloned().collect()
@@ -206,11 +241,19 @@ impl<'a, 'c> Experiments<'a, 'c> {
         let is_whole = all.iter().all(|id| chosen.contains(id) || !self.on_head.passed(id));
         let only = Some(ids).filter(|_| self.can_select && !is_whole);
         let result = self.checker.run_tests(prepared, only, *timeout).await?;
-        tracing::debug!(chosen = only.map(<[_]>::len), ms = result.duration_ms, "{result}");
+        let (chosen, output) = (only.map(<[_]>::len), self.redactor.mask(&result.output));
+        tracing::debug!(
+            chosen,
+            ms = result.duration_ms,
+            "{}: {}\n{output}",
+            result.name(),
+            result.exit
+        );
         run.results.add(result.each_test());
         run.hits.push(prepared.project.take_probe_hits());
         if result.timed_out() {
-            run.interruption = Some(format!("{} timed out", result.name()));
+            let command = code_span(&one_line(&result.command, 200));
+            (run.interruption, run.timed_out) = (Some(format!("{command} timed out")), true);
         }
         if !result.passed && run.failure.is_none() {
             run.failure = Some(self.cause_of(result));

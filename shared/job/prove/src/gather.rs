@@ -6,12 +6,13 @@ use hedgerow_domain::{
     ChangePurpose, CheckFacts, Evidence, EvidenceFacts, Measured, RemarkKind, Task,
 };
 use hedgerow_evidence::{FileRole, has_api_reader, upgraded_packages};
-use hedgerow_formats::{code_span, escape_line};
+use hedgerow_formats::{Redactor, code_span, escape_line};
 use hedgerow_plan::CheckKind;
 use hedgerow_project::CheckReport;
 
 use crate::changed_files::ReadChange;
 use crate::experiments::Experiments;
+use crate::masking::mask_facts;
 use crate::merge::{failure_line, failure_text, has_moved, try_merge};
 use crate::{EvidenceRequest, GatheredEvidence, findings};
 
@@ -45,6 +46,7 @@ pub fn gather<'a>(
         let facts = EvidenceFacts::new(head.clone(), base, purpose);
         let mut gathering = Gathering { facts, change, feedback: Vec::new() };
         gathering.read_change(checker).await?;
+        let redactor = context.repository_redactor().await?;
 
         // A task's change that a gate refuses is not worth running.
         let is_refused =
@@ -60,10 +62,10 @@ pub fn gather<'a>(
         if let Some(report) = &report {
             gathering.add_checks(report);
             let files = gathering.change.files.clone();
-            let has_new_settings =
-                gathering.change.analysis.test_edits().iter().any(|it| it.is_settings);
+            let analysis = &gathering.change.analysis;
+            let may_silence = !analysis.code.is_empty() || !analysis.test_edits().is_empty();
             let mut experiments =
-                Experiments::new(checker, (head, &files), report, has_new_settings).await?;
+                Experiments::new(checker, (head, &files), report, may_silence, &redactor).await?;
             let tests = Box::pin(gathering.compare_tests(&mut experiments, report)).await?;
             if let Some(findings) = findings.filter(|_| !gathering.facts.has_failed())
                 && let ChangePurpose::Findings { remaining, .. } = &mut gathering.facts.purpose
@@ -80,7 +82,7 @@ pub fn gather<'a>(
             gathering.feedback.extend(Some(text).filter(|text| !text.is_empty()));
             gathering.facts.merge = Measured::Done(trial);
         }
-        Ok(gathering.finish())
+        Ok(gathering.finish(&redactor))
     })
 }
 
@@ -97,8 +99,7 @@ impl Gathering {
     async fn read_change(&mut self, checker: &Checker<'_>) -> Result<()> {
         let analysis = &self.change.analysis;
         self.facts.is_inert = analysis.is_inert();
-        let others = analysis.roles.iter().filter(|(_, role)| **role == FileRole::Other);
-        self.facts.files_without_coverage = others.map(|(path, _)| path.clone()).collect();
+        self.facts.files_without_coverage = analysis.unfollowed();
         let code = analysis.code.iter().filter(|file| file.hunks.iter().any(|hunk| !hunk.is_inert));
         let (read, unread): (Vec<_>, _) =
             code.map(|it| it.path.clone()).partition(|it| has_api_reader(it));
@@ -154,9 +155,10 @@ impl Gathering {
         };
     }
 
-    fn finish(self) -> GatheredEvidence {
+    fn finish(self, redactor: &Redactor) -> GatheredEvidence {
         let protected = self.protected_paths().map(|text| text + ".");
-        let Self { facts, change, mut feedback } = self;
+        let Self { mut facts, change, mut feedback } = self;
+        mask_facts(&mut facts, redactor);
         let evidence = Evidence::of(facts);
         feedback.extend(change.gates.feedback().into_iter().chain(protected));
         for (kind, heading) in [
@@ -176,7 +178,9 @@ impl Gathering {
         }
         let can_be_allowed = !evidence.failures.is_empty()
             && evidence.failures.iter().all(|failure| failure.kind == RemarkKind::Gate)
-            && change.protected.is_empty();
-        GatheredEvidence { evidence, feedback: feedback.join("\n\n"), can_be_allowed }
+            && change.protected.is_empty()
+            && change.gates.can_be_allowed();
+        let feedback = redactor.mask(&feedback.join("\n\n")).into_owned();
+        GatheredEvidence { evidence, feedback, can_be_allowed }
     }
 }

@@ -11,6 +11,7 @@ mod coverage;
 mod experiments;
 mod findings;
 mod gather;
+mod masking;
 mod merge;
 mod new_tests;
 mod removed_tests;

@@ -2,7 +2,7 @@
 
 use hedgerow_context::{Checker, JobFuture, Result};
 use hedgerow_domain::{CommitId, MergeTrial};
-use hedgerow_formats::{code_span, fenced, one_line};
+use hedgerow_formats::{code_span, fenced, is_in_task_folder, one_line};
 use hedgerow_git::CommitIdentity;
 use hedgerow_project::{CheckResult, name_list};
 
@@ -34,8 +34,7 @@ pub fn try_merge<'a>(
     })
 }
 
-/// Whether the default branch has changed since the checker's base, other than in protected files
-/// such as tasks.
+/// Whether the default branch has changed since the checker's base, other than in its tasks.
 pub(crate) async fn has_moved(checker: &Checker<'_>) -> Result<bool> {
     let context = checker.slot.context;
     let (mirror, tip) = (&context.mirror, &context.refs.tip);
@@ -44,7 +43,7 @@ pub(crate) async fn has_moved(checker: &Checker<'_>) -> Result<bool> {
     }
     let (base, tip) = (mirror.tree_of(&checker.base).await?, mirror.tree_of(tip).await?);
     let changed = mirror.changed_paths(&base, &tip).await?;
-    Ok(changed.iter().any(|path| !context.settings.is_protected(path)))
+    Ok(changed.iter().any(|path| !is_in_task_folder(path)))
 }
 
 /// One line of Markdown on a check that failed.

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use hedgerow_context::Result;
 use hedgerow_domain::{CommitId, Measured, NewTestRun};
-use hedgerow_evidence::{FileEdits, TestComparison};
+use hedgerow_evidence::{FileEdits, TestComparison, doc_test, is_from_file, without_case};
+use hedgerow_gates::FileContent;
 use hedgerow_test_reports::TestOutcome;
 
 use crate::experiments::{Experiments, VariantRun};
@@ -30,7 +31,8 @@ pub(crate) struct Repeats {
 impl Experiments<'_, '_> {
     /// The tests whose result the change is most likely to decide.
     pub(crate) fn candidates(&self, tests: &TestComparison) -> Vec<String> {
-        let repaired = self.on_base.with(TestOutcome::Failed).filter(|id| self.on_head.passed(id));
+        let repaired = [TestOutcome::Failed, TestOutcome::Skipped].map(|it| self.on_base.with(it));
+        let repaired = repaired.into_iter().flatten().filter(|id| self.on_head.passed(id));
         let ids: BTreeSet<_> = tests.new.iter().chain(&tests.edited).chain(repaired).collect();
         ids.into_iter().cloned().collect()
     }
@@ -59,10 +61,23 @@ impl Experiments<'_, '_> {
         }
         let (mut fixed, mut found) = (Vec::new(), NewTestRun::default());
         let is_changed = |id| tests.new.contains(id) || tests.edited.contains(id);
+        // A test with no result may only have another id there, unless something explains it.
+        let is_absent = |id: &String| {
+            let mut added = self.files.iter().filter(|file| file.before == FileContent::Absent);
+            tests.new.contains(id) && doc_test(id).is_some()
+                || added.any(|it| edits.get(&it.path) == Some(&None) && is_from_file(id, &it.path))
+        };
+        let does_not_load = |id| {
+            run.interruption.is_none() && is_changed(id) && (run.failure.is_some() || is_absent(id))
+        };
+        let unfinished = ids.iter().filter(|id| run.results.get(id).is_none());
+        let hangs =
+            run.timed_out && BTreeSet::from_iter(unfinished.map(|it| without_case(it))).len() == 1;
         for id in &ids {
             match run.results.outcome(id) {
                 Some(TestOutcome::Failed) => fixed.push(id.clone()),
-                None if run.interruption.is_none() && !edits.is_empty() && is_changed(id) => {
+                None if hangs => fixed.push(id.clone()),
+                None if does_not_load(id) => {
                     if tests.without_assertions.contains(id) {
                         found.assert_nothing.push(id.clone());
                     } else {

@@ -75,12 +75,17 @@ impl Experiments<'_, '_> {
         let all = Vec::from_iter(removed.iter().flat_map(ids_of));
         let together = self.run(&commit, &all, |_| true).await?;
         let ran = Vec::from_iter(functions.iter().filter(|(probe, _)| together.has_hit(*probe)));
+        let mut hunks = change.analysis.code.iter().flat_map(|file| &file.hunks);
+        let adds_code = hunks.any(|hunk| !hunk.is_inert && !hunk.after.is_empty());
         let is_dead = |test: &DeclaredTest, names: BTreeSet<&String>| {
             let (removed, staying): (Vec<_>, Vec<_>) =
                 names.into_iter().partition(|it| gone.contains(*it));
+            // An assertion may be about a variable that holds a result. That matters only if the
+            // change can have broken what stays.
+            let tested = if adds_code { Some(&test.words) } else { test.asserted.as_ref() };
             let is_asserted = |name: &&String| {
                 !CONSTRUCTORS.contains(&name.as_str())
-                    && test.asserted.as_ref().is_some_and(|asserted| asserted.contains(*name))
+                    && tested.is_some_and(|it| it.contains(*name))
             };
             let names_removed = gone.iter().any(|name| test.words.contains(name));
             match staying.is_empty() {

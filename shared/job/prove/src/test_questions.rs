@@ -6,10 +6,11 @@ use hedgerow_context::Result;
 use hedgerow_domain::{ChangePurpose, Measured, TestFacts};
 use hedgerow_evidence::{TestComparison, TestSides};
 use hedgerow_formats::{code_span, fenced};
-use hedgerow_gates::DeclaredTest;
+use hedgerow_gates::{DeclaredTest, TestFate};
 use hedgerow_project::{CheckReport, name_list};
 use hedgerow_test_reports::TestOutcome;
 
+use crate::coverage::add_declarations;
 use crate::experiments::{Experiments, VariantRun};
 use crate::gather::Gathering;
 use crate::undo::UndoInputs;
@@ -32,6 +33,7 @@ impl Gathering {
             removed_functions: &analysis.removed_functions(),
         };
         let mut tests = sides.compare();
+        tests.new.retain(|id| !experiments.without_base.contains(id));
         let (already_failing, failing): (Vec<_>, Vec<_>) =
             (head.with(TestOutcome::Failed).cloned())
                 .partition(|id| base.outcome(id) == Some(TestOutcome::Failed));
@@ -74,9 +76,17 @@ impl Gathering {
         }
         let dead = experiments.gone_with_their_code(&removed, &tests.missing, &self.change).await?;
         self.retire(tests, &dead);
+        self.excuse_tests_that_never_passed(&removed);
         if !experiments.commands.is_empty() {
             let (edits, retired) = (self.change.analysis.base_tests(), &self.facts.tests.retired);
             self.facts.base_tests = experiments.base_tests(&edits, tests, retired).await?;
+        }
+        if self.facts.base_tests.result().is_some_and(|run| run.failures.is_empty())
+            && !experiments.without_base.is_empty()
+        {
+            let names = name_list(&experiments.without_base, 3);
+            self.facts.base_tests =
+                Measured::Unknown(format!("the base gave no result for {names}"));
         }
         let broken = self.facts.base_tests.result().into_iter().flat_map(|run| &run.failures);
         let broken: BTreeSet<_> =
@@ -94,12 +104,27 @@ impl Gathering {
 
         // The gates have already objected to a test whose declaration is gone.
         for test in tests.missing.iter().filter(|test| test.removed.is_none()) {
-            self.change.gates.add_missing_test(&test.id, test.is_deleted);
+            // People drop a table's row or an example as they work. If it would still pass, it
+            // hides nothing, and is only a gap.
+            if !(test.is_case && self.change.gates.is_for_branch() && !broken.contains(&test.id)) {
+                self.change.gates.add_missing_test(&test.id, test.is_deleted);
+            }
         }
         self.facts.tests.missing = tests.missing.iter().map(|test| test.id.clone()).collect();
         self.facts.tests.broken = broken.into_iter().collect();
         self.update_gates();
         Ok(())
+    }
+
+    /// No run can show what such a test covers, so it goes with the removed code that it names.
+    fn excuse_tests_that_never_passed(&mut self, passed: &[DeclaredTest]) {
+        let gone = self.change.analysis.removed_functions();
+        for (test, fate) in self.change.gates.suite.before.clone() {
+            if fate == TestFate::Gone && !passed.contains(&test) && !gone.is_disjoint(&test.words) {
+                self.change.gates.excuse_removal(&test);
+                self.facts.tests.retired.push(format!("{}::{}", test.path, test.name));
+            }
+        }
     }
 
     fn retire(&mut self, tests: &mut TestComparison, excused: &[DeclaredTest]) {
@@ -148,6 +173,9 @@ impl Gathering {
         }
 
         facts.lines = experiments.coverage(&mut probed).await?;
+        if matches!(facts.purpose, ChangePurpose::Findings { .. }) && facts.tests.fixed.is_empty() {
+            add_declarations(&mut facts.lines, &analysis.code);
+        }
         // With no fixed test, undoing the whole change has already gone unnoticed.
         let undos = analysis.undos();
         if !facts.tests.fixed.is_empty() && !undos.is_empty() {

@@ -38,7 +38,8 @@ impl Experiments<'_, '_> {
             } else if Instant::now() < deadline {
                 self.set_activity(format!("undoing {path}:{first_line}"));
                 let commit = self.variant(&edits).await?;
-                match self.outcome(&commit, known.likely).await? {
+                let run = self.run_undone(&commit, known.likely).await?;
+                match outcome_of(&run, known.likely) {
                     UndoOutcome::Unnoticed => unnoticed.push((hunks.len(), commit)),
                     found => outcome = found,
                 }
@@ -53,29 +54,34 @@ impl Experiments<'_, '_> {
             ids.retain(|id| !known.likely.contains(id) && !known.flaky.contains(id));
             if ids.is_empty() || Instant::now() < deadline {
                 self.set_activity(format!("undoing {}:{}", hunk.path, hunk.first_line));
-                hunk.outcome = self.outcome(&commit, &ids).await?;
+                let run = self.run_undone(&commit, &ids).await?;
+                // Unlike the likely tests, these have not been seen to pass by themselves.
+                let failed = Vec::from_iter(ids.iter().filter(|id| run.failed(id)).cloned());
+                hunk.outcome = match failed.is_empty() {
+                    true => outcome_of(&run, &ids),
+                    false => match self.confirmed(failed, &commit, self.head).await?.is_empty() {
+                        true => UndoOutcome::Unnoticed,
+                        false => UndoOutcome::Noticed,
+                    },
+                };
             }
         }
         Ok(hunks)
     }
 
-    async fn outcome(&mut self, commit: &CommitId, ids: &[String]) -> Result<UndoOutcome> {
-        let differs = |run: &VariantRun| ids.iter().any(|id| !run.results.passed(id));
-        let run = self.run(commit, ids, differs).await?;
-        Ok(if ids.iter().any(|id| run.failed(id)) {
-            UndoOutcome::Noticed
-        } else if run.interruption.is_some() {
-            UndoOutcome::NotTried
-        } else if differs(&run) && run.failure.is_some() {
-            UndoOutcome::Needed
-        } else if ids
-            .iter()
-            .any(|id| run.results.get(id).is_none() && self.on_base.get(id).is_none())
-        {
-            // The hunk makes a new test's cases, as a table in the code can.
-            UndoOutcome::Needed
-        } else {
-            UndoOutcome::Unnoticed
-        })
+    async fn run_undone(&mut self, commit: &CommitId, ids: &[String]) -> Result<VariantRun> {
+        self.run(commit, ids, |run| ids.iter().any(|id| !run.results.passed(id))).await
+    }
+}
+
+fn outcome_of(run: &VariantRun, ids: &[String]) -> UndoOutcome {
+    if ids.iter().any(|id| run.failed(id)) {
+        UndoOutcome::Noticed
+    } else if run.interruption.is_some() {
+        UndoOutcome::NotTried
+    } else if run.failure.is_some() && ids.iter().any(|id| run.results.get(id).is_none()) {
+        UndoOutcome::Needed
+    } else {
+        UndoOutcome::Unnoticed
     }
 }

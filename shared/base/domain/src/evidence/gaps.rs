@@ -133,7 +133,9 @@ impl Remarks {
     fn on_lines(&mut self, facts: &EvidenceFacts) {
         let files = &facts.files_without_coverage;
         let offer = listed("Lines and hunks are not followed in", files);
-        add(&mut self.notes, Kind::NotOffered, offer);
+        // With no fixed test, only lines that are seen to run show that a finding's fix is safe.
+        let is_needed = matches!(facts.purpose, ChangePurpose::Findings { .. });
+        add(if is_needed { &mut self.gaps } else { &mut self.notes }, Kind::NotOffered, offer);
         let question = "Which lines the tests run is not known";
         let Some(files) = self.answer(&facts.lines, question) else { return };
         let place = |path: &str, lines: &[u32]| code(&format!("{path}:{}", line_ranges(lines)));

@@ -50,6 +50,11 @@ fn each_fact_gives_its_grade_and_heads_the_evidence() {
         ),
         (|it| (it.purpose, it.tests.fixed) = (finding(Some(vec![])), vec![]), Proven, "no longer"),
         (|it| (it.purpose, it.tests.fixed) = (upgrade(true), vec![]), Proven, "`six 2`"),
+        (
+            |it| (it.purpose, it.files_without_coverage) = (finding(Some(vec![])), names("a.c")),
+            Checked,
+            "not followed in `a.c`",
+        ),
         (|it| it.purpose = upgrade(false), Checked, "`six 2`"),
         (|it| (it.purpose, it.tests.fixed) = (finding(None), vec![]), Checked, "can confirm"),
         (|it| it.tests.fixed.clear(), Checked, "No test fails without"),

@@ -121,7 +121,8 @@ impl Checker<'_> {
                 report = again?;
             }
             let fails_on_tip = |result: &CheckResult| {
-                on_tip.results.iter().any(|it| !it.passed && it.name() == result.name())
+                let mut failures = on_tip.results.iter().filter(|it| !it.passed);
+                result.newly_failing().is_empty() && failures.any(|it| it.name() == result.name())
             };
             report.results.retain(|result| !result.passed && !fails_on_tip(result));
             Ok(CheckReport { results: report.results, left_out: Vec::new() })
