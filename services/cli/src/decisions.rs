@@ -79,7 +79,7 @@ impl DecisionRecorder<'_> {
 
     pub async fn retry(&self, task: &Task, add_tokens: u64) -> Result<String> {
         let (app, repo) = (self.app, &task.identity.repo);
-        if task.status() != Status::Waiting || add_tokens > 0 || task.awaits_confirmation() {
+        if task.status() != Status::Waiting || add_tokens > 0 || task.restarts_on_retry() {
             refuse_if_replaced(app, task).await?;
             self.retry_with(self.read_again(repo).await?.as_ref(), task, add_tokens).await?;
         } else {

@@ -109,7 +109,7 @@ pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> DecideResul
     let name = task.name();
     let never_pushed = task.head.is_none() && task.brief.is_some();
     let can_restart = never_pushed && task.status() == Status::Cancelled;
-    if task.escalation.is_none() && !can_restart && !task.awaits_confirmation() {
+    if task.escalation.is_none() && !can_restart && !task.restarts_on_retry() {
         return Err(Refusal::Denied(match task.status() {
             Status::Closed | Status::Cancelled => format!(
                 "{name} was turned down, and is not opened again. \

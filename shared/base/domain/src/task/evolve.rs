@@ -222,6 +222,9 @@ impl Task {
                 (self.unpublished, self.escalation) = (None, Some(reason));
             }
             Event::Retried { limits, add_tokens } => {
+                if self.waits_for(WaitCause::NoModel) {
+                    self.linter_gave_up = None;
+                }
                 (self.escalation, self.limits, self.loops) =
                     (None, limits, RevisionCounts::default());
                 self.rewrite = self.rewrite.map(|_| BaseRewrite::Confirmed);

@@ -309,6 +309,13 @@ impl Task {
         self.rewrite == Some(BaseRewrite::Seen) && self.waits_for(WaitCause::Rewound)
     }
 
+    /// Whether it waits for something that a retry changes, and not only for a cause to clear. The
+    /// linter may succeed now, as when a person has added the test that its fix lacked.
+    pub fn restarts_on_retry(&self) -> bool {
+        let linter_may_fix = self.linter_gave_up.is_some() && self.head.is_none();
+        self.awaits_confirmation() || linter_may_fix && self.waits_for(WaitCause::NoModel)
+    }
+
     /// The latest review or change request, which is what a revision responds to.
     pub fn feedback(&self) -> Option<&CommentSource> {
         self.notes.iter().rfind(|note| {

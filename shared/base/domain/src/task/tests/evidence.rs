@@ -189,6 +189,17 @@ fn an_edited_task_file_has_the_same_commit_judged_again_before_or_after_the_retr
     }
 }
 
+#[test]
+fn a_retry_gives_the_linter_another_turn_while_there_is_no_model() {
+    let mut world = Streams::with(Limits::default());
+    world.file("t", brief(0, &[]));
+    world.report("t", JobReport::LinterGaveUp { reason: "No test runs it.".into() });
+    world.report("t", waiting(WaitCause::NoModel));
+    world.send("t", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    let task = world.task("t");
+    assert_eq!((&task.linter_gave_up, task.status()), (&None, Status::Working));
+}
+
 fn move_base(world: &mut Streams, tip: &str) {
     world.observe("t", ForgeObservation::BaseMoved { tip: id(tip) });
 }
