@@ -2,7 +2,6 @@
 //! does not see what macros, decorators or metaclasses generate.
 
 mod findings;
-mod go;
 mod python;
 mod rust;
 mod source;
@@ -30,7 +29,7 @@ const OUTER_FOLDERS: &str = "test testing e2e example samples demo demos doc doc
 
 /// Whether [`api_changes`] reads this file's language.
 pub fn has_api_reader(path: &str) -> bool {
-    matches!(Language::of(path), Some(Language::Python | Language::Rust | Language::Go))
+    matches!(Language::of(path), Some(Language::Python | Language::Rust))
 }
 
 /// The unchanged files, among the commit's `paths`, that [`api_changes`] needs to read. A change
@@ -43,7 +42,6 @@ pub fn api_context_files(changed: &[ChangedFile], paths: &[String]) -> Vec<Strin
     let all = BTreeSet::from_iter(paths.iter().map(String::as_str).chain(old_paths));
     let mut needed = python::context(&touched, &all);
     needed.extend(rust::context(&touched, &all));
-    needed.extend(go::context(&touched, &all));
     for edit in &edits {
         needed.remove(edit.path);
         needed.remove(edit.old_path);
@@ -75,7 +73,6 @@ pub fn api_changes(
     let mut findings = ApiFindings::default();
     python::compare(&touched, &sides, &mut findings);
     rust::compare(&touched, &sides, &mut findings)?;
-    go::compare(&touched, &sides, &mut findings);
     Ok(findings.into_changes(|path| sides.before.get(path) != sides.after.get(path)))
 }
 
@@ -123,8 +120,7 @@ impl<'a> SourceEdit<'a> {
         }
         Ok(match language {
             Language::Python => python::outline(&before) != python::outline(&after),
-            Language::Rust => rust::outline(&before) != rust::outline(&after),
-            _ => go::outline(&before) != go::outline(&after),
+            _ => rust::outline(&before) != rust::outline(&after),
         })
     }
 }

@@ -29,6 +29,7 @@ use hedgerow_syntax::Language;
 use self::file::SortedFile;
 use self::outline::{UnitKind, outline};
 use self::source::{SourceText, words};
+use crate::upgrades::needs_base_manifests;
 
 /// After this long, diffs are coarser, no more hunks are found inert, and undos are not parsed.
 const MAX_ANALYSIS_TIME: Duration = Duration::from_secs(30);
@@ -47,9 +48,9 @@ pub enum FileRole {
     TestSettings,
     /// A manifest or lock file. It may have test settings in it too.
     Manifest,
-    /// It cannot change what the program does: prose, licences, CI files.
+    /// It cannot change what the program does: prose and licences.
     Documentation,
-    /// Anything else, such as data, or source in another language.
+    /// Anything else, such as data, examples, CI files, or source in another language.
     Other,
 }
 
@@ -107,28 +108,48 @@ pub struct ChangeAnalysis {
     /// A file that was renamed into another role is here under both names.
     pub roles: BTreeMap<String, FileRole>,
     pub code: Vec<CodeFile>,
-    /// Files that are too large to read, and that every variant therefore leaves as in the head.
-    /// Documentation is not listed, as no variant needs it.
+    /// Files that a variant should put back, but that are too large to read.
     pub unreadable: Vec<String>,
+    /// Those that can be read.
     files: Vec<SortedFile>,
+    /// Whether the base's code needs the base's dependencies.
+    needs_base_manifests: bool,
 }
 
 impl ChangeAnalysis {
     /// `test_commands` are the checks that may run tests. A script that one names is a setting.
-    pub fn of(files: &[ChangedFile], test_commands: &[String]) -> Self {
-        let mut files = SortedFile::all(files, test_commands);
-        let roles = files.iter().map(|file| (file.path.clone(), file.role)).collect();
-        let unreadable =
-            files.extract_if(.., |file| file.is_too_large && file.role != FileRole::Documentation);
-        let unreadable = unreadable.map(|file| file.path).collect();
+    pub fn of(changed: &[ChangedFile], test_commands: &[String]) -> Self {
+        let mut files = SortedFile::all(changed, test_commands);
+        let roles = BTreeMap::from_iter(files.iter().map(|file| (file.path.clone(), file.role)));
+        let too_large = files.extract_if(.., |file| file.is_too_large);
+        let unreadable = too_large.filter(SortedFile::must_go_back).map(|it| it.path).collect();
         let deadline = deadline();
-        let code = files.iter_mut().filter_map(|file| file.read_code(deadline)).collect();
-        Self { roles, code, unreadable, files }
+        let code = Vec::from_iter(files.iter_mut().filter_map(|file| file.read_code(deadline)));
+        let manifests = changed.iter().filter(|it| roles[&it.path] == FileRole::Manifest);
+        let old_code = Vec::from_iter(code.iter().filter_map(|file| file.before.as_deref()));
+        let needs_base_manifests = needs_base_manifests(&Vec::from_iter(manifests), &old_code);
+        Self { roles, code, unreadable, files, needs_base_manifests }
     }
 
     /// Whether nothing in the change, its tests included, can alter behaviour.
     pub fn is_inert(&self) -> bool {
-        self.unreadable.is_empty() && self.files.iter().all(SortedFile::is_inert)
+        self.roles.keys().all(|path| self.is_inert_at(path))
+    }
+
+    /// The files that may alter behaviour, and whose lines and hunks are not followed. Manifests
+    /// and test settings are among them only if they are programs, as `setup.py` is.
+    pub fn unfollowed(&self) -> Vec<String> {
+        let others = self.roles.iter().filter(|(path, role)| match role {
+            FileRole::Other => true,
+            FileRole::Manifest | FileRole::TestSettings => Language::of(path.as_str()).is_some(),
+            FileRole::Code | FileRole::Test | FileRole::Documentation => false,
+        });
+        others.map(|(path, _)| path.clone()).filter(|path| !self.is_inert_at(path)).collect()
+    }
+
+    fn is_inert_at(&self, path: &str) -> bool {
+        self.roles[path] == FileRole::Documentation
+            || self.files.iter().find(|it| it.path == path).is_some_and(SortedFile::is_inert)
     }
 
     /// Edits to the head commit that put back the base's tests and test settings. Empty if the
@@ -138,12 +159,11 @@ impl ChangeAnalysis {
     }
 
     /// Edits to the head commit that put back the base's code, and keep the new tests. They keep
-    /// the new manifests too, which the tests may need, unless those are all that there is.
+    /// the new manifests too, which the tests may need, unless the base's code needs its own.
     pub fn base_code(&self) -> FileEdits {
-        let mut edits = joined(self.files.iter().flat_map(SortedFile::base_code));
-        if edits.is_empty() {
-            return joined(self.files.iter().flat_map(SortedFile::base_manifest));
-        }
+        let manifests = self.files.iter().filter(|_| self.needs_base_manifests);
+        let code = self.files.iter().flat_map(SortedFile::base_code);
+        let mut edits = joined(code.chain(manifests.flat_map(SortedFile::base_manifest)));
         // Cargo refuses a manifest that lists a missing example or benchmark.
         for (path, content) in &mut edits {
             let is_target = self.roles.get(path) == Some(&FileRole::Other) && content.is_none();

@@ -31,6 +31,27 @@ pub fn upgraded_packages(changed: &[&ChangedFile]) -> Vec<UpgradedPackage> {
     upgrades(changed).unwrap_or_default()
 }
 
+/// Whether the manifests only move versions, or take away or move a dependency that the base's
+/// code names. With the new ones, that code could fail to build, or already have the fix.
+pub(crate) fn needs_base_manifests(manifests: &[&ChangedFile], code: &[&[u8]]) -> bool {
+    let spaced = |text: &str| {
+        format!(" {} ", text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), " "))
+    };
+    let is_named = |name: &str| {
+        let name = spaced(name);
+        code.iter().any(|it| spaced(&String::from_utf8_lossy(it)).contains(&name))
+    };
+    let alters_named = |file: &&ChangedFile| {
+        let Some(old) = read(&file.path, &file.before) else { return false };
+        let new = read(&file.path, &file.after).unwrap_or_default();
+        let mut wanted = old.requirements.iter();
+        let mut modules = old.versions.iter().filter(|_| file_name(&file.path) == "go.mod");
+        wanted.any(|(name, was)| new.requirements.get(name) != Some(was) && is_named(name))
+            || modules.any(|(name, was)| new.versions.get(name) != Some(was) && is_named(name))
+    };
+    !upgraded_packages(manifests).is_empty() || manifests.iter().any(alters_named)
+}
+
 fn upgrades(changed: &[&ChangedFile]) -> Option<Vec<UpgradedPackage>> {
     let (mut packages, mut edited) = (BTreeMap::new(), BTreeSet::new());
     for file in changed {

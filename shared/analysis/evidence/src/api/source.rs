@@ -91,9 +91,8 @@ impl<'a> ApiSource<'a> {
 }
 
 fn is_function_body(node: Node<'_>) -> bool {
-    let functions =
-        ["function_item", "function_definition", "function_declaration", "method_declaration"];
-    node.kind() == "block" && node.parent().is_some_and(|it| functions.contains(&it.kind()))
+    let is_function = |it: Node<'_>| matches!(it.kind(), "function_item" | "function_definition");
+    node.kind() == "block" && node.parent().is_some_and(is_function)
 }
 
 /// A node's children, with keywords and punctuation, and without comments.

@@ -76,7 +76,8 @@ fn reads_docstring(source: &SourceText, scope: Node<'_>) -> bool {
     let (name, is_class) = (source.field(owner, "name"), owner.kind() == "class_definition");
     let above = std::iter::successors(owner.prev_named_sibling(), Node::prev_named_sibling);
     let mut decorators = above.take_while(|it| it.kind() == "decorator");
-    decorators.any(|it| words(source.of(it)).any(|word| in_list("command group", word)))
+    decorators
+        .any(|it| words(source.of(it)).any(|word| in_list("command group callback tool", word)))
         || readers.flatten().any(|it| it == name || is_class && in_list("self cls", it))
         || (name.starts_with("p_") || name.starts_with("t_")) && source.text.contains("ply")
 }

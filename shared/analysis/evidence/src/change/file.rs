@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
-use hedgerow_formats::file_name;
+use hedgerow_formats::{file_name, in_list};
 use hedgerow_gates::{ChangedFile, FileContent};
 use hedgerow_syntax::{Language, is_test_path};
 
@@ -26,6 +26,7 @@ pub(super) struct SortedFile {
     old_path: String,
     pub role: FileRole,
     pub is_too_large: bool,
+    is_new: bool,
     before: Option<Vec<u8>>,
     after: Option<Vec<u8>>,
     /// The base's and the head's, if it is source code. A side that is absent is empty.
@@ -69,6 +70,7 @@ impl SortedFile {
         after: &FileContent,
     ) -> Self {
         let is_too_large = [before, after].contains(&&FileContent::TooLarge);
+        let is_new = *before == FileContent::Absent;
         let [before, after] = [before, after].map(|content| match content {
             FileContent::Bytes(bytes) => Some(bytes.clone()),
             FileContent::Absent | FileContent::TooLarge => None,
@@ -82,6 +84,7 @@ impl SortedFile {
             old_path: old_path.map_or(path, String::as_str).to_owned(),
             role: FileRole::Other,
             is_too_large,
+            is_new,
             before,
             after,
             sources,
@@ -117,17 +120,24 @@ impl SortedFile {
         Some(CodeFile { path, language, before, after, hunks })
     }
 
+    /// Whether a variant cannot be made without the base's version.
+    pub fn must_go_back(&self) -> bool {
+        match self.role {
+            FileRole::Code | FileRole::Other => true,
+            FileRole::Test | FileRole::TestSettings => !self.is_new,
+            FileRole::Manifest | FileRole::Documentation => false,
+        }
+    }
+
+    /// Whether it is source code whose meaning stays the same.
     pub fn is_inert(&self) -> bool {
-        let (FileRole::Code | FileRole::Test, Some([base, head])) = (self.role, &self.sources)
-        else {
-            return self.role == FileRole::Documentation;
-        };
-        // Source that tests read as data has no inert parts.
+        let Some([base, head]) = &self.sources else { return false };
+        // Source that is read as data has no inert parts.
         let is_data = |folder: &str| {
-            ["data", "fixtures", "snapshots", "golden"].iter().any(|it| folder.contains(it))
+            folder.ends_with("data") || in_list("fixtures snapshots golden templates", folder)
         };
-        let is_data =
-            self.role == FileRole::Test && self.path.split('/').rev().skip(1).any(is_data);
+        let mut folders = self.path.split('/').rev().skip(1).map(|it| it.trim_matches('_'));
+        let is_data = self.role != FileRole::Code && folders.any(is_data);
         // If the content is the same, the file's mode changed.
         let is_edited =
             self.has_both_sides() && self.path == self.old_path && self.before != self.after;
@@ -157,9 +167,7 @@ impl SortedFile {
         let content = match (self.role, self.code()) {
             // The `mod` line of such a file may be part of the code, which stays.
             (FileRole::Test, _)
-                if self.before.is_none()
-                    && self.path.ends_with(".rs")
-                    && !is_test_path(&self.path) =>
+                if self.is_new && self.path.ends_with(".rs") && !is_test_path(&self.path) =>
             {
                 Some(Vec::new())
             }

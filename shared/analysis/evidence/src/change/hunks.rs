@@ -29,6 +29,9 @@ pub(super) fn inert_edits(diff: &SourceDiff<'_>, path: &str, deadline: Instant) 
         groups.push(all.iter().copied().filter(is_of_imports).collect());
         let windows = (2..=MAX_REFORMATTED_HUNKS).flat_map(|size| all.windows(size));
         groups.extend(windows.filter(|it| has_same_words(diff, it)).map(<[usize]>::to_vec));
+        if all.len() <= MAX_REFORMATTED_HUNKS {
+            groups.extend(all.iter().map(|fix| [&all[..*fix], &all[fix + 1..]].concat()));
+        }
     }
     let mut is_inert = vec![false; all.len()];
     for group in groups {

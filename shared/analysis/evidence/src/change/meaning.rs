@@ -17,7 +17,8 @@ const REFLECTING: [&str; 5] = ["eval", "exec", "globals", "locals", "vars"];
 /// Other modules use what these import.
 const RE_EXPORTERS: [&str; 3] = ["__init__.py", "conftest.py", "compat.py"];
 /// These derives turn doc comments into what the program prints.
-const PRINTING_DERIVES: &str = "Parser Args Subcommand ValueEnum StructOpt FromArgs Display";
+const PRINTING_DERIVES: &str = "Parser Args Subcommand ValueEnum StructOpt FromArgs Display \
+    Bpaf JsonSchema ToSchema EnumMessage";
 
 /// Something that is not in the tokens, with its position among them.
 type Placed = (usize, ImportedName);
@@ -50,9 +51,17 @@ impl SourceMeaning {
         };
         reader.read(root, root, false);
         let MeaningReader { mut meaning, used, .. } = reader;
-        let uses_all = source.language == Language::Python
-            && (REFLECTING.iter().any(|name| used.contains(name))
-                || RE_EXPORTERS.iter().any(|name| path.ends_with(name)));
+        let uses_all = match source.language {
+            Language::Python => {
+                REFLECTING.iter().any(|name| used.contains(name))
+                    || RE_EXPORTERS.iter().any(|name| path.ends_with(name))
+            }
+            // Code for another platform may need a trait or a `mut` that this one's does not.
+            _ => source.text.split("cfg(").skip(1).any(|it| !it.starts_with("test)")),
+        };
+        if uses_all && strictness == Strictness::Behaviour {
+            meaning.tokens.extend(meaning.mutables.iter().flat_map(|at| at.to_le_bytes()));
+        }
         let is_used = |(_, it): &Placed| {
             let is_submodule =
                 [&it.origin, &it.module].map(|it| python_stdlib::is_loaded_on_demand(it));

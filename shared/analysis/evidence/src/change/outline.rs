@@ -238,7 +238,7 @@ pub(super) fn is_for_tests(source: &SourceText, scope: Node<'_>) -> bool {
 pub(super) fn marks_test(source: &SourceText, attribute: Node<'_>) -> bool {
     let path = source.of(attribute).split(['(', '=']).next().unwrap_or_default();
     let is_marker = |name: &str| {
-        name.ends_with("_test") || in_list("test rstest proptest test_case quickcheck bench", name)
+        name.ends_with("_test") || in_list("test rstest proptest test_case quickcheck", name)
     };
     attribute.kind() == "attribute_item" && words(path).last().is_some_and(is_marker)
 }

@@ -18,16 +18,10 @@ const PRODUCT_FOLDERS: &str = "spec specs testing snapshots";
 const UNTESTED_FOLDERS: &str = "examples example _examples benches bench benchmarks benchmark fuzz";
 const SOURCE_FOLDERS: &str = "src lib pkg internal app";
 const DATA_FOLDERS: &str = "src templates prompts data assets resources static";
-const NEWS_FOLDERS: &str = "changelog changelog.d changelogs changes news newsfragments \
-    releasenotes .changeset .changes licenses";
-const TOOL_FOLDERS: &str = ".github .gitlab .gitea .forgejo .circleci .buildkite .woodpecker \
-    .vscode .idea .devcontainer .husky";
-const TOOL_FILES: &str = "gitignore gitattributes mailmap git-blame-ignore-revs editorconfig \
-    gitlab-ci travis appveyor azure-pipelines cirrus drone woodpecker Jenkinsfile CODEOWNERS \
-    pre-commit-config readthedocs mkdocs codecov renovate eslintrc eslintignore prettierrc \
-    prettierignore markdownlint yamllint flake8 pylintrc isort golangci";
-const TOOL_SETTINGS: &str = "ruff.toml rustfmt.toml clippy.toml mypy.ini typos.toml _typos.toml \
-    deny.toml biome.json CITATION.cff";
+const PROSE_FOLDERS: &str = "docs doc documentation changelog changelog.d changelogs changes news \
+    newsfragments releasenotes .changeset .changes licenses";
+/// A program may read these, even in a folder of prose.
+const DATA_ENDINGS: &str = "json yaml yml toml xml html csv sql sh";
 const PROSE_NAMES: &str = "readme license licence copying copyright notice unlicense authors \
     contributors contributing changelog changes history news thanks credits maintainers todo \
     install notes security";
@@ -74,8 +68,8 @@ impl<'a> RoleContext<'a> {
     /// `versions` are those of the file's two sides that exist, if it is source code.
     pub fn role(&self, path: &str, versions: &[&SourceText]) -> FileRole {
         let (name, language) = (file_name(path), Language::of(path));
-        let folders: Vec<_> =
-            path.split('/').rev().skip(1).collect::<Vec<_>>().into_iter().rev().collect();
+        let mut folders = Vec::from_iter(path.split('/'));
+        folders.pop();
         let is_under = |list| folders.iter().any(|folder| in_list(list, folder));
         let is_beside_package = |list| {
             (0..folders.len())
@@ -86,20 +80,21 @@ impl<'a> RoleContext<'a> {
             .split_once('.')
             .map_or((visible, ""), |(stem, rest)| (stem, rest.rsplit('.').next().unwrap_or(rest)));
         let is_markup = in_list("md markdown rst adoc asciidoc mdx", ending);
+        let is_at_root = is_package_root(&folders, None);
         let first_word = stem.split(['-', '_']).next().unwrap_or(stem).to_lowercase();
+        // Inside a package, `thanks.txt` may be a template.
         let is_known_prose = in_list(PROSE_NAMES, &first_word)
-            && (is_markup || ending == "txt" || ending.is_empty() && stem == stem.to_uppercase());
+            && (is_markup || matches!(ending, "txt" | ""))
+            && (stem == stem.to_uppercase()
+                || first_word == "readme"
+                || is_at_root && !ending.is_empty());
         let is_requirements = in_list("txt in", ending)
             && (name.contains("requirements")
                 || name.contains("constraints")
                 || is_under("requirements"));
         let is_at_top_of_tests = folders.last().is_some_and(|it| in_list("test tests", it));
         let is_in_tests = is_under(TEST_FOLDERS) || has_test_name(path);
-        let is_tool_file = is_under(TOOL_FOLDERS)
-            || in_list(TOOL_SETTINGS, visible)
-            || in_list(TOOL_FILES, stem) && (language.is_none() || name.starts_with('.'))
-            || name.starts_with("eslint.config.")
-            || name.starts_with("prettier.config.");
+        let is_hidden = path.starts_with('.') || path.contains("/.");
         let has_test_block = || versions.iter().any(|it| it.text.contains("test:"));
 
         match () {
@@ -112,7 +107,13 @@ impl<'a> RoleContext<'a> {
             _ if is_at_top_of_tests && is_known_prose => FileRole::Documentation,
             _ if is_at_top_of_tests && is_requirements => FileRole::Manifest,
             _ if is_in_tests => FileRole::Test,
-            _ if is_beside_package("docs doc") => FileRole::Documentation,
+            _ if is_beside_package(PROSE_FOLDERS)
+                && language.is_none()
+                && !in_list(DATA_ENDINGS, ending)
+                && !is_under("templates") =>
+            {
+                FileRole::Documentation
+            }
             _ if in_list(TEST_SETTINGS, visible)
                 || TEST_SETTING_STARTS
                     .split_whitespace()
@@ -122,29 +123,30 @@ impl<'a> RoleContext<'a> {
             {
                 FileRole::TestSettings
             }
-            _ if is_tool_file && !is_under("test fixtures") => FileRole::Documentation,
             _ if is_markup
-                && !is_under("test fixtures golden goldens snapshots")
+                && (is_at_root || path.starts_with(".git") || is_under("docs doc"))
+                && !is_under(DOUBTFUL_FOLDERS)
                 && !is_under(DATA_FOLDERS) =>
             {
                 FileRole::Documentation
             }
+            // These belong to tools, such as CI.
+            _ if is_hidden && !is_under(DOUBTFUL_FOLDERS) => FileRole::Other,
+            _ if is_requirements && !is_under(DOUBTFUL_FOLDERS) => FileRole::Manifest,
             _ if self.is_test(path, &folders, versions) => FileRole::Test,
             _ if in_list(MANIFESTS, name)
                 && (name != "setup.py" || is_package_root(&folders, language))
-                || in_list(LOCK_FILES, name)
-                || is_requirements =>
+                || in_list(LOCK_FILES, name) =>
             {
                 FileRole::Manifest
             }
-            _ if is_known_prose || language.is_none() && is_beside_package(NEWS_FOLDERS) => {
-                FileRole::Documentation
-            }
+            _ if is_known_prose => FileRole::Documentation,
             _ if language.is_none()
                 || [".pyi", ".d.ts", ".d.mts", ".d.cts", ".min.js"]
                     .iter()
                     .any(|it| name.ends_with(it))
                 || is_beside_package(UNTESTED_FOLDERS)
+                || is_beside_package("docs doc") && language != Some(Language::Go)
                 || (name == "build.rs" || name.contains(".config."))
                     && is_package_root(&folders, language) =>
             {

@@ -4,17 +4,14 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Instant;
 
-use hedgerow_formats::in_list;
 use hedgerow_syntax::Language;
+use hedgerow_syntax::tree_sitter::Node;
 
 use super::diff::{DiffSide, LineEdit, SourceDiff, differences};
+use super::imports::all_imported;
 use super::outline::{SourceUnit, UnitKind};
-use super::source::words;
+use super::source::{SourceText, words};
 use super::stubs::emptied;
-
-/// The language calls these without their being named.
-const CALLED_IMPLICITLY: &str = "constructor toString toJSON valueOf String Error Unwrap \
-    MarshalJSON UnmarshalJSON";
 
 /// The changed lines of one function or statement.
 pub(super) struct UndoPart {
@@ -38,7 +35,11 @@ pub(super) fn undo_parts(
 ) -> Vec<UndoPart> {
     let old_owners = owners(&diff.old, |_| true);
     let new_owners = owners(&diff.new, |unit| !is_taken_by_function(&diff.new, unit));
-    let head_words: HashSet<_> = words(&diff.new.source.text).collect();
+    let mut head_words: HashSet<_> = words(&diff.new.source.text).collect();
+    // A definition that is now imported has only moved.
+    for (import, _) in all_imported(diff.new.source) {
+        head_words.remove(import.name.as_str());
+    }
     let mut parts = Vec::<UndoPart>::new();
     for edit in &diff.edits {
         let old = segments(&diff.old, &old_owners, &edit.old);
@@ -110,34 +111,46 @@ fn is_plain_name(unit: &SourceUnit<'_>) -> bool {
     words(&unit.name).next() == Some(&unit.name)
 }
 
-/// Whether a removed definition only mattered to code that named it.
+/// Whether a removed definition only mattered to code that named it, and that is gone too.
 fn is_dead_code(side: &DiffSide<'_>, index: usize, head_words: &HashSet<&str>) -> bool {
     let (unit, source) = (&side.units[index], side.source);
     let parent = unit.parent.map(|parent| &side.units[parent]);
-    let is_method = parent.is_some() || unit.node.kind() == "method_declaration";
     let is_remaining = |name: &str| words(name).next().is_some_and(|it| head_words.contains(it));
-    let is_compiled = matches!(source.language, Language::Rust | Language::Go);
+    let had_users = || {
+        let around = [&source.text[..unit.range.start], &source.text[unit.range.end..]];
+        around.into_iter().flat_map(words).any(|word| word == unit.name)
+    };
     side.is_only_here(unit)
-        && match unit.kind {
-            UnitKind::Import | UnitKind::Statement => false,
+        && match (unit.kind, source.language) {
+            (UnitKind::Import | UnitKind::Statement, _) => false,
             _ if parent.is_some_and(SourceUnit::is_trait_impl) => false,
             _ if unit.is_trait_impl() => !is_remaining(&unit.name),
-            UnitKind::Group => true,
-            UnitKind::Function if unit.node.kind() == "method_declaration" => {
-                !in_list(CALLED_IMPLICITLY, &unit.name) || !is_remaining(&unit.label)
-            }
-            UnitKind::Function => {
-                let is_special = unit.name.starts_with("__") && unit.name.ends_with("__");
-                let is_init = source.language == Language::Go && unit.name == "init";
-                !(is_special || is_init || is_method && in_list(CALLED_IMPLICITLY, &unit.name))
-            }
-            UnitKind::Named if is_compiled => true,
-            // A framework may read a setting that nothing names, so it must go with its users.
-            UnitKind::Named => {
-                let uses = words(&source.text).filter(|word| *word == unit.name).count();
-                uses > 1 && !is_remaining(&unit.name)
+            // The compiler finds a user that remains, and the API's comparison a public item.
+            (_, Language::Rust) => true,
+            _ if unit.node.kind() == "method_declaration" && !is_remaining(&unit.label) => true,
+            (_, Language::Go) => unit.name != "init" && !unit.name.starts_with(char::is_uppercase),
+            _ if is_remaining(&unit.name) || is_exported(source, unit) => false,
+            _ if unit.name.starts_with("__") && unit.name.ends_with("__") => false,
+            // A framework may read a setting, or call a function, that nothing here names.
+            (UnitKind::Named, _) => had_users(),
+            _ => {
+                let is_decorated =
+                    unit.node.parent().is_some_and(|it| it.kind() == "decorated_definition");
+                let may_override = parent.is_some_and(|it| {
+                    source.is_script() || it.node.child_by_field_name("superclasses").is_some()
+                });
+                !(is_decorated || may_override) || had_users()
             }
         }
+}
+
+fn is_exported(source: &SourceText, unit: &SourceUnit<'_>) -> bool {
+    let mut above = std::iter::successors(Some(unit.node), Node::parent);
+    let listed = format!("export {}", unit.name);
+    source.is_script()
+        && unit.parent.is_none()
+        && (above.any(|it| it.kind() == "export_statement")
+            || all_imported(source).iter().any(|(it, _)| it.name == listed))
 }
 
 /// Blank lines go with their neighbours.

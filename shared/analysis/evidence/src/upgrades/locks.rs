@@ -46,8 +46,8 @@ impl DependencyFile {
     }
 
     fn add_npm_package(&mut self, name: &str, package: &Value) {
-        // A registry's address for a package has `/-/` in it, and changes with the version.
-        let source = package["resolved"].as_str().filter(|it| !it.contains("/-/"));
+        // In a registry's address for a package, the part after `/-/` changes with the version.
+        let source = package["resolved"].as_str().and_then(|it| it.split("/-/").next());
         if let Some(version) = package["version"].as_str() {
             self.add_locked(name, version, source.unwrap_or_default().to_owned());
         }

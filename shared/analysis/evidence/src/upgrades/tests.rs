@@ -70,6 +70,7 @@ fn any_other_edit_makes_it_no_upgrade() {
         (&python[..], ("'c>=1'", "'c>=1', 'd'")),
         (&python[..], ("posix", "nt")),
         (&node[..], ("jest", "true")),
+        (&node[..], ("r/@b", "elsewhere/@b")),
         (&node[..], ("0.1.0", "0.2.0")),
         (&[("go.mod", GO_MOD)], ("go 1.22", "go 1.22\nreplace x.test/a => ./a")),
         (&[("requirements.txt", "a==0.4.1\n")], ("\n", "\n--index-url x\n")),

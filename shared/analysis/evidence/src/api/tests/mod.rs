@@ -1,4 +1,3 @@
-mod go;
 mod python;
 mod rust;
 

@@ -109,6 +109,8 @@ fn a_change_of_behaviour_is_never_inert() {
         ("a.rs", "fn a(&mut self) { b(&mut c) }\n", "fn a(&self) { b(&mut c) }\n"),
         ("a.rs", "use b::Result;\nfn a() -> Result {}\n", "fn a() -> Result {}\n"),
         ("a.rs", "use b::c;\nfn a() { c() }\n", "use d::c;\nfn a() { c() }\n"),
+        ("a.rs", "use b::C;\n#[cfg(windows)]\nfn a() {}\n", "#[cfg(windows)]\nfn a() {}\n"),
+        ("a.rs", "fn a(mut b: C) { #[cfg(d)] b.e(); }\n", "fn a(b: C) { #[cfg(d)] b.e(); }\n"),
         ("a.rs", "pub use b::c;\nfn a() {}\n", "fn a() {}\n"),
         ("a.rs", "fn a() {}\n", "#[cfg(unix)]\nfn a() {}\n"),
         ("a.rs", "fn a() { b!(\"c // d\") }\n", "fn a() { b!(\"c // e\") }\n"),
@@ -156,8 +158,19 @@ fn a_change_is_inert_only_if_its_tests_and_names_are_the_same() {
         ("a.py>b.py", "a = 1\n", "a = 1\n", false),
         ("a/__init__.py", "", "# a\n", false),
         ("a.json", "1", "1 ", false),
+        (".github/workflows/ci.yml", "a", "b", false),
+        ("docs/conf.py", "a = 1\n", "a = 2\n", false),
+        ("examples/a.py", "a = 1 # b\n", "a = 1\n", true),
     ];
     check_rows(&rows, |(path, before, after, expected)| {
         (analysed(path, before, after).is_inert(), *expected)
     });
+}
+
+#[test]
+fn what_is_neither_inert_nor_followed_is_named() {
+    let edited = ["a.json", "a.py", "noxfile.py", "pyproject.toml", "README.md", "test_a.py"];
+    let mut files = Vec::from(edited.map(|path| file(path, "a = 1\n", "a = 2\n")));
+    files.push(file("examples/a.py", "a = 1\n", "a = 1 # b\n"));
+    assert_eq!(ChangeAnalysis::of(&files, &[]).unfollowed(), ["a.json", "noxfile.py"]);
 }

@@ -13,13 +13,15 @@ fn a_path_gives_the_role() {
         (
             Code,
             "a.py src/pkg/testing.py src/lib.rs a.go lib/a.tsx botocore/docs/a.py src/examples/a.rs \
-            numpy/testing/utils.py src/spec/mod.rs src/snapshots/store.rs testing/fake.go pkg/setup.py",
+            numpy/testing/utils.py src/spec/mod.rs src/snapshots/store.rs testing/fake.go pkg/setup.py \
+            doc/man.go news/views.py",
         ),
         (
             Test,
             "tests/a.rs test/a.js a/test_b.py conftest.py a_test.go a.spec.ts test-a.js test.js \
             testing/util.py src/test/java/A.java src/snapshots/a.snap src/fixtures/a.json golden/a.txt \
-            tests/data/a.md tests/case/Cargo.toml src/a/tests.rs src/__mocks__/a.js pkg/test/util.py",
+            tests/data/a.md tests/case/Cargo.toml src/a/tests.rs src/__mocks__/a.js pkg/test/util.py \
+            test/fixtures/.env",
         ),
         (
             TestSettings,
@@ -29,17 +31,19 @@ fn a_path_gives_the_role() {
         (
             Manifest,
             "Cargo.toml a/Cargo.lock setup.py setup.cfg package.json go.mod requirements-dev.txt \
-            requirements/base.txt tests/requirements.txt",
+            requirements/tests.txt tests/requirements.txt",
         ),
         (
             Documentation,
-            "README.md a/guide.rst LICENSE LICENSE-MIT CHANGES.txt changelog/1.bugfix docs/conf.py \
-            docs/Makefile .github/workflows/test.yml .gitignore .eslintrc.js ruff.toml tests/README.md src/README.md",
+            "README.md guide.rst LICENSE a/LICENSE-MIT CHANGES.txt changelog/1.bugfix docs/a.png \
+            docs/Makefile a/docs/b.md .github/help.md tests/README.md src/README.md",
         ),
         (
             Other,
             "a.c words.txt CMakeLists.txt src/prompts/a.md examples/a.rs cli/benches/a.rs a.pyi a.d.ts \
-            fuzz/a.rs build.rs vendor/a/a_test.go rollup.config.js bin/install",
+            fuzz/a.rs build.rs vendor/a/a_test.go rollup.config.js bin/install \
+            shop/help.md shop/mail/thanks.txt news/templates/a.txt docs/conf.py docs/api.json \
+            .github/workflows/test.yml .github/release.py .gitattributes .eslintrc.js",
         ),
     ];
     let rows =

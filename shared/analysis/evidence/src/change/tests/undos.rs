@@ -22,6 +22,7 @@ fn what_no_test_could_miss_is_not_undone() {
         ),
         ("a.py", "L = 1\ndef a():\n    L\nclass B:\n    def c(s): 1\nd = 1\n", "d = 1\n", &[]),
         ("a.py", "def a(): 1\n", "", &[]),
+        ("a.py", "def a(): 1\nb = a\n", "from c import a\nb = a\n", &[]),
         (
             "a.rs",
             "struct A;\nimpl A {\n    fn b() {}\n}\n",
@@ -52,6 +53,22 @@ fn removals_and_imports_that_change_behaviour_are_undone() {
             &[(1, 1, "impl Drop for A {\n    fn drop() {}\n}\nstruct A;\n")],
         ),
     ]);
+}
+
+#[test]
+fn a_removed_function_that_something_may_call_is_undone() {
+    let rows = [
+        ("a.py", "class A(B):\n  c = 1\n", "  def save(s): super().save()\n"),
+        ("a.py", "c = 1\n", "@route\ndef _a(): 1\n"),
+        ("a.py", "def c(): _a()\n", "def _a(): 1\n"),
+        ("a.js", "c();\n", "export function a() {}\n"),
+        ("a.go", "package a\n", "func A() {}\n"),
+    ];
+    check_rows(&rows, |(path, kept, removed)| {
+        let before = format!("{kept}{removed}");
+        let undos = analysed(path, &before, kept).undos().into_iter();
+        (Vec::from_iter(undos.map(|it| only_text(it.edits))), vec![before])
+    });
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn whole_files_are_put_back_under_their_old_names() {
         file("test_a.py>test_b.py", "b = 1\n", "b = 2\n"),
         file("test_c.py>c.py", "c = 1\n", "c = 1\n"),
         file("pytest.ini", "", "[pytest]\n"),
-        file("requirements.txt", "a", "b"),
+        file("requirements.txt", "x", "y"),
         file("README.md", "a", "b"),
     ];
     let analysis = ChangeAnalysis::of(&files, &[]);
@@ -31,12 +31,22 @@ fn whole_files_are_put_back_under_their_old_names() {
 }
 
 #[test]
-fn manifests_are_put_back_only_if_no_code_changed() {
-    let files = [
-        file("Cargo.lock", "a", "b"),
-        file("src/lib.rs", "fn a() {}\n", "fn a() {}\n\n#[test]\nfn b() {}\n"),
+fn manifests_are_put_back_only_if_the_bases_code_needs_them() {
+    let rows = [
+        ("a==1.0\n", "a==1.1\n", None, true),
+        ("a==1.0\n", "a==1.0\nmock\n", None, false),
+        ("old-lib\n", "new-lib\n", Some("import old_lib\n"), true),
+        ("old-lib\n", "new-lib\n", Some("import bold_lib\n"), false),
     ];
-    assert_eq!(shown(ChangeAnalysis::of(&files, &[]).base_code()), pairs(&[("Cargo.lock", "a")]));
+    check_rows(&rows, |(before, after, code, expected)| {
+        let mut files = vec![file("requirements.txt", before, after), file("test_a.py", "", "a\n")];
+        files.extend(code.map(|code| file("a.py", code, "import new_lib\n")));
+        (ChangeAnalysis::of(&files, &[]).base_code().contains_key("requirements.txt"), *expected)
+    });
+}
+
+#[test]
+fn a_new_target_that_cargo_expects_is_left_as_an_empty_program() {
     let files = [
         file("Cargo.toml", "\n", "[[bench]]\nname = \"a\"\n"),
         file("benches/a.rs", "", "use b;\n"),
@@ -47,7 +57,8 @@ fn manifests_are_put_back_only_if_no_code_changed() {
 #[test]
 fn a_file_that_is_too_large_is_named_and_left_alone() {
     let large = |path| ChangedFile { before: FileContent::TooLarge, ..file(path, "", "a = 1\n") };
-    let analysis = ChangeAnalysis::of(&[large("a.py"), large("docs/a.gif")], &[]);
+    let analysis = ChangeAnalysis::of(&["a.py", "docs/a.gif", "uv.lock"].map(large), &[]);
+    assert!(!ChangeAnalysis::of(&[large("uv.lock")], &[]).is_inert());
     assert_eq!(analysis.unreadable, ["a.py"]);
     assert!(!analysis.is_inert() && analysis.base_code().is_empty() && analysis.code.is_empty());
 }
