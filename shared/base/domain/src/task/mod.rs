@@ -303,17 +303,12 @@ impl Task {
         self.wait.as_ref().is_some_and(|wait| wait.cause == cause)
     }
 
-    /// Whether the task is waiting to see if the default branch is restored. A retry ends that
-    /// wait.
-    pub fn awaits_confirmation(&self) -> bool {
-        self.rewrite == Some(BaseRewrite::Seen) && self.waits_for(WaitCause::Rewound)
-    }
-
-    /// Whether it waits for something that a retry changes, and not only for a cause to clear. The
-    /// linter may succeed now, as when a person has added the test that its fix lacked.
+    /// Whether it is in a wait that a retry ends: to see if the default branch is restored, or for a
+    /// model where the linter may succeed now, as when a person has added a missing test.
     pub fn restarts_on_retry(&self) -> bool {
         let linter_may_fix = self.linter_gave_up.is_some() && self.head.is_none();
-        self.awaits_confirmation() || linter_may_fix && self.waits_for(WaitCause::NoModel)
+        self.rewrite == Some(BaseRewrite::Seen) && self.waits_for(WaitCause::Rewound)
+            || linter_may_fix && self.waits_for(WaitCause::NoModel)
     }
 
     /// The latest review or change request, which is what a revision responds to.
