@@ -181,27 +181,50 @@ fn an_audits_task_that_changes_behaviour_fails_whatever_the_model_would_say() {
     assert_eq!(env.task("1")["evidence"]["grade"], "failed");
 }
 
+const LABEL_TASK: &str = "ruff-e714-price";
+const LABEL: &str = "\n    def test_label(self):\n        self.assertEqual(price.label(1), 'a1')\n";
+
+/// The shop, with a finding that ruff can fix in a function that no test runs.
+fn with_untested_finding() -> TestEnv {
+    let label = "def label(kg):\n    return 'a%s' % kg if not kg is None else ''\n";
+    let env = audited(&format!("{PRICE}\n\n{label}"));
+    env.repo.commit(&[("ruff.toml", "lint.select = ['E714']\n")]);
+    env
+}
+
+#[track_caller]
+fn waits_for_a_model(env: &TestEnv) -> Value {
+    env.run().exits(3);
+    let task = env.task(LABEL_TASK);
+    assert_eq!(task["state"], "waiting", "{task:#}");
+    assert_mentions(&task["reason"], "own fix is safe. No test runs `price.py:16`.");
+    task
+}
+
 #[test]
 fn a_linters_fix_is_pushed_only_once_a_test_runs_its_lines() {
-    let code =
-        format!("{PRICE}\n\ndef label(kg):\n    return 'a%s' % kg if not kg is None else ''\n");
-    let env = audited(&code);
-    env.repo.commit(&[("ruff.toml", "lint.select = ['E714']\n")]);
-    env.run().exits(3);
-    let task = env.task("1");
-    assert_eq!(task["state"], "waiting", "{task:#}");
-    assert_mentions(&task["reason"], "that ruff's own fix is safe. No test runs `price.py:16`.");
+    let env = with_untested_finding();
+    let task = waits_for_a_model(&env);
+    assert_mentions(&task["reason"], "hedgerow retry ruff-e714-price");
     assert!(!task.to_string().contains("proven"), "{task:#}");
     assert_eq!(env.repo.git(&["branch", "--list", "gardener/*"]), "");
 
-    let label = "\n    def test_label(self):\n        self.assertEqual(price.label(1), 'a1')\n";
-    let env = audited(&code);
-    env.repo
-        .commit(&[("ruff.toml", "lint.select = ['E714']\n"), ("test_price.py", &tests(&[label]))]);
+    env.repo.commit(&[("test_label.py", &tests(&[LABEL]))]);
+    env.cli(&["retry", LABEL_TASK]).exits(0);
     env.run().exits(0);
-    let task = env.task("1");
+    let task = env.task(LABEL_TASK);
     assert_eq!((&task["state"], &task["evidence"]["grade"]), (&json!("ready"), &json!("proven")));
-    assert_eq!(env.count_events("1", "evidence_gathered"), 0, "the gardener's is used");
+    assert_eq!(env.count_events(LABEL_TASK, "evidence_gathered"), 0, "the gardener's is used");
+}
+
+#[test]
+fn a_linters_fix_is_not_ready_again_on_a_rewritten_history_that_has_lost_its_test() {
+    let env = with_untested_finding();
+    env.repo.commit(&[("test_label.py", &tests(&[LABEL]))]);
+    env.run().exits(0);
+    env.repo.git(&["reset", "--hard", "HEAD^"]);
+    env.repo.commit(&[("README.md", "A shop\n")]);
+    assert_eq!(waits_for_a_model(&env)["pr"]["draft"], true);
 }
 
 #[test]
@@ -224,7 +247,7 @@ fn the_gardener_reads_its_evidence_gets_its_workspace_back_and_closes_the_gap() 
     assert_mentions(&seen[2], "80 != 90");
     assert_mentions(&seen[3], "No test fails without the change");
     assert!(seen[4].starts_with("kept\n M price.py\n0\n"), "{}", seen[4]);
-    assert!(seen[4].ends_with("[exit status 0]"), "{}", seen[4]);
+    assert!(seen[4].ends_with("[exit code 0]"), "{}", seen[4]);
     assert_mentions(&seen[5], "Evidence: proven.");
     assert_mentions(&seen[5], "Not finished: read the evidence first.");
     assert_eq!(env.pushed(), ["price.py", "test_price.py"]);
@@ -275,4 +298,19 @@ fn the_reviewers_commands_run_in_a_copy_under_the_rules_and_change_nothing() {
         (&rerun["conversations"][1]["speaker"], &rerun["same"]),
         (&json!("reviewer"), &json!(true))
     );
+}
+
+#[test]
+fn a_review_that_an_outage_interrupts_gets_a_new_copy_for_its_commands() {
+    let reviewer = counting(|call, seen| match call {
+        0 => runs("echo edited > price.py"),
+        1 => Answer::status(503),
+        2 => runs("python3 -c 'import price; print(\"rate\", price.rate(10))'"),
+        _ => passes(seen),
+    });
+    let env = shop(&[]).with_models(|_| then_finishes(honest_fix()), reviewer);
+    ready_as(&env, "proven");
+    let asked = env.requests_to("reviewer");
+    assert_eq!(asked[2].turn, 1, "the conversation goes on");
+    assert_mentions(asked[3].last_text(), "rate 8");
 }

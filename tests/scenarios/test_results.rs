@@ -85,11 +85,12 @@ fn a_persons_task_must_still_make_hand_written_checks_pass() {
 
 #[test]
 fn a_failure_is_run_again_and_a_flaky_test_is_remembered_and_given_more_runs() {
-    // The first task's change fails once, and the second's three times.
+    // The first task's change fails once, and the second's three times. Each only adds a comment,
+    // so its evidence runs no test.
     let (test, runs) = counted("run in (1, 4, 5, 6)");
     let env =
         project(&[ANSWER, ("test_it.py", &test)]).set("sandbox.network", "'shared'").with_models(
-            |request| then_finishes(writes("answer.py", &format!("# {}\n", request.index))),
+            |request| then_finishes(writes("answer.py", &format!("# {}\n{EDIT}", request.index))),
             passes,
         );
     assert_mentions(

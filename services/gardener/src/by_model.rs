@@ -22,6 +22,10 @@ use crate::{plan, prompt};
 pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
     let why = match &task.linter_gave_up {
+        Some(reason) if task.head.is_none() => format!(
+            "{reason} So this task needs a model, or `hedgerow retry {}` once that has changed.",
+            task.name()
+        ),
         Some(reason) => format!("{reason} So this task needs a model."),
         None => "This task needs a model.".to_owned(),
     };
