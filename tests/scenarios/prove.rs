@@ -182,6 +182,9 @@ fn every_error_names_its_cause_and_exits_with_2() {
     refuses("prove ../empty", "has no commits");
     let orphan = env.repo.git(&["commit-tree", "-m", "Unrelated", "HEAD^{tree}"]);
     refuses(&format!("prove --head {orphan}"), "histories are unrelated");
+    env.repo.commit(&[("hedgerow.toml", "setup = ['echo no index; false']\nchecks = ['true']\n")]);
+    env.repo.write("notes.md", "A note.\n");
+    refuses("prove", "setup fails without the change too");
     std::fs::File::create(env.repo.dir.join("dump.sql")).unwrap().set_len(101 << 20).unwrap();
     refuses("prove", "the largest is `dump.sql`");
 }

@@ -9,6 +9,8 @@ use serde::Deserialize;
 use super::case::{CaseEdit, ChangeKind, CorpusCase, remarks};
 use crate::harness::*;
 
+const TOOLS: [&str; 3] = ["PYTHON_TOOLS", "NODE_MODULES", "GO_CACHE"];
+
 /// A file in `projects/`.
 #[derive(Deserialize)]
 struct CorpusProject {
@@ -52,7 +54,8 @@ pub fn assert_cases(project: &str, kinds: &[ChangeKind], names: &str) {
 
 impl CorpusProject {
     fn install(&self) -> TestEnv {
-        let mut env = TestEnv::empty(Deployment::Embedded);
+        let tools = json!(TOOLS.map(tool_folder)).to_string();
+        let mut env = TestEnv::empty(Deployment::Embedded).set("sandbox.read", &tools);
         for (key, value) in &self.settings {
             env = env.set(key, value);
         }
@@ -98,15 +101,19 @@ impl CorpusProject {
 /// Replaces `@NAME@` with the folder of a tool that `tests/run` provides, and `@COUNTER@` with the
 /// port of a new counter.
 fn fill_in(text: &str) -> String {
-    let names = ["PYTHON_TOOLS", "NODE_MODULES", "GO_CACHE", "COUNTER"];
-    let used = names.into_iter().filter(|name| text.contains(&format!("@{name}@")));
+    let names = TOOLS.into_iter().chain(["COUNTER"]);
+    let used = names.filter(|name| text.contains(&format!("@{name}@")));
     used.fold(text.to_owned(), |text, name| {
         let value = match name {
             "COUNTER" => start_counter().to_string(),
-            _ => std::env::var(format!("HEDGEROW_TEST_{name}")).expect("tests/run sets it"),
+            _ => tool_folder(name),
         };
         text.replace(&format!("@{name}@"), &value)
     })
+}
+
+fn tool_folder(name: &str) -> String {
+    std::env::var(format!("HEDGEROW_TEST_{name}")).expect("tests/run sets it")
 }
 
 /// A local server that tells each connection its number, from 0, so that a test is flaky to order.

@@ -102,7 +102,19 @@ async fn gather_for(
     let request = EvidenceRequest { head, owner: ChangeOwner::Branch { allowed }, checks: None };
     let gathered = gather(&mut checker, request).await?;
     checker.slot.unfetched.iter().for_each(|sentence| warn(one_line(sentence, 400)));
-    Ok(gathered)
+
+    // The change may repair setup. If it does not, the failure says nothing about the change.
+    let (plan, facts) = (&checker.slot.plan, &gathered.evidence.facts);
+    let broken = (0..plan.units.len()).find_map(|unit| checker.baseline.blocking_setup(plan, unit));
+    let is_only_setup = facts.tests.passed == 0 && facts.gates.refused.is_empty();
+    match broken.filter(|_| is_only_setup && !facts.checks.failed.is_empty()) {
+        None => Ok(gathered),
+        Some(failure) => {
+            let cause = context.repository_redactor().await?.mask(&failure.summary()).into_owned();
+            Err(CommandError::failure(format!("setup fails without the change too: {cause}"))
+                .hint("`hedgerow doctor` shows its output. `setup` in hedgerow.toml replaces it"))
+        }
+    }
 }
 
 /// Whether the shell made this file for the output, as in `hedgerow prove > evidence.md`.

@@ -223,6 +223,8 @@ pub struct NewTestRun {
     pub do_not_load: Vec<String>,
     /// The new tests that do not load there, and assert nothing. They do not count as fixed.
     pub assert_nothing: Vec<String>,
+    /// Whether the fixed tests run none of the changed code, as when they only read its text.
+    pub miss_the_code: bool,
 }
 
 /// The changed lines of one file, numbered as in the commit. A line in none of the lists has no

@@ -25,6 +25,11 @@ impl ProbedChange {
         self.files.values().flat_map(|file| file.lines.values()).filter_map(number_of)
     }
 
+    /// Whether there are probes, and the tests that have run so far reached none.
+    pub(crate) fn has_only_missed_probes(&self) -> bool {
+        self.probes().next().is_some() && !self.probes().any(|probe| self.run.has_hit(probe))
+    }
+
     fn probes_in(&self, path: &str, lines: RangeInclusive<u32>) -> Vec<u32> {
         let file = self.files.get(path).into_iter();
         file.flat_map(|it| it.lines.range(lines.clone())).filter_map(|it| number_of(it.1)).collect()

@@ -22,6 +22,7 @@ pub(crate) struct TestCommand {
     pub index: CheckIndex,
     /// The tests that it ran, on the base or on the change.
     ids: BTreeSet<String>,
+    took: Duration,
     timeout: Duration,
 }
 
@@ -94,7 +95,8 @@ impl<'a, 'c> Experiments<'a, 'c> {
             let took = result.duration_ms.max(base.duration_ms).map(Duration::from_millis);
             let timeout =
                 took.map_or(limit, |took| limit.min(LEAST_TIMEOUT + took * TIMEOUT_FACTOR));
-            commands.extend((!ids.is_empty()).then_some(TestCommand { index, ids, timeout }));
+            let took = took.unwrap_or_default();
+            commands.extend((!ids.is_empty()).then_some(TestCommand { index, ids, took, timeout }));
         }
         without_base.retain(|id| on_base.get(id).is_none());
         let can_select = true;
@@ -119,16 +121,23 @@ impl<'a, 'c> Experiments<'a, 'c> {
         self.checker.slot.progress.set_activity(activity);
     }
 
+    /// How long one run of every test takes.
+    pub(crate) fn suite_time(&self) -> Duration {
+        self.commands.iter().map(|command| command.took).sum()
+    }
+
     /// The tests that pass on the change.
     pub(crate) fn passing(&self) -> Vec<String> {
         self.on_head.with(TestOutcome::Passed).cloned().collect()
     }
 
-    /// One line of a test's output, without the repository's secrets.
+    /// The start of a test's output on one line, without a stack trace or the repository's secrets.
     pub(crate) fn excerpt(&self, text: &str) -> String {
         let text = self.redactor.mask(text);
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-        one_line(&Vec::from_iter(lines.take(3)).join(" "), 240)
+        let is_trace = |line: &&str| line.starts_with("Traceback (") || line.starts_with("at ");
+        let lines = lines.enumerate().take_while(|(index, line)| *index == 0 || !is_trace(line));
+        one_line(&Vec::from_iter(lines.take(3).map(|(_, line)| line)).join(" "), 240)
     }
 
     /// The head commit with these edits.

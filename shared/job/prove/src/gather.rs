@@ -6,9 +6,9 @@ use hedgerow_domain::{
     ChangePurpose, CheckFacts, Evidence, EvidenceFacts, Measured, RemarkKind, Task,
 };
 use hedgerow_evidence::{FileRole, has_api_reader, upgraded_packages};
-use hedgerow_formats::{Redactor, code_span, escape_line};
+use hedgerow_formats::{Redactor, code_span, escape_line, one_line};
 use hedgerow_plan::CheckKind;
-use hedgerow_project::CheckReport;
+use hedgerow_project::{CheckReport, CheckResult};
 
 use crate::changed_files::ReadChange;
 use crate::experiments::Experiments;
@@ -60,7 +60,7 @@ pub fn gather<'a>(
             recorded => recorded,
         };
         if let Some(report) = &report {
-            gathering.add_checks(report);
+            gathering.add_checks(report, &checker.base_report());
             let files = gathering.change.files.clone();
             let analysis = &gathering.change.analysis;
             let may_silence = !analysis.code.is_empty() || !analysis.test_edits().is_empty();
@@ -125,26 +125,30 @@ impl Gathering {
         })
     }
 
-    fn add_checks(&mut self, report: &CheckReport) {
+    fn add_checks(&mut self, report: &CheckReport, on_base: &CheckReport) {
         let failures = report.results.iter().filter(|result| !result.passed);
         self.feedback.extend(failures.clone().map(|it| failure_text(it, "on this commit")));
-        let is_silent = |result: &&hedgerow_project::CheckResult| {
+        let is_silent = |result: &&CheckResult| {
             result.passed && result.tests.is_none() && result.kinds.contains(&CheckKind::Test)
         };
         let left_out = report.left_out.iter().map(|step| {
             let reason = escape_line(step.reason.trim_end_matches('.'));
-            format!(
-                "Left out {}, as {reason}",
-                code_span(&hedgerow_formats::one_line(&step.command, 200))
-            )
+            format!("Left out {}, as {reason}", code_span(&one_line(&step.command, 200)))
         });
         // What a failing command runs after its tests is not seen to pass.
         let excused = report.results.iter().filter(|it| it.fails_on_base).map(|result| {
             format!("{} fails in the same way without the change", code_span(&result.command))
         });
+        let line = |failure: &CheckResult| {
+            let is_same = |it: &CheckResult| !it.passed && it.name() == failure.name();
+            match failure.tests.is_none() && on_base.results.iter().any(is_same) {
+                true => format!("{}. It fails without the change too", failure_line(failure)),
+                false => failure_line(failure),
+            }
+        };
         self.facts.checks = CheckFacts {
             passed: report.succeeded(),
-            failed: failures.map(failure_line).collect(),
+            failed: failures.map(line).collect(),
             left_out: excused.chain(left_out).collect(),
             without_results: report
                 .results

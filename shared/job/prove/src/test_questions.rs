@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hedgerow_context::Result;
 use hedgerow_domain::{ChangePurpose, Measured, TestFacts};
-use hedgerow_evidence::{TestComparison, TestSides};
+use hedgerow_evidence::{ChangeAnalysis, FileRole, TestComparison, TestSides};
 use hedgerow_formats::{code_span, fenced};
 use hedgerow_gates::{DeclaredTest, TestFate};
 use hedgerow_project::{CheckReport, name_list};
@@ -172,7 +172,11 @@ impl Gathering {
             return Ok(());
         }
 
+        let misses_the_code = probed.has_only_missed_probes() || changes_only_comments(analysis);
         facts.lines = experiments.coverage(&mut probed).await?;
+        if let Measured::Done(run) = &mut facts.new_tests {
+            run.miss_the_code = misses_the_code && !matches!(facts.lines, Measured::Unknown(_));
+        }
         if matches!(facts.purpose, ChangePurpose::Findings { .. }) && facts.tests.fixed.is_empty() {
             add_declarations(&mut facts.lines, &analysis.code);
         }
@@ -186,6 +190,12 @@ impl Gathering {
                 ),
                 flaky: &facts.tests.flaky,
                 probed: &probed,
+                has_gap: facts
+                    .lines
+                    .result()
+                    .into_iter()
+                    .flatten()
+                    .any(|it| !it.not_run.is_empty()),
                 noticed: Some(&base_code).filter(|_| unloaded < facts.tests.fixed.len()),
             };
             facts.hunks = Measured::Done(experiments.undo_each(undos, &known).await?);
@@ -215,4 +225,14 @@ impl Gathering {
         }
         Ok(())
     }
+}
+
+/// Whether the change edits code, but only its tests can behave differently.
+fn changes_only_comments(analysis: &ChangeAnalysis) -> bool {
+    let is_known =
+        |role| matches!(role, &FileRole::Code | FileRole::Test | FileRole::Documentation);
+    let mut hunks = analysis.code.iter().flat_map(|file| &file.hunks).peekable();
+    hunks.peek().is_some()
+        && hunks.all(|hunk| hunk.is_inert)
+        && analysis.roles.values().all(is_known)
 }

@@ -1,6 +1,6 @@
 //! Undoes each hunk in turn, to see whether a test notices.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hedgerow_context::Result;
 use hedgerow_domain::{CommitId, UndoOutcome, UndoneHunk};
@@ -9,12 +9,16 @@ use hedgerow_evidence::{FileEdits, Undo};
 use crate::coverage::ProbedChange;
 use crate::experiments::{Experiments, VariantRun};
 
+const LEAST_TIME: Duration = Duration::from_secs(30);
+
 /// What is already known when the hunks are undone.
 pub(crate) struct UndoInputs<'a> {
     /// The tests to try first.
     pub likely: &'a [String],
     pub flaky: &'a [String],
     pub probed: &'a ProbedChange,
+    /// Whether a changed line is never run.
+    pub has_gap: bool,
     /// The edits that put the base's code back, if a test ran and failed with them.
     pub noticed: Option<&'a FileEdits>,
 }
@@ -47,7 +51,11 @@ impl Experiments<'_, '_> {
             hunks.push(UndoneHunk { path, first_line, last_line, outcome });
         }
         // The other tests take longer, so every hunk has had its quick try first.
+        // Once there is a gap, more runs cannot change the grade, so they get less time.
+        let short_deadline = deadline.min(Instant::now() + self.suite_time().max(LEAST_TIME));
+        let mut has_gap = known.has_gap;
         for (index, commit) in unnoticed {
+            let deadline = if has_gap { short_deadline } else { deadline };
             let hunk = &mut hunks[index];
             let lines = hunk.first_line..=hunk.last_line;
             let mut ids = known.probed.tests_of(&hunk.path, lines, self.passing());
@@ -64,6 +72,7 @@ impl Experiments<'_, '_> {
                         false => UndoOutcome::Noticed,
                     },
                 };
+                has_gap |= hunk.outcome == UndoOutcome::Unnoticed;
             }
         }
         Ok(hunks)

@@ -57,9 +57,9 @@ impl Remarks {
         let tests = &facts.tests;
         let flaky = listed("A new test both passes and fails:", &tests.new_flaky);
         add(&mut self.failures, Kind::Flaky, flaky);
-        // The gates refuse these, unless a person allowed it.
+        // The gates name those that they refuse.
         let missing = listed("Passed on the base, and skipped or not run now:", &tests.missing);
-        add(&mut self.gaps, Kind::Missing, missing);
+        add(&mut self.gaps, Kind::Missing, missing.filter(|_| facts.gates.refused.is_empty()));
         let known = tests.flaky.iter().filter(|test| !tests.new_flaky.contains(test));
         let known = Vec::from_iter(known.cloned());
         add(&mut self.notes, Kind::Flaky, listed("Both passed and failed:", &known));
@@ -104,6 +104,10 @@ impl Remarks {
                 false => "No test fails without the change and passes with it",
             };
             add(&mut self.gaps, Kind::Purpose, [lack.to_owned()]);
+        }
+        if run.miss_the_code {
+            let text = listed("None of the changed code is run by", &facts.tests.fixed);
+            add(&mut self.gaps, Kind::Purpose, text);
         }
         let list = if is_unshown { &mut self.gaps } else { &mut self.notes };
         add(list, Kind::PassesEitherWay, either_way.into_iter().chain(empty));
