@@ -23,7 +23,7 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Optio
     let task = job.task()?;
     let why = match &task.linter_gave_up {
         Some(reason) if task.head.is_none() => format!(
-            "{reason} So this task needs a model, or `hedgerow retry {}` once that has changed.",
+            "{reason} So this task needs a model (or `hedgerow retry {}`, once that has changed).",
             task.name()
         ),
         Some(reason) => format!("{reason} So this task needs a model."),

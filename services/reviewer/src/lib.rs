@@ -132,6 +132,10 @@ async fn judge(
                 "This change had passed review, and applied whole to the rewritten history. No \
                  model read it again."
             }
+            None if evidence.facts.is_inert => {
+                "The linter's own fix cannot change behaviour, and passes the checks and a second \
+                 run of the linter. No model read it."
+            }
             None => {
                 "The linter's own fix passes the checks and a second run of the linter. No model \
                  read it."
