@@ -119,7 +119,10 @@ fn only_a_writers_comment_on_the_present_commit_allows_it<F: TestForge>() {
     env.run().exits(0);
     let pull = forge.pull(1);
     assert_eq!((pull.draft, &pull.labels[..]), (false, &["review-passed".to_owned()][..]));
-    assert_mentions(&pull.comments.last().unwrap().body, &forge.login(Person::Writer));
+    let allowed = format!("`{}` allowed suppressing lints", forge.login(Person::Writer));
+    assert_mentions(&pull.comments.last().unwrap().body, &allowed);
+    assert_mentions(pull.body.split("## Why").next().unwrap(), &allowed);
+    assert_eq!(forge.status(&pull.head, "hedgerow/evidence").unwrap().0, "success");
 }
 
 #[test]

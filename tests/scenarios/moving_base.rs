@@ -95,6 +95,8 @@ fn a_failing_merge_withdraws_the_grade<F: TestForge>() {
     let ((state, description), pull) = (status(), forge.pull(1));
     assert!(state == "failure" && description.starts_with("failed: Merged with"), "{description}");
     assert!(pull.draft && pull.body.starts_with("**Evidence: failed.**"), "{}", pull.body);
+    assert_eq!(env.task("fix-add")["grade"], "failed");
+    assert_mentions(env.cli(&["show", "fix-add"]).stdout, "default branch now fails");
 }
 
 #[test]

@@ -33,6 +33,9 @@ fn a_changed_behaviour_heads_the_pull_request_and_each_changed_line_is_labelled(
     assert_mentions(comments(&task)[0], &format!("\n\n{opening}\n\n| | Measured | Result |"));
     assert_eq!((&task["grade"], &task["evidence"]["commit"]), (&json!("checked"), &task["head"]));
     assert_mentions(env.cli(&["show", "fix-add"]).stdout, "  Tests ran 2 of 3\n");
+    assert_mentions(env.cli(&["status"]).stdout, "(checked, ");
+    assert_mentions(env.cli(&["why", "fix-add"]).stdout, "graded checked. Behaviour changed");
+    assert_mentions(&body, "\n- The review lists more gaps\n");
 
     serve(&mut env);
     let browser = Browser::open(&link(&env));
@@ -45,6 +48,13 @@ fn a_changed_behaviour_heads_the_pull_request_and_each_changed_line_is_labelled(
         "+ if kg >= 10:✓ run + return total - 20! unnoticed + return total // 5✗ not run"
     );
     assert_eq!(browser.text(".added .keyword"), "if return return");
+}
+
+#[test]
+fn the_evidence_is_null_until_the_first_review_ends() {
+    let env = TestEnv::embedded().with_models(fixes, |_: &ModelRequest| Answer::hang()).start();
+    env.wait_for_a_hung_call();
+    assert_eq!(env.task("fix-add").get("evidence"), Some(&Value::Null));
 }
 
 #[test]

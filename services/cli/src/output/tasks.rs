@@ -57,7 +57,9 @@ pub fn table(views: &[TaskView]) -> Result<()> {
                 view.pr.as_ref().map(|pull| format!("#{}", pull.number)).unwrap_or_default();
             let (state, title) =
                 (coloured(view.state, STATE_WIDTH), one_line(&view.title, MAX_TITLE_CHARS));
-            let progress = Some(progress(view)).filter(|facts| !facts.is_empty());
+            let grade = view.grade.filter(|_| view.state == Status::Ready).map(|it| it.to_string());
+            let facts = grade.into_iter().chain(Some(progress(view)).filter(|it| !it.is_empty()));
+            let progress = facts.reduce(|first, rest| format!("{first}, {rest}"));
             let progress =
                 style(progress.map(|facts| format!("  ({facts})")).unwrap_or_default()).dim();
             print(format!("  {state}  {number:>4}  {:width$}  {title}{progress}", view.name))?;
@@ -102,6 +104,8 @@ pub fn page(view: &TaskView) -> Result<()> {
         if view.head.as_ref() != Some(&evidence.facts.commit) {
             let earlier = evidence.facts.commit.short();
             print(format!("\nThe head is not reviewed yet. This is for the earlier {earlier}:"))?;
+        } else if view.grade != Some(evidence.grade) {
+            print("\nIts merge with the default branch now fails. This is from before that:")?;
         }
         print(format!("\n{}", evidence_text(evidence)))?;
     }

@@ -47,7 +47,7 @@ pub(crate) fn review(
         false if task.spent.tokens > 0 => facts.push(format!("{} so far", task.spent)),
         false => {}
     }
-    let table = evidence.map(|evidence| in_review(evidence, review, text));
+    let table = evidence.map(in_review);
     // In a passing review, the model's text is already quoted.
     let text = match review.model.is_some() && !review.passed {
         true => quotation(text.trim()),

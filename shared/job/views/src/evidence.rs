@@ -5,16 +5,35 @@ mod sentence;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use hedgerow_domain::{Evidence, EvidenceRecord, EvidenceRemark, Grade, Task};
-use hedgerow_formats::{escape_for_forge, single_spaced};
+use hedgerow_domain::{
+    ChangeRequestSource, CommentSource, Evidence, EvidenceRecord, EvidenceRemark, Grade, Task,
+};
+use hedgerow_formats::escape_for_forge;
 use hedgerow_store::{Store, StoreError};
 
 pub use self::rows::{EvidenceRow, RowOutcome};
 pub use self::sentence::{EvidenceSentence, SentencePart};
 
+const OTHER_FAILURES: &str = "Other failures";
+
 /// The latest review's evidence, unless it is about an earlier commit than the head.
 pub fn head_evidence(task: &Task) -> Option<&EvidenceRecord> {
     task.evidence().filter(|record| Some(&record.commit) == task.commit())
+}
+
+/// The head's grade and headline: its review's, unless its merge has failed since.
+pub fn head_grade(task: &Task) -> Option<(Grade, &str)> {
+    let record = head_evidence(task)?;
+    Some(failing_merge(task).map_or((record.grade, &*record.headline), |why| (Grade::Failed, why)))
+}
+
+/// How the merge with the default branch has failed since the latest review, if it has.
+pub fn failing_merge(task: &Task) -> Option<&str> {
+    let notes = task.notes.iter().rev();
+    notes.take_while(|note| !matches!(note, CommentSource::Review { .. })).find_map(|note| {
+        let CommentSource::Rework { rework } = note else { return None };
+        (rework.source == ChangeRequestSource::FailingMerge).then_some(&*rework.summary)
+    })
 }
 
 /// `None` if there is no record, or its details were pruned or are in a newer format.
@@ -42,7 +61,7 @@ impl EvidenceTable {
         let mut said = vec![headline.as_str()];
         let mut lists = Vec::new();
         for (remarks, title, title_after_headline) in [
-            (&evidence.failures, "Failures", "Other failures"),
+            (&evidence.failures, "Failures", OTHER_FAILURES),
             (&evidence.gaps, "Gaps", "Other gaps"),
             (&evidence.notes, "Notes", "Notes"),
         ] {
@@ -75,23 +94,11 @@ impl EvidenceTable {
     /// The grade and the headline, as one line that is safe to post.
     pub fn opening_markdown(&self) -> String {
         format!("**Evidence: {}.** {}", self.title(), self.headline.markdown())
-            .trim_end()
-            .to_owned()
     }
 
-    /// Leaves out the sentences that `text`, which is shown with the table, already has.
-    pub fn omit_what_is_in(&mut self, text: &str) {
-        let words =
-            |text: &str| single_spaced(&text.replace(['`', sentence::ZERO_WIDTH_SPACE], ""));
-        let text = words(text);
-        let is_said = |it: &EvidenceSentence| text.contains(&words(&it.to_string()));
-        if is_said(&self.headline) {
-            self.headline.parts.clear();
-        }
-        self.lists.retain_mut(|(_, sentences)| {
-            sentences.retain(|sentence| !is_said(sentence));
-            !sentences.is_empty()
-        });
+    /// Keeps only the first failure, for a text that goes on to explain them all.
+    pub fn omit_other_failures(&mut self) {
+        self.lists.retain(|(title, _)| *title != OTHER_FAILURES);
     }
 
     /// See [`evidence_markdown`].

@@ -5,7 +5,7 @@ use hedgerow_domain::{CommitId, Evidence, Grade, Phase, RepoId, Status, Task, Ta
 use hedgerow_store::{ListedTask, Store, UnreadableTask};
 use serde::Serialize;
 
-use crate::evidence::{head_evidence, read_evidence};
+use crate::evidence::{head_grade, read_evidence};
 use crate::next_steps::Pauses;
 
 /// A task as `status`, `show` and the JSON API present it.
@@ -27,7 +27,7 @@ pub struct TaskView {
     pub usd: f64,
     pub branch: String,
     pub head: Option<CommitId>,
-    /// Of the head, once it has been reviewed.
+    /// Of the head, once it has been reviewed. It becomes `failed` if a later merge fails.
     pub grade: Option<Grade>,
     /// The latest review's, which may be of an earlier commit. The brief view leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,7 +75,7 @@ impl TaskView {
             usd: task.spent.micro_usd as f64 / 1e6,
             branch: task.branch(),
             head: task.commit().cloned(),
-            grade: head_evidence(task).map(|record| record.grade),
+            grade: head_grade(task).map(|(grade, _)| grade),
             evidence: None,
             pr: task.pull.clone().map(|pull| PullRequestView {
                 number: pull.number,

@@ -255,6 +255,7 @@ fn gates(evidence: &Evidence) -> (RowOutcome, String) {
     let answer = match refused + allowed + gates.advisory.len() {
         0 => "No objection".to_owned(),
         all if allowed == 0 => plural(all, "objection"),
+        all if allowed == all => format!("{}, allowed by a person", plural(all, "objection")),
         all => format!("{}, {allowed} allowed by a person", plural(all, "objection")),
     };
     (graded(evidence, &[Kind::Gate], Passed), answer)

@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, Parser};
 
 const MAX_CHARS: usize = 4000;
 /// `code_span` inserts it for a forge's sake. Elsewhere it would spoil a copied name.
-pub(super) const ZERO_WIDTH_SPACE: char = '\u{200b}';
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
 /// One remark, on one line. Code spans are its only markup.
 pub struct EvidenceSentence {

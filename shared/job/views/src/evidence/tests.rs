@@ -154,12 +154,13 @@ fn a_sentence_keeps_its_names_as_they_are() {
 }
 
 #[test]
-fn what_the_review_already_says_can_be_left_out() {
+fn a_review_that_explains_the_failures_names_only_the_first_above_its_table() {
     let mut facts = unmeasured();
-    facts.gates.refused = vec!["`a.py:3`: skipped".into(), "b.py: deleted".into(), "c".repeat(9)];
+    facts.gates.refused = vec!["first".into(), "second".into()];
+    facts.tests.already_failing = vec!["test_red".into()];
     let mut table = EvidenceTable::of(&Evidence::of(facts));
-    table.omit_what_is_in("- a.py:3: skipped\n- `b.py`:\n  deleted");
+    table.omit_other_failures();
     let markdown = table.markdown();
-    assert!(markdown.starts_with("**Evidence: failed.**\n\n|"), "{markdown}");
-    assert!(!markdown.contains(".py") && markdown.ends_with("\n- ccccccccc"), "{markdown}");
+    assert!(markdown.starts_with("**Evidence: failed.** first\n\n|"), "{markdown}");
+    assert!(!markdown.contains("second") && markdown.contains("test_red"), "{markdown}");
 }

@@ -13,6 +13,7 @@ use hedgerow_store::{JobScope, JobView, Store};
 
 pub use self::pauses::Pauses;
 pub use self::run_summary::{after_run, audit_notes};
+use crate::evidence::{EvidenceSentence, head_grade};
 
 /// Quotes `text` for a shell, if it needs quoting.
 pub fn quoted(text: &str) -> String {
@@ -105,6 +106,20 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
     }
 }
 
+fn why_ready(task: &Task) -> String {
+    let revisions = plural(task.loops.retries, "revision");
+    let mut why =
+        format!("It passed review after {revisions}, and waits for a person to merge it.");
+    if let Some((grade, headline)) = head_grade(task) {
+        let headline = EvidenceSentence::parse(headline.trim_end_matches('.'));
+        why += &format!(" Its evidence is graded {grade}. {headline}.");
+    }
+    if task.is_checking_merge() && task.wait.is_none() {
+        why += " The default branch has moved, and the merge with it is being checked.";
+    }
+    why
+}
+
 async fn explain_with(
     store: &Store,
     task: &Task,
@@ -115,15 +130,7 @@ async fn explain_with(
     let (name, run) = (quoted(task.name()), run_command(&repo.id, flags));
     let pause = Pauses::read(store).await?.reason_for(task);
     let outcome = match task.status() {
-        Status::Ready => format!(
-            "It passed review after {}, and waits for a person to merge it.{}",
-            plural(task.loops.retries, "revision"),
-            if task.is_checking_merge() && task.wait.is_none() {
-                " The default branch has moved, and the merge with it is being checked."
-            } else {
-                ""
-            }
-        ),
+        Status::Ready => why_ready(task),
         Status::Done if !task.has_file() => "It was merged.".to_owned(),
         Status::Done => "It was merged, and its task file is out of the backlog.".to_owned(),
         _ if pause.is_some() => String::new(),
