@@ -50,31 +50,31 @@ provide_nextest() {
 # Prints a virtual environment. It stays off PATH, where its Python would shadow the user's.
 provide_python_tools() {
     local prefix=$cache/python-tools
-    if [[ ! -e $prefix/.complete ]]; then
+    if [[ ! -e $prefix/.complete ]] || ! compgen -G "$prefix/lib/*/site-packages/pytest_cov" >/dev/null; then
         say "installing pytest, tox, uv and Django into $prefix"
         {
             { python3 -m venv --clear "$prefix" || { install_from_apt python3-venv && python3 -m venv --clear "$prefix"; }; } &&
-                "$prefix/bin/pip" install --quiet pytest pytest-xdist tox coverage django uv &&
+                "$prefix/bin/pip" install --quiet pytest pytest-cov pytest-xdist tox coverage django uv &&
                 touch "$prefix/.complete"
         } >&2 || fail "pytest, tox, uv and Django could not be installed into $prefix."
     fi
     echo "$prefix"
 }
 
-# Prints a folder of packages, for NODE_PATH, that has Jest and Mocha.
+# Prints a folder of packages, for NODE_PATH, that has Jest, Mocha and TypeScript.
 provide_node_modules() {
     local prefix=$cache/node-tools
-    if [[ ! -e $prefix/.complete ]]; then
-        say "installing Jest and Mocha into $prefix"
+    if [[ ! -e $prefix/.complete || ! -d $prefix/node_modules/typescript ]]; then
+        say "installing Jest, Mocha and TypeScript into $prefix"
         rm -rf "$prefix"
         mkdir -p "$prefix"
         {
             if command -v apt-get >/dev/null; then
-                unpack_node_packages "$prefix" jest mocha
+                unpack_node_packages "$prefix" jest mocha node-typescript
             else
-                npm install --prefix "$prefix" jest@29 mocha@10
+                npm install --prefix "$prefix" jest@29 mocha@10 nyc@15 typescript@4
             fi && touch "$prefix/.complete"
-        } >&2 || fail "Jest and Mocha could not be installed into $prefix."
+        } >&2 || fail "Jest, Mocha and TypeScript could not be installed into $prefix."
     fi
     echo "$prefix/node_modules"
 }

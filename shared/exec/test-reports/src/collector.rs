@@ -35,8 +35,8 @@ impl ReportCollector {
         Ok(Self { scratch, checkout: resolved, dir, earlier_jvm_reports, chosen: None })
     }
 
-    /// Makes the command skip its linters and label the hits of probes. With `only`, runners leave
-    /// out other tests where they can.
+    /// Makes the command skip linters, documentation and coverage, and label the hits of probes. With
+    /// `only`, runners leave out other tests where they can.
     pub fn tests_only(self, only: Option<&[String]>) -> io::Result<Self> {
         scripts::write_linter_wrappers(&self.scratch)?;
         Ok(Self { chosen: ChosenTests::write(&self.scratch, &self.checkout, only)?, ..self })

@@ -129,6 +129,8 @@ def patch_pytest(module: Any) -> None:
         config = original(*args, **kwargs)
         if WRAPPERS in os.environ.get("PATH", ""):
             config.pluginmanager.register(PytestPlugin(), "hedgerow-test-reports")
+            if tests_only:
+                config.pluginmanager.register(tests_only.WithoutPytestCov())
         return config
 
     module.get_config = get_config

@@ -1,6 +1,8 @@
 # shellcheck shell=sh
 # Runs a Rust test program, and records its results, its output and how it ended.
 
+: "${scratch:?}"
+
 # choose_tests TARGET: exits if none of its tests is chosen. Sets `names` to the chosen ones, one
 # on each line, or to nothing if all should run.
 choose_tests() {

@@ -74,6 +74,7 @@ if (process.argv[1] && folders().some(isWrappers)) {
     if (/\/jest(-cli)?\/bin\/jest(\.js)?$/.test(script)) jest();
     else if (/\/vitest\/vitest\.mjs$/.test(script)) vitest();
     else if (inMocha) mocha(inMocha[1]);
+    else if (testsOnly && /\/bin\/(c8|nyc)\.js$/.test(script)) testsOnly.ignoreCoverage(given[0]);
     else if (testsOnly && testsOnly.isLinter(script, has)) process.exit(0);
   } catch (_) {
     // A version that is laid out differently runs as usual, without a report.

@@ -1,5 +1,5 @@
-// What the Node hook adds when only the tests matter: it skips linters, leaves out the tests that
-// were not chosen, and tells probes which test is running.
+// What the Node hook adds when only the tests matter: it skips linters and coverage, leaves out the
+// tests that were not chosen, and tells probes which test is running.
 'use strict';
 const fs = require('fs');
 const path = require('path');
@@ -46,13 +46,31 @@ module.exports = exports = (files) => {
   return { filtered: [...kept, ...kept.map((test) => ({ test }))] };
 };
 
-exports.jestOptions = (has) =>
-  isChoosing ? [...commonOptions(has), ...(has(/^--filter/) ? [] : [`--filter=${__filename}`])] : [];
+// Too little coverage would stop the command's later steps.
+function dropOptions(pattern) {
+  const isDropped = (it, at, all) => pattern.test(/^(true|false)$/.test(it) ? all[at - 1] : it);
+  process.argv.push(...process.argv.splice(2).filter((...it) => !isDropped(...it)));
+}
+
+exports.jestOptions = (has) => {
+  dropOptions(/^--(coverage|collect-?coverage)(=|$)/i);
+  const filter = has(/^--filter/) ? [] : [`--filter=${__filename}`];
+  return ['--coverage=false', ...(isChoosing ? [...commonOptions(has), ...filter] : [])];
+};
 
 exports.vitestOptions = (has) => {
-  if (!isChoosing || chosen().size > 1000) return [];
+  dropOptions(/^--coverage(\.enabled)?(=|$)/);
+  const added = ['--coverage.enabled=false'];
+  if (!isChoosing || chosen().size > 1000) return added;
   const filter = (file) => (file.startsWith(`${process.cwd()}/`) ? path.relative('.', file) : file);
-  return [...[...chosen().keys()].map(filter), 'no-other-test', ...commonOptions(has)];
+  return [...added, ...[...chosen().keys()].map(filter), 'no-other-test', ...commonOptions(has)];
+};
+
+// For c8 and nyc.
+exports.ignoreCoverage = (command) => {
+  if (command === 'report' || command === 'check-coverage') process.exit(0);
+  dropOptions(/^--(check-coverage|100)(=|$)/);
+  process.argv.splice(2, 0, '--check-coverage=false');
 };
 
 // Mocha loads every file, since one without tests may set up the others.
@@ -98,13 +116,18 @@ if (filesToRun && process.env.NODE_TEST_CONTEXT && process.argv[1]) {
   process.env.HEDGEROW_TEST = process.argv[1];
 }
 
-// Whether a report of node:test accounts for every chosen test. An id names the file that defines
-// the test, which need not be the file that was started.
-exports.isComplete = (report) => {
+// Before Node 20, a pattern that matches a test leaves out its subtests.
+exports.nodeNamePattern = () => {
+  const pattern = namePattern([].concat(...chosen().values()).map((it) => it.split(' > ').pop()));
+  return parseInt(process.versions.node, 10) >= 20 && pattern.length < 50000 ? pattern : '';
+};
+
+// Whether a report of node:test accounts for every chosen test. A pattern may report one as skipped.
+exports.isComplete = (report, pattern) => {
   const results = fs.readFileSync(report, 'utf8').split('\n').filter(Boolean).map((it) => JSON.parse(it));
   return [...chosen()].every(([file, names]) => {
-    const own = results.filter((it) => it.file === file);
-    if (!fs.existsSync(file) || own.some((it) => it.outcome === 'failed')) return true;
+    const own = results.filter((it) => it.file === file && !(pattern && it.outcome === 'skipped'));
+    if (!fs.existsSync(file) || own.some((it) => it.outcome === 'failed' && !(pattern && it.name))) return true;
     return names.every((name) => own.some((it) => !name || it.name === name));
   });
 };

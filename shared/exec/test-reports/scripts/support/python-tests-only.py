@@ -1,21 +1,23 @@
 """What the Python hook adds when only the tests matter.
 
-It skips linters, leaves out the tests that were not chosen, and tells probes which test is
-running. The hook loads it from the folder of one run.
+It skips linters and coverage reports, leaves out the tests that were not chosen, and tells probes
+which test is running. The hook loads it from the folder of one run.
 """
 
 from __future__ import annotations
 
 import os
 import sys
+from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Iterator
+    from collections.abc import Callable, Iterator
+    from typing import Any
 
 # The hook sets these.
-scratch: str
-unittest_id: Callable[[Any], str]
+scratch: str = globals()["scratch"]
+unittest_id: Callable[[Any], str] = globals()["unittest_id"]
 
 
 def read(name: str) -> str | None:
@@ -49,6 +51,9 @@ def is_linter(words: list[str]) -> bool:
     # Something reads what these print.
     if any(it in ("-", "--version") or it.startswith("--stdin") for it in words):
         return False
+    # Too little coverage would stop the command's later steps.
+    if program_of(words) == "coverage":
+        return "run" not in words
     return program_of(words) in (read("support/linters") or "").split()
 
 
@@ -68,7 +73,7 @@ def skip_linters() -> None:
             args = ["/bin/sh", "-c", ":"]
         original(self, args, *rest, **options)
 
-    Popen.__init__ = start  # type: ignore[assignment,method-assign]
+    Popen.__init__ = start  # type: ignore[method-assign]
 
 
 def without_parameters(test: str) -> str:
@@ -80,6 +85,13 @@ def without_parameters(test: str) -> str:
 def wrapper(hook: Any) -> Any:
     hook.pytest_impl = {"hookwrapper": True}
     return hook
+
+
+class WithoutPytestCov:
+    @wrapper
+    def pytest_load_initial_conftests(self, early_config: Any) -> Iterator[None]:
+        early_config.known_args_namespace.no_cov = True
+        yield
 
 
 class PytestChooser:
@@ -94,9 +106,8 @@ class PytestChooser:
 
     def load_in_workers(self, report: Any) -> None:
         """xdist's workers collect and run the tests, and load the hook only if it is on PATH."""
-        from xdist.workermanage import NodeManager
-
-        original = NodeManager.setup_node
+        managers = import_module("xdist.workermanage").NodeManager
+        original = managers.setup_node
 
         def setup_node(manager: Any, *args: Any, **kwargs: Any) -> Any:
             if manager.config is not self.config:
@@ -107,7 +118,7 @@ class PytestChooser:
             finally:
                 report.hide_wrappers()
 
-        NodeManager.setup_node = setup_node
+        managers.setup_node = setup_node
 
     def id(self, node: str) -> str:
         file, separator, name = node.partition("::")
@@ -121,13 +132,10 @@ class PytestChooser:
         return any(it in (self.chosen or ()) for it in [".", *groups])
 
     def pytest_make_collect_report(self, collector: Any) -> Any:
-        from _pytest.nodes import File
-        from _pytest.reports import CollectReport
-
         file = self.id(collector.nodeid)
         if (
             self.chosen is None
-            or not isinstance(collector, File)
+            or not isinstance(collector, import_module("_pytest.nodes").File)
             or type(collector).__name__ == "Package"
             or file in self.files
             or self.is_chosen_whole(file)
@@ -135,7 +143,8 @@ class PytestChooser:
             or any("::" in str(it) for it in self.config.args)
         ):
             return None
-        return CollectReport(collector.nodeid, "passed", None, [])
+        reports = import_module("_pytest.reports")
+        return reports.CollectReport(collector.nodeid, "passed", None, [])
 
     @wrapper
     def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:

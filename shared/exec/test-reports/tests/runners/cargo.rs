@@ -113,3 +113,38 @@ fn nextest_gives_the_same_ids() {
         assert!(ran.message("my-shop a").contains("bad sum"));
     }
 }
+
+#[test]
+fn only_the_chosen_targets_are_built_and_only_the_chosen_tests_run() {
+    let project = project(&format!("{LIBRARY}/// ```\n/// panic!()\n/// ```\npub struct Other;"));
+    project.write("tests/my-api.rs", "#[test] fn a() {} #[test] fn ab() { panic!() }");
+    project.write("tests/broken.rs", "#[test] fn a() { absent() }");
+    let command = "cargo fmt --check && cargo clippy --all-targets && cargo doc && \
+                   cargo build --all-targets && cargo test --no-run && cargo test";
+    let ran = project.choose(command, &["my-shop reads_errors", "my-shop::my_api a"]);
+    ran.passed(true).gave(&["pass my-shop reads_errors", "pass my-shop::my_api a"]);
+    ran.did_not_print("Doc-tests").did_not_print("Documenting");
+
+    let ids = ["my-shop::doc src/lib.rs - one (2)", "my-shop::my_api a"];
+    project.choose("cargo test", &ids).passed(false).did_not_print("absent").gave(&[
+        "pass my-shop::doc src/lib.rs - one (1)",
+        "FAIL my-shop::doc src/lib.rs - one (2)",
+        "pass my-shop::doc src/lib.rs - one (3)",
+        "pass my-shop::my_api a",
+    ]);
+    let ran = project.choose("cargo test --all-targets", &["my-shop::broken a", ids[1]]);
+    ran.passed(false).printed("absent").gave(&["pass my-shop::my_api a"]);
+    project.choose("cargo test", &["a.py::test"]).passed(true).did_not_print("Finished");
+    let ran = project.choose("cargo nextest run", &["my-shop::my-api a"]);
+    ran.passed(true).gave(&["pass my-shop::my-api a"]);
+}
+
+#[test]
+fn a_chosen_target_that_the_command_does_not_have_is_ignored() {
+    let project = project("#[test] fn a() {} #[test] fn b() { panic!() }");
+    let extra = "[features]\nextra = []\n[[test]]\nname = 'extra'\nrequired-features = ['extra']";
+    project.write("Cargo.toml", &format!("{MANIFEST}{extra}"));
+    project.write("tests/extra.rs", "#[test] fn a() {}");
+    let ran = project.choose("cargo test", &["my-shop a", "my-shop::extra a"]);
+    ran.passed(true).gave(&["pass my-shop a"]).did_not_print("requires the features");
+}

@@ -47,3 +47,14 @@ fn no_test_files_differs_from_no_run() {
     project.run("go test ./...").passed(true).printed("no test files").gave(&[]);
     project.run("go build ./...").passed(true).gave_no_report();
 }
+
+#[test]
+fn only_the_chosen_tests_and_their_packages_are_built_and_run() {
+    let project =
+        project(&[("shop_test.go", TESTS), ("broken/a_test.go", "package broken\nvar a = b\n")]);
+    let command = "go vet ./... && go test ./...";
+    project.choose(command, &["shop TestOk"]).passed(true).gave(&["pass shop TestOk"]);
+    let ran = project.choose(command, &["shop TestSum/big", "shop TestAbsent"]);
+    ran.gave(&["FAIL shop TestSum", "FAIL shop TestSum/big"]);
+    project.choose(command, &["shop/broken TestA"]).passed(false).gave(&["FAIL shop/broken"]);
+}

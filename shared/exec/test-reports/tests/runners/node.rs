@@ -63,3 +63,51 @@ fs.writeFileSync(process.argv.at(-1).replace('--outputFile.json=', ''), JSON.str
     let ran = project.run("node node_modules/vitest/vitest.mjs run");
     ran.printed("run --reporter=default --reporter=json").gave(&["pass a.test.ts::cart > adds"]);
 }
+
+#[test]
+fn node_test_runs_only_the_chosen_tests() {
+    let define = "const {describe, it} = require('node:test');";
+    let project = project("eslint . && node --test", &format!("{define}{TESTS}"));
+    project.write("node_modules/eslint/bin/eslint.js", "#!/usr/bin/env node\nprocess.exit(1)");
+    project.set_up(
+        "mkdir node_modules/.bin && cd node_modules/.bin && \
+         chmod +x ../eslint/bin/eslint.js && ln -s ../eslint/bin/eslint.js eslint",
+    );
+    project.write("test/b.test.js", "require('../shared')");
+    project.write("shared.js", &format!("{define} it('shared', () => {{}})"));
+    project.choose("npm test", &["test/a.test.js::cart > adds"]).passed(true).gave(&RESULTS[..1]);
+    project.choose("node --test", &[]).passed(true).gave(&[]);
+    let nested = "it('outer', (t) => t.test('inner', () => {}))";
+    project.write("test/c.test.js", &format!("{define}{nested}"));
+    for id in ["test/c.test.js::outer", "test/c.test.js::outer > inner"] {
+        let ran = project.choose("node --test", &[id]);
+        ran.gave(&["pass test/c.test.js::outer", "pass test/c.test.js::outer > inner"]);
+    }
+    project.set_up("rm test/c.test.js");
+    // Nothing says which file loads this one, so all of them run.
+    let ran = project.choose("node --test", &["shared.js::shared"]);
+    ran.gave(&["pass shared.js::shared", RESULTS[0], RESULTS[2]]);
+}
+
+#[test]
+fn jest_runs_only_the_chosen_tests_and_needs_no_coverage() {
+    let project = project("", &format!("require('../shop');{TESTS}"));
+    project.write("shop.js", "exports.unused = () => { return 1; };");
+    project.write("test/b.test.js", "require('absent')");
+    let settings = "module.exports = {coverageThreshold: {global: {functions: 100}}}";
+    project.write("jest.config.js", settings);
+    let command = "node $NODE_PATH/jest/bin/jest.js --coverage true";
+    project.choose(command, &["test/a.test.js::cart > adds"]).passed(true).gave(&RESULTS[..1]);
+    project.choose(command, &["test/b.test.js::a"]).gave(&["FAIL test/b.test.js"]);
+    project.choose(command, &[]).passed(true).gave(&[]);
+}
+
+#[test]
+fn mocha_runs_only_the_chosen_tests_and_needs_no_coverage() {
+    let project = project("", &format!("require('../shop');{TESTS}"));
+    project.write("shop.js", "exports.unused = () => { return 1; };");
+    let mocha = "node $NODE_PATH/mocha/bin/mocha.js";
+    let command = format!("node $NODE_PATH/nyc/bin/nyc.js --check-coverage --functions 99 {mocha}");
+    project.choose(&command, &["test/a.test.js::cart > adds"]).passed(true).gave(&RESULTS[..1]);
+    project.choose(mocha, &[]).passed(true).gave(&[]);
+}

@@ -54,9 +54,23 @@ impl SampleProject {
 
     /// The command finds the collector's folder in `SCRATCH`.
     pub fn run(&self, command: &str) -> SampleRun {
+        self.run_with(command, |collector| collector)
+    }
+
+    /// Runs a command for the results of these tests alone.
+    pub fn choose(&self, command: &str, ids: &[&str]) -> SampleRun {
+        let ids = Vec::from_iter(ids.iter().map(ToString::to_string));
+        self.run_with(command, |collector| collector.tests_only(Some(&ids)).unwrap())
+    }
+
+    fn run_with(
+        &self,
+        command: &str,
+        narrow: impl Fn(ReportCollector) -> ReportCollector,
+    ) -> SampleRun {
         let scratch = TempDir::with_prefix(self.scratch_prefix).unwrap();
         let root = self.folder.path();
-        let collector = ReportCollector::new(scratch.path(), root, root).unwrap();
+        let collector = narrow(ReportCollector::new(scratch.path(), root, root).unwrap());
         let mut env = self.env.clone();
         env.insert("SCRATCH".into(), scratch.path().display().to_string());
         let command = collector.instrument(command, &mut env);

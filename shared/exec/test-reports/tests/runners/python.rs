@@ -156,6 +156,10 @@ fn tox_needs_no_variable_passed_on() {
         project.run("tox -e unit").passed(true).gave(&["pass test_a.py::T::test_one"]);
         fs::remove_file(project.path(name)).unwrap();
     }
+    project.write("test_b.py", ONE);
+    project.write("tox.ini", &ini.replace("commands =", "commands =\n  python -m mypy .\n "));
+    let ran = project.choose("tox -e unit", &["test_b.py::T::test_one"]);
+    ran.passed(true).gave(&["pass test_b.py::T::test_one"]);
     project.set_up(
         ".tox/unit/bin/python -c 'import sys; assert \"_hedgerow_test_reports\" not in sys.modules'",
     );
@@ -177,4 +181,36 @@ fn environments_are_found_without_following_links() {
     );
     let inside = Path::new("lib/python3.12/site-packages");
     assert_eq!(found, [".venv", hatch].map(|it| project.path(it).join(inside)));
+}
+
+#[test]
+fn pytest_runs_only_the_chosen_tests_and_needs_no_coverage() {
+    let project = project(&[
+        ("tests/test_price.py", PRICE),
+        ("tests/test_broken.py", "import absent"),
+        ("pytest.ini", "[pytest]\nfilterwarnings = error\n"),
+        (".coveragerc", "[report]\nfail_under = 100\n"),
+    ]);
+    let id = "tests/test_price.py::TestX::test_ten[a]";
+    for command in [
+        "pytest --cov=tests --cov-fail-under=100",
+        "cd tests && python -m pytest -n 2",
+        "coverage run -m pytest && coverage report",
+    ] {
+        project.choose(command, &[id, "absent.py::a"]).passed(true).gave(&[&format!("pass {id}")]);
+    }
+    project.choose("pytest", &["tests/test_broken.py::a"]).gave(&["FAIL tests/test_broken.py"]);
+    project.choose("pytest", &[]).passed(true).gave(&[]);
+}
+
+#[test]
+fn unittest_and_django_run_only_the_chosen_tests() {
+    let tests = format!("{ONE}class U(T):\n    def test_bad(self): self.fail()\nclass V(U): pass");
+    let project = project(&[("settings.py", "SECRET_KEY = 'x'"), ("test_a.py", &tests)]);
+    for command in ["python -m unittest", "python -m django test --settings settings --parallel 2"]
+    {
+        let ran = project.choose(command, &["test_a.U.test_one", "test_a.V.test_one"]);
+        ran.passed(true).gave(&["pass test_a.U.test_one", "pass test_a.V.test_one"]);
+        project.choose(command, &[]).passed(true).gave(&[]);
+    }
 }
