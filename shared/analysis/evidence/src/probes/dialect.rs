@@ -36,8 +36,10 @@ pub enum NodeRole {
     Ignored,
     /// Nothing in it runs, except the functions in it.
     Declaration,
-    /// It has code, but only the functions in it can take a probe.
+    /// It is part of the code around it, and only the functions in it can take a probe.
     Closed,
+    /// It may not run when the code around it does, and only the functions in it can take a probe.
+    Unknown,
     /// A choice between branches on one line, which counts as run whichever is taken.
     OneLine,
     /// A statement or clause, which ran if this probe did.

@@ -30,32 +30,30 @@ pub struct RustProbes;
 impl Dialect for RustProbes {
     fn role(&self, node: Node<'_>, parent: Node<'_>, source: &[u8]) -> Option<NodeRole> {
         let is_item = matches!(parent.kind(), "source_file" | "declaration_list");
+        let branch = |body| start_of(body, source).map_or(NodeRole::Unknown, NodeRole::Statement);
         Some(match node.kind() {
             "source_file" => NodeRole::Declaration,
             "attribute_item" | "inner_attribute_item" | "use_declaration" => NodeRole::Ignored,
             _ if is_item && attributes(node, source).any(is_for_tests) => NodeRole::Ignored,
             kind if DECLARATIONS.contains(&kind) => NodeRole::Declaration,
-            "function_item" if may_be_const(node, source) => NodeRole::Closed,
+            "function_item" if may_be_const(node, source) => NodeRole::Unknown,
             "function_item" => NodeRole::Function(entry(node.child_by_field_name("body")?)?),
-            "closure_expression" => {
-                let place = start_of(node.child_by_field_name("body")?, source)?;
-                match parent.kind() {
-                    "let_declaration" => NodeRole::Function(place),
-                    _ => NodeRole::Closure(place),
-                }
-            }
-            "match_arm" => {
-                NodeRole::Statement(start_of(node.child_by_field_name("value")?, source)?)
-            }
+            "closure_expression" => match start_of(node.child_by_field_name("body")?, source) {
+                Some(place) if parent.kind() == "let_declaration" => NodeRole::Function(place),
+                place => place.map_or(NodeRole::Unknown, NodeRole::Closure),
+            },
+            "match_arm" => branch(node.child_by_field_name("value")?),
             "else_clause" if !is_choice(parent) => {
-                let branch = child(node, "block").or_else(|| child(node, "if_expression"))?;
-                NodeRole::Statement(start_of(branch, source)?)
+                branch(child(node, "block").or_else(|| child(node, "if_expression"))?)
             }
-            "macro_definition" => NodeRole::Closed,
+            "macro_definition" => NodeRole::Unknown,
+            "macro_invocation" | "expression_statement" if is_item => NodeRole::Unknown,
+            "token_tree" if may_be_block(node) => NodeRole::Unknown,
+            "field_initializer" if text(node, source).starts_with("#[cfg(") => NodeRole::Unknown,
             _ if parent.kind() == "block" => {
                 NodeRole::Statement(self.before(node, parent, source)?)
             }
-            "macro_invocation" | "array_type" | "type_arguments" => NodeRole::Closed,
+            "array_type" | "type_arguments" => NodeRole::Closed,
             _ if parent.kind() == "const_block" => NodeRole::Closed,
             _ if is_choice(parent) => NodeRole::OneLine,
             _ if parent.kind() == "array_expression" && is_field(node, parent, "length") => {
@@ -112,6 +110,12 @@ fn start_of(body: Node<'_>, source: &[u8]) -> Option<ProbePlace> {
             || (it.kind() == "macro_invocation" && text(it, source).ends_with('}'))
     });
     (!starts_with_block).then(|| ProbePlace::around(body, "{ ", " ", " }"))
+}
+
+/// Whether lines of a macro's input may be statements or branches, rather than the fields of a value.
+fn may_be_block(tokens: Node<'_>) -> bool {
+    let has = |token| child(tokens, token).is_some();
+    !is_one_line(tokens) && has("{") && (has(";") || has("=>") || !has(","))
 }
 
 fn is_choice(node: Node<'_>) -> bool {

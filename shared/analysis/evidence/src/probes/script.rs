@@ -52,8 +52,16 @@ impl Dialect for ScriptProbes {
             {
                 NodeRole::Ignored
             }
-            "public_field_definition" if node.child_by_field_name("value").is_none() => {
-                NodeRole::Ignored
+            "field_definition" | "public_field_definition" => {
+                let Some(value) = node.child_by_field_name("value") else {
+                    return Some(NodeRole::Ignored);
+                };
+                // These take the field's name, which they would lose beside a probe.
+                let is_named = FUNCTION_VALUES.contains(&value.kind()) || value.kind() == "class";
+                if is_named || child(node, "static").is_some() {
+                    return None;
+                }
+                NodeRole::Statement(start_of(value)?)
             }
             kind if FUNCTION_VALUES.contains(&kind) => match NAMING.contains(&parent.kind()) {
                 true => NodeRole::Function(body()?),
@@ -61,7 +69,15 @@ impl Dialect for ScriptProbes {
             },
             "catch_clause" | "finally_clause" => NodeRole::Statement(body()?),
             "else_clause" => NodeRole::Statement(branch(*children(node).first()?)?),
-            "switch_case" | "switch_default" => NodeRole::Statement(self.case_entry(node)?),
+            // TypeScript can forbid falling out of a case that is not empty.
+            "switch_case" | "switch_default"
+                if self.is_typed && node.child_by_field_name("body").is_none() =>
+            {
+                NodeRole::Unknown
+            }
+            "switch_case" | "switch_default" => {
+                NodeRole::Statement(ProbePlace::new(child(node, ":")?.end_byte(), " ", "; "))
+            }
             kind if kind != "statement_block" && is_branch(node, parent) => {
                 NodeRole::Statement(branch(node)?)
             }
@@ -108,15 +124,6 @@ impl Dialect for ScriptProbes {
     fn helper(&self, _: Node<'_>, source: &[u8], values: &HelperValues) -> Vec<(usize, String)> {
         let code = values.fill(&joined(include_str!("helpers/script.txt")), &quoted(values.hits));
         vec![(source.len(), format!("\n// @ts-ignore\n{code}\n"))]
-    }
-}
-
-impl ScriptProbes {
-    fn case_entry(&self, case: Node<'_>) -> Option<ProbePlace> {
-        // TypeScript can forbid falling out of a case that is not empty.
-        let mut cases = std::iter::successors(Some(case), Node::next_named_sibling);
-        let with_body = cases.find(|it| !self.is_typed || it.child_by_field_name("body").is_some());
-        Some(ProbePlace::new(child(with_body.unwrap_or(case), ":")?.end_byte(), " ", "; "))
     }
 }
 

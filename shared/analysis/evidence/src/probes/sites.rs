@@ -153,13 +153,15 @@ impl<'a> SiteMap<'a> {
         if is_inline && scope.shared.as_ref().is_none_or(|it| it.0 != line) {
             scope.shared = scope.owner.clone().map(|it| (line, it));
         }
+        let rank = scope.owner.as_ref().map_or(1, |it| it.0 + 1);
         let (place, is_function) = match role {
             NodeRole::Part | NodeRole::OneLine => return scope,
             NodeRole::Ignored | NodeRole::Declaration => {
                 return SiteScope { owner: None, is_closed: true, ..scope };
             }
-            NodeRole::Closed => {
-                let owner = scope.owner.or(Some((0, LineOwner::Unknown)));
+            NodeRole::Closed => return SiteScope { is_closed: true, ..scope },
+            NodeRole::Unknown => {
+                let owner = Some((rank, LineOwner::Unknown));
                 return SiteScope { owner, is_closed: true, ..scope };
             }
             NodeRole::Statement(_) if scope.is_closed => return scope,
@@ -174,7 +176,7 @@ impl<'a> SiteMap<'a> {
             let plain = name.and_then(|it| text(it, self.source).rsplit('.').next());
             self.functions.extend(plain.map(|it| (site.clone(), it.to_owned())));
         }
-        let owner = Some((scope.owner.map_or(1, |it| it.0 + 1), LineOwner::Site(site)));
+        let owner = Some((rank, LineOwner::Site(site)));
         SiteScope { owner, line, shared: scope.shared, is_closed: false, is_in_function }
     }
 
