@@ -1,6 +1,6 @@
 //! The default branch moves under a pull request, with no conflict in the text.
 
-use hedgerow_testkit::forge::TestForge;
+use hedgerow_testkit::forge::{Ci, TestForge};
 use hedgerow_testkit::gitea::Gitea;
 use hedgerow_testkit::github::GitHub;
 
@@ -82,13 +82,16 @@ fn a_failing_merge_withdraws_the_grade<F: TestForge>() {
         0 => gardener(request),
         _ => Answer::finish("I cannot mend it."),
     });
-    let (env, forge) = on_forge::<F>(shop().with_models(gives_up, passes));
+    let (env, forge) =
+        on_forge::<F>(shop().with_models(gives_up, passes).set("limits.ci_repairs", "0"));
     env.run().exits(0);
     let head = forge.pull(1).head;
     let status = || forge.status(&head, "hedgerow/evidence").unwrap();
     let (state, description) = status();
     assert!(state == "success" && description.starts_with("checked: "), "{description}");
 
+    // Failing CI that is not repaired must not hide the merge.
+    forge.set_ci(&head, "build", Ci::Failure, "It failed.");
     add_failing_test(&env.repo);
     push(&env, &forge, Repo::TRUNK);
     env.run().exits(3);

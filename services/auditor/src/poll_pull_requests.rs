@@ -56,9 +56,9 @@ async fn poll_one(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Resul
         };
         if let Some(rework) = problem {
             send_observation(job, task, ForgeObservation::NeedsRepair(rework)).await?;
-        } else {
-            request_merge_check(job, context, task).await?;
         }
+        // The task is still ready if repairs of that problem are turned off.
+        request_merge_check(job, context, task).await?;
     }
     Ok(())
 }
