@@ -1,5 +1,5 @@
-//! Asks each question of the evidence in turn, the cheapest first, and stops asking once the change
-//! has failed.
+//! Asks each question of the evidence in turn, the cheapest first, and stops asking once a task's
+//! change has failed.
 
 use hedgerow_context::{Checker, JobFuture, Result, WatchedFiles};
 use hedgerow_domain::{
@@ -73,7 +73,10 @@ pub fn gather<'a>(
                 *remaining =
                     Box::pin(findings::remaining(experiments.checker, head, findings)).await?;
             }
-            if !gathering.facts.has_failed() && gathering.facts.tests.passed > 0 {
+            // A person would rather see everything at once than fix a lint and wait again.
+            let goes_on = !gathering.facts.has_failed()
+                || owner.task().is_none() && report.results.iter().all(has_passing_tests);
+            if goes_on && gathering.facts.tests.passed > 0 {
                 Box::pin(gathering.test_the_change(&mut experiments, &tests)).await?;
             }
         }
@@ -84,6 +87,11 @@ pub fn gather<'a>(
         }
         Ok(gathering.finish(&redactor))
     })
+}
+
+fn has_passing_tests(result: &CheckResult) -> bool {
+    result.newly_failing().is_empty()
+        && (result.passed || !result.kinds.contains(&CheckKind::Test) || result.counts().passed > 0)
 }
 
 fn purpose_of(change: &ReadChange) -> ChangePurpose {

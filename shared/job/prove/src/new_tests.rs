@@ -58,6 +58,14 @@ impl Experiments<'_, '_> {
                 ));
                 run = self.run(&commit, &ids, |run| is_shown(run, &ids)).await?;
             }
+            // In `a && b`, a failure in the first command keeps the second's tests from running.
+            let stopped =
+                Vec::from_iter(ids.iter().filter(|id| run.results.get(id).is_none()).cloned());
+            if !stopped.is_empty() && !run.timed_out && ids.iter().any(|id| run.failed(id)) {
+                let alone = self.run(&commit, &stopped, |_| true).await?;
+                run.results.add(stopped.iter().filter_map(|id| alone.results.get(id)));
+                (run.failure, run.interruption) = (alone.failure, alone.interruption);
+            }
         }
         let (mut fixed, mut found) = (Vec::new(), NewTestRun::default());
         let is_changed = |id| tests.new.contains(id) || tests.edited.contains(id);

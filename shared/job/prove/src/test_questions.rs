@@ -168,7 +168,7 @@ impl Gathering {
             BTreeSet::from_iter(facts.tests.flaky.drain(..).chain(flaky)).into_iter().collect();
         fixed.retain(|id| !facts.tests.flaky.contains(id));
         (facts.tests.fixed, facts.new_tests) = (fixed, new_tests);
-        if facts.has_failed() {
+        if !facts.tests.new_flaky.is_empty() {
             return Ok(());
         }
 

@@ -57,7 +57,10 @@ pub(super) fn of(evidence: &Evidence) -> Vec<EvidenceRow> {
         ("Gates", Some(gates(evidence))),
     ];
     // The merge is tried last, so its result means that nothing was skipped.
-    let was_cut_short = evidence.grade == Grade::Failed && evidence.facts.merge.result().is_none();
+    let was_cut_short = evidence.grade == Grade::Failed
+        && evidence.facts.merge.result().is_none()
+        && (evidence.facts.new_tests.result().is_none()
+            || !evidence.facts.tests.new_flaky.is_empty());
     let rest =
         ("The rest", was_cut_short.then(|| (Neutral, "Not measured after a failure".into())));
     let rows = answers.into_iter().chain([rest]).filter_map(|(question, answer)| {
