@@ -17,6 +17,7 @@ mod detection;
 mod grouping;
 mod model_detector;
 mod packages;
+mod poll_ci;
 mod poll_pull_requests;
 mod proposal;
 mod proposal_history;

@@ -6,14 +6,14 @@ use hedgerow_domain::{
     UserCommand,
 };
 use hedgerow_forge::MaintainerRequest;
-use hedgerow_formats::{SlashCommand, is_in_task_folder, one_line, shorten};
+use hedgerow_formats::{SlashCommand, is_in_task_folder, one_line};
 use hedgerow_publish::comment_key;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::deferred_error::DeferredError;
+use crate::poll_ci::failing_ci;
 
 const MAX_SUMMARY_CHARS: usize = 200;
-const MAX_CHECK_CHARS: usize = 12_000;
 
 pub(crate) async fn poll_all(
     job: &ClaimedJob,
@@ -80,7 +80,7 @@ async fn request_merge_check(job: &ClaimedJob, context: &RepoContext, task: &Tas
     send_observation(job, task, ForgeObservation::BaseMoved { tip: tip.clone() }).await
 }
 
-async fn rework(
+pub(crate) async fn rework(
     context: &RepoContext,
     source: ChangeRequestSource,
     summary: &str,
@@ -134,30 +134,4 @@ async fn conflict(context: &RepoContext, task: &Task) -> Result<Option<ChangeReq
     let text =
         format!("It conflicts with {} in {}.", context.refs.default_branch, paths.join(", "));
     rework(context, ChangeRequestSource::Conflict, &text, &text).await.map(Some)
-}
-
-async fn failing_ci(context: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {
-    let Some(head) = task.head.as_ref().filter(|_| task.limits.ci_repairs > 0) else {
-        return Ok(None);
-    };
-    let mut failed = context.forge.failed_checks(&head.commit).await?;
-    let ignored = &context.settings.pull_request.ignore_ci;
-    failed.retain(|check| !ignored.iter().any(|name| name.eq_ignore_ascii_case(&check.name)));
-    // Ignore checks that also fail on the base. CI may test the branch as it is, or merged with the
-    // newest base.
-    for base in [head.base.clone(), context.refs.tip.clone()] {
-        if !failed.is_empty() {
-            let there_too = context.forge.failed_checks(&base).await?;
-            failed.retain(|check| there_too.iter().all(|other| other.name != check.name));
-        }
-    }
-    if failed.is_empty() {
-        return Ok(None);
-    }
-    let names: Vec<_> = failed.iter().map(|check| check.name.as_str()).collect();
-    let summary = format!("CI failed on {}: {}.", head.commit.short(), names.join(", "));
-    let details = failed.iter().map(|check| {
-        format!("### {}\n\n{}\n\n", check.name, shorten(&check.text, MAX_CHECK_CHARS))
-    });
-    rework(context, ChangeRequestSource::Ci, &summary, &details.collect::<String>()).await.map(Some)
 }
