@@ -38,7 +38,7 @@ pub use paths::{
 pub use placeholders::{Placeholders, placeholder_for, placeholders_in};
 pub use redactor::{MIN_SECRET_CHARS, REDACTED, Redactor};
 pub use secret_patterns::{SecretKind, SecretMatch, is_stock_password};
-pub use slash_command::SlashCommand;
+pub use slash_command::{SlashCommand, mentions};
 pub use task_file::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};
 pub use task_reference::{TaskPathError, find_task_path};
 pub use text::{in_list, one_line, pattern, shorten, single_spaced, strip_control};

@@ -65,9 +65,31 @@ fn a_command_starts_a_line_outside_quotes_and_code() {
         ("> /hedgerow cancel", None),
         ("```\n/hedgerow cancel\n```", None),
         ("Say /hedgerow cancel to stop", None),
-        ("/hedgerow cancellation", None),
+        ("/hedgerow cancellation", Some(SlashCommand::Unknown("cancellation".into()))),
+        ("/hedgerow", Some(SlashCommand::Unknown(String::new()))),
+        ("/hedgerow rety\n/hedgerow retry", Some(SlashCommand::Retry)),
+        ("/hedgerow fix in the parser", Some(SlashCommand::Fix("in the parser".into()))),
+        ("/hedgerows are nice", None),
     ] {
         assert_eq!(SlashCommand::of(comment), command, "{comment}");
+    }
+}
+
+#[test]
+fn a_mention_is_the_whole_name_outside_quotes_and_code() {
+    for comment in ["@hedge why?", "Ask @Hedge.", "(@hedge[bot], look)", "> old\n\n**@hedge** new"]
+    {
+        assert!(crate::mentions(comment, "hedge[bot]"), "{comment}");
+    }
+    for comment in [
+        "@hedgerow",
+        "@hedge-2 and @hedge.two and @hedge/team",
+        "me@hedge",
+        "`@hedge`",
+        "> @hedge why?",
+        "```\n@hedge\n```",
+    ] {
+        assert!(!crate::mentions(comment, "hedge"), "{comment}");
     }
 }
 
