@@ -32,7 +32,8 @@ impl GitHubState {
                 &format!("Could not resolve to a node with the global id of '{id}'"),
             );
         };
-        if self.withheld.iter().any(|permission| permission.ends_with("=write")) {
+        if self.withheld.iter().any(|it| matches!(&**it, "pull_requests=write" | "contents=write"))
+        {
             return refusal("FORBIDDEN", "Resource not accessible by integration");
         }
         if pull.state != State::Open {
