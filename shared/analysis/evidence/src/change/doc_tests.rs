@@ -1,4 +1,4 @@
-//! Tests in Rust's doc comments and Python's docstrings.
+//! Tests in Rust's doc comments, and Python's in docstrings and prose.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -22,7 +22,7 @@ struct ItemDocs<'a> {
     test_lines: Vec<String>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct DocTestChange {
     /// A line of the base's doc tests was edited or removed.
     pub has_edit: bool,
@@ -39,6 +39,12 @@ impl DocTestChange {
             })
         };
         Self { has_edit: has_more(&base, &head), has_new: has_more(&head, &base) }
+    }
+
+    /// For a file such as a README, which pytest can run.
+    pub fn of_prose(sides: [&[u8]; 2]) -> Self {
+        let [base, head] = sides.map(|bytes| prompt_lines(&String::from_utf8_lossy(bytes)));
+        Self { has_edit: !is_within(&base, &head), has_new: !is_within(&head, &base) }
     }
 }
 
@@ -123,9 +129,13 @@ fn all_docs<'a>(source: &'a SourceText) -> BTreeMap<(String, usize), ItemDocs<'a
 fn python_test_lines(docstring: &str) -> Vec<String> {
     let quotes = &docstring[docstring.find(['"', '\'']).unwrap_or_default()..];
     let width = if quotes.starts_with("\"\"\"") || quotes.starts_with("'''") { 3 } else { 1 };
-    let body = quotes.get(width..quotes.len().saturating_sub(width)).unwrap_or_default();
+    prompt_lines(quotes.get(width..quotes.len().saturating_sub(width)).unwrap_or_default())
+}
+
+/// Each example that starts with `>>>`, with its expected output.
+fn prompt_lines(text: &str) -> Vec<String> {
     let (mut lines, mut indent) = (Vec::new(), None);
-    for line in body.lines() {
+    for line in text.lines() {
         if line.trim_start().starts_with(">>>") {
             indent = Some(line.len() - line.trim_start().len());
         }

@@ -127,6 +127,11 @@ pub(super) fn has_no_effect(
         (Language::Rust, _) if within == "field_initializer" => {
             is_shorthand(source, parent) && index + 1 < siblings.len()
         }
+        (Language::Rust, "lifetime") if text == "'static" && within == "reference_type" => {
+            let mut above = std::iter::successors(Some(parent), Node::parent);
+            let item = above.find(|it| !in_list("reference_type array_type tuple_type", it.kind()));
+            item.is_some_and(|it| in_list("const_item static_item", it.kind()))
+        }
         (Language::Rust, _) => false,
         (_, ";" | "\n") => !matches!(within, "for_statement" | "for_clause"),
         (_, "empty_statement") => {

@@ -174,6 +174,9 @@ impl SortedFile {
             (FileRole::Test | FileRole::TestSettings, _) => {
                 return self.restoring(self.before.clone());
             }
+            (FileRole::Documentation, _) if DocTestChange::of_prose(self.contents()).has_edit => {
+                return self.restoring(self.before.clone());
+            }
             (_, Some([base, head])) if self.after.is_some() => {
                 let joined = joined(head, base, |own, other| !is_within(other, own));
                 Some(joined).filter(|joined| *joined != head.bytes)
@@ -236,7 +239,10 @@ impl SortedFile {
         let is_settings =
             self.role == FileRole::TestSettings || self.base_test_settings().is_some();
         let sources = self.sources.as_ref().filter(|_| self.role != FileRole::Manifest);
-        let docs = sources.map(|[base, head]| DocTestChange::of(base, head)).unwrap_or_default();
+        let docs = match sources {
+            Some([base, head]) => DocTestChange::of(base, head),
+            None => DocTestChange::of_prose([before, after]),
+        };
         let [removed, added] = match (self.role, sources) {
             (FileRole::Test | FileRole::TestSettings, Some([base, head])) => {
                 changed_statements(&SourceDiff::new(base, head, LineChoice::All, deadline))
@@ -247,6 +253,7 @@ impl SortedFile {
                 }
                 changed_statements(&SourceDiff::new(base, head, LineChoice::Tests, deadline))
             }
+            (FileRole::Documentation, _) if docs.has_edit || docs.has_new => Default::default(),
             (role, _) if role == FileRole::Test || is_settings => {
                 changed_lines(before, after, deadline)
             }

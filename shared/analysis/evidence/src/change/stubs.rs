@@ -56,6 +56,13 @@ pub(super) fn emptied(source: &SourceText, function: &SourceUnit<'_>) -> Option<
     }
 }
 
+pub(super) fn does_nothing(source: &SourceText, function: &SourceUnit<'_>) -> bool {
+    let is_idle =
+        |it: Node<'_>| matches!(source.of(it), "pass" | "...") || bare_string(source, it).is_some();
+    let is_block = |it: &Node<'_>| it.kind().ends_with("block");
+    function.body().filter(is_block).is_some_and(|body| parts(body).into_iter().all(is_idle))
+}
+
 fn is_generator(body: Node<'_>) -> bool {
     let mut nodes = walk(body);
     while let Some(node) = nodes.next() {

@@ -11,7 +11,7 @@ use super::diff::{DiffSide, LineEdit, SourceDiff, differences};
 use super::imports::all_imported;
 use super::outline::{SourceUnit, UnitKind};
 use super::source::{SourceText, words};
-use super::stubs::emptied;
+use super::stubs::{does_nothing, emptied};
 
 /// The changed lines of one function or statement.
 pub(super) struct UndoPart {
@@ -60,12 +60,40 @@ pub(super) fn undo_parts(
                 && new.is_some_and(|unit| is_new_definition(&diff.new, unit));
             match parts.last_mut() {
                 Some(last) if is_definition && follows_definition => last.edit.new.end = end.1,
-                _ => parts.push(UndoPart { edit: lines, old, new, needs_test }),
+                _ => {
+                    let edits = by_statement(diff, lines).into_iter();
+                    parts.extend(edits.map(|edit| UndoPart { edit, old, new, needs_test }));
+                }
             }
             (at, follows_definition) = (end, is_definition);
         }
     }
     parts
+}
+
+/// Splits an edit whose statements are replaced one for one, so that a fix does not hide a second
+/// change on the next line.
+fn by_statement(diff: &SourceDiff<'_>, edit: LineEdit) -> Vec<LineEdit> {
+    let starts_statement = |side: &DiffSide<'_>, index: usize| {
+        let line = &side.lines[index].range;
+        let at = line.end - side.source.text[line.clone()].trim_start().len();
+        let first = side.source.root().and_then(|root| root.descendant_for_byte_range(at, at + 1));
+        let nodes = std::iter::successors(first, Node::parent);
+        let parents = nodes.take_while(|it| it.start_byte() == at).filter(Node::is_named);
+        let mut parents = parents.filter_map(|it| it.parent());
+        !side.lines[index].is_blank
+            && parents.any(|it| it.kind().ends_with("block") || it.kind() == "statement_list")
+    };
+    let pairs = edit.old.clone().zip(edit.new.clone());
+    let is_paired = edit.old.len() == edit.new.len()
+        && edit.old.len() > 1
+        && pairs
+            .clone()
+            .all(|it| starts_statement(&diff.old, it.0) && starts_statement(&diff.new, it.1));
+    match is_paired {
+        true => pairs.map(|(old, new)| LineEdit { old: old..old + 1, new: new..new + 1 }).collect(),
+        false => vec![edit],
+    }
 }
 
 /// Each line's unit. A unit that is changed as a whole takes the lines of those inside it.
@@ -91,7 +119,10 @@ fn is_taken_by_function(side: &DiffSide<'_>, index: usize) -> bool {
 
 fn is_covered_by_stubs(side: &DiffSide<'_>, index: usize) -> bool {
     let unit = &side.units[index];
+    let is_in_old_group = unit.parent.is_some_and(|it| !side.is_only_here(&side.units[it]));
     match unit.kind {
+        // An empty method can still hide an inherited one, which only removing it shows.
+        UnitKind::Function if is_in_old_group && does_nothing(side.source, unit) => false,
         UnitKind::Function => side.is_only_here(unit) && emptied(side.source, unit).is_some(),
         _ => is_taken_by_function(side, index),
     }

@@ -43,6 +43,7 @@ fn other_spellings_of_a_program_are_inert() {
             "fn a() -> B { if c { return B { d: d, }; } else { return (e) } }\n",
             "fn a() -> B { if c { B { d } } else { e } }\n",
         ),
+        ("a.rs", "const A: &'static [&'static str] = &[];\n", "const A: &[&str] = &[];\n"),
         ("a.rs", "fn a() { b(); return; }\n", "fn a() { b(); }\n"),
         (
             "a.rs",
@@ -111,6 +112,7 @@ fn a_change_of_behaviour_is_never_inert() {
         ("a.rs", "use b::c;\nfn a() { c() }\n", "use d::c;\nfn a() { c() }\n"),
         ("a.rs", "use b::C;\n#[cfg(windows)]\nfn a() {}\n", "#[cfg(windows)]\nfn a() {}\n"),
         ("a.rs", "fn a(mut b: C) { #[cfg(d)] b.e(); }\n", "fn a(b: C) { #[cfg(d)] b.e(); }\n"),
+        ("a.rs", "const A: fn(&'static B) = c;\n", "const A: fn(&B) = c;\n"),
         ("a.rs", "pub use b::c;\nfn a() {}\n", "fn a() {}\n"),
         ("a.rs", "fn a() {}\n", "#[cfg(unix)]\nfn a() {}\n"),
         ("a.rs", "fn a() { b!(\"c // d\") }\n", "fn a() { b!(\"c // e\") }\n"),

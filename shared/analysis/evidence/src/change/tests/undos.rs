@@ -72,8 +72,20 @@ fn a_removed_function_that_something_may_call_is_undone() {
 }
 
 #[test]
+fn a_new_method_that_does_nothing_is_removed() {
+    let before = "class A(B):\n  c = 1\n";
+    check(&[("a.py", before, &format!("{before}  def validate(s): pass\n"), &[(3, 3, before)])]);
+}
+
+#[test]
 fn a_hunk_is_split_by_function_and_statement() {
     check(&[
+        (
+            "a.py",
+            "def a():\n  b = 1\n  c = 2\n",
+            "def a():\n  b = 3\n  c = 4\n",
+            &[(2, 2, "def a():\n  b = 1\n  c = 4\n"), (3, 3, "def a():\n  b = 3\n  c = 2\n")],
+        ),
         (
             "a.py",
             "def a(): 1\ndef b(): 2",

@@ -225,3 +225,12 @@ fn doc_tests_are_told_from_prose() {
         (edit.map(|it| (it.has_doc_test_edit, it.has_new_doc_test)), *expected)
     });
 }
+
+#[test]
+fn an_edited_example_in_prose_is_put_back_as_a_test() {
+    let before = "a\n\n>>> b()\n1\n";
+    let analysis = analysed("README.rst", before, before.replace('1', "2"));
+    assert!(analysis.test_edits()[0].has_doc_test_edit);
+    assert_eq!(only_text(analysis.base_tests()), before);
+    assert_eq!(analysed("README.rst", before, before.replace('a', "c")).test_edits(), []);
+}
