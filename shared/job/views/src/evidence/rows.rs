@@ -130,7 +130,7 @@ fn tests(evidence: &Evidence) -> Answer {
         false if broken > 0 => Failed,
         // The check that failed may be a test that these counts leave out.
         false => Neutral,
-        true if broken > 0 || tests.passed == 0 => Gap,
+        true if broken > 0 || tests.passed == 0 || !tests.missing.is_empty() => Gap,
         true => Passed,
     };
     let outcome = match graded(evidence, &[Kind::Missing, Kind::Flaky], outcome) {

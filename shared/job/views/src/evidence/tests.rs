@@ -88,6 +88,10 @@ fn what_was_not_measured_is_never_a_pass() {
     refused.gates.refused.push("a.py:3: a test is skipped".into());
     assert_eq!(outcomes(refused), [("Gates", Failed), ("The rest", Neutral)]);
 
+    let mut lost = fix();
+    (lost.tests.missing, lost.gates.refused) = (vec!["test_a".into()], vec!["Deleted".into()]);
+    assert!(outcomes(lost).contains(&(tests, Gap)));
+
     let mut red = unmeasured();
     (red.checks.failed, red.tests.passed) = (vec!["`pytest` failed".into()], 11);
     let rows = [("Checks", Failed), (tests, Neutral), ("Gates", Passed), ("The rest", Neutral)];
@@ -116,7 +120,7 @@ fn a_repositorys_text_stays_text() {
     ] {
         let mut facts = fix();
         (facts.checks.failed, facts.gates.refused) = (vec![odd.into()], vec![format!("{odd}.")]);
-        (facts.tests.missing, facts.api) = (vec![odd.into()], Measured::Unknown(odd.into()));
+        (facts.tests.new_flaky, facts.api) = (vec![odd.into()], Measured::Unknown(odd.into()));
         let remaining = Some(Vec::new());
         facts.purpose = ChangePurpose::Findings { detector: odd.into(), count: 1, remaining };
         let evidence = Evidence::of(facts);
