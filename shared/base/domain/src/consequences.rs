@@ -6,6 +6,8 @@ use crate::{
     TaskEvent, TaskFailure, TaskId,
 };
 
+const MAX_REMARK_CHARS: usize = 500;
+
 pub(crate) fn consequences(
     slot_before: Option<SlotState>,
     state: &State,
@@ -13,10 +15,9 @@ pub(crate) fn consequences(
 ) -> Vec<Command> {
     if let State::Task(task) = state {
         let merged = events.contains(&Event::Task(Box::new(TaskEvent::Merged)));
-        let learn = |lesson: &String| {
-            Command::Repo(task.identity.repo.clone(), RepoCommand::AddLesson(lesson.clone()))
-        };
-        let lessons = task.lessons.iter().filter(|_| merged).map(learn);
+        let learn = |text| Command::Repo(task.identity.repo.clone(), RepoCommand::AddLesson(text));
+        let remarks = task_events(events).filter_map(|event| lesson_from_remark(task, event));
+        let lessons = task.lessons.iter().filter(|_| merged).cloned().chain(remarks).map(learn);
         return slot_change(slot_before.unwrap_or(SlotState::None), task, events)
             .into_iter()
             .chain(lessons)
@@ -33,13 +34,30 @@ pub(crate) fn consequences(
     each.collect()
 }
 
+fn task_events(events: &[Event]) -> impl Iterator<Item = &TaskEvent> {
+    events.iter().filter_map(|event| match event {
+        Event::Task(event) => Some(&**event),
+        _ => None,
+    })
+}
+
+fn lesson_from_remark(task: &Task, event: &TaskEvent) -> Option<String> {
+    let TaskEvent::Remarked { remark, .. } = event else { return None };
+    // A lesson instructs every later task, and a stranger may have written the title.
+    let subject = match task.issue() {
+        Some(issue) => format!("issue {}", issue.number),
+        None => task.name().to_owned(),
+    };
+    let said = hedgerow_formats::one_line(&remark.text, MAX_REMARK_CHARS);
+    Some(format!("{} closed the pull request for {subject}, and said: {said}", remark.by))
+}
+
 fn slot_change(before: SlotState, task: &Task, events: &[Event]) -> Option<Command> {
-    let reread = events.iter().any(
-        |event| matches!(event, Event::Task(event) if matches!(**event, TaskEvent::Reread { .. })),
-    );
+    let has_changed = task_events(events)
+        .any(|event| matches!(event, TaskEvent::Reread { .. } | TaskEvent::Prioritised { .. }));
     let command = match task.slot_state() {
-        // An edited task file may name other files, so the task queues again.
-        SlotState::Wanted if before != SlotState::Wanted || reread => {
+        // The task may have other files or another priority now, so it queues again.
+        SlotState::Wanted if before != SlotState::Wanted || has_changed => {
             RepoCommand::Enqueue(task.slot_request())
         }
         SlotState::Taken if before == SlotState::None => RepoCommand::TakeSlot(task.slot_request()),
@@ -50,10 +68,7 @@ fn slot_change(before: SlotState, task: &Task, events: &[Event]) -> Option<Comma
 }
 
 fn streak_change(task: &Task, events: &[Event]) -> Option<Command> {
-    let events = Vec::from_iter(events.iter().filter_map(|event| match event {
-        Event::Task(event) => Some(&**event),
-        _ => None,
-    }));
+    let events = Vec::from_iter(task_events(events));
     let command = events.iter().find_map(|event| match event {
         TaskEvent::Readied => Some(RepoCommand::CountSuccess),
         TaskEvent::Retried { .. } => Some(RepoCommand::ResetStreak),

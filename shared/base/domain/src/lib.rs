@@ -31,6 +31,7 @@ pub use conversation::{AgentRole, ConversationStart};
 pub use day::{Day, DayCommand, DayEvent, Spend, Spender, dollars};
 pub use evidence::*;
 pub use fleet::{Fleet, FleetCommand, FleetEvent};
+pub use hedgerow_formats::{Priority, UnknownPriority};
 pub use hosts::RequestedHosts;
 pub use ids::{BlobId, CommitId, InvalidCommitId, RepoId, Stream, TaskId, UnknownStream};
 pub use job::{AttemptFailure, Job, JobKind, JobNumber, Role, UnknownRole, WaitCause};
@@ -40,6 +41,12 @@ pub use repo::{Lesson, Repo, RepoCommand, RepoEvent, SlotRequest, SyncError};
 pub use state_machine::{Command, Event, Refusal, State};
 pub use streak::{FailureStreak, TaskFailure};
 pub use task::*;
+
+/// A field that was added after a release is left out while it has its default, so that what that
+/// release stored keeps its form.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// A count with its noun, such as "1 turn" or "2 turns".
 pub fn plural<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {

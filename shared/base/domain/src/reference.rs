@@ -37,11 +37,12 @@ struct Generator {
 impl Generator {
     fn new() -> Self {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        let priority = source.join("../../formats/src/priority.rs");
         let entries =
             [source.join("task"), source].into_iter().flat_map(|it| it.read_dir().unwrap());
         let files = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
         let parse = |path| syn::parse_file(&std::fs::read_to_string(path).unwrap()).unwrap().items;
-        let declarations = files.flat_map(parse).filter_map(|item| match &item {
+        let declarations = files.chain([priority]).flat_map(parse).filter_map(|item| match &item {
             Item::Struct(it) => Some((it.ident.to_string(), item)),
             Item::Enum(it) => Some((it.ident.to_string(), item)),
             _ => None,
@@ -135,6 +136,7 @@ impl Generator {
             "String" => "text".into(),
             "bool" => "boolean".into(),
             "u32" | "u64" | "usize" => "integer".into(),
+            "Timestamp" => "time".into(),
             "BlobId" => "blob".into(),
             "CommitId" => "commit".into(),
             "RepoId" => "repository address".into(),

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::task::SlotState;
 use crate::{
     BaselineSummary, BlobId, BuildRecord, CommitId, FailureStreak, InferredPlan, Job, JobKind,
-    Limits, QueueReason, RepoId, RequestedHosts, Role, Task, TaskFailure, TaskId, WaitCause,
+    Limits, Priority, QueueReason, RepoId, RequestedHosts, Role, Task, TaskFailure, TaskId,
+    WaitCause,
 };
 
 /// Each lesson is added to every later task's prompt, so the oldest are dropped beyond this.
@@ -47,7 +48,8 @@ pub struct SyncError {
     pub reason: String,
 }
 
-/// A blocked action and what the agent did instead, taken from a task that was merged.
+/// Something for later tasks to know: a blocked action and what worked instead, or what a person
+/// said when they closed a pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lesson {
     /// Its number within the repository, from 1.
@@ -67,6 +69,15 @@ pub struct SlotRequest {
     pub files: Vec<String>,
     /// Whether a person wrote the task. Those tasks queue ahead of an audit's.
     pub(crate) by_person: bool,
+    /// The task's priority, which counts before who wrote it.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub(crate) priority: Priority,
+}
+
+impl SlotRequest {
+    fn rank(&self) -> (Priority, bool) {
+        (self.priority, !self.by_person)
+    }
 }
 
 /// A command for a `repo:` stream.
@@ -132,7 +143,7 @@ pub enum RepoEvent {
     Admitted { claim: SlotRequest, serial: u64 },
     /// A task gave up its slot, or its place in the queue.
     Released { task: TaskId },
-    /// A merged task added a lesson.
+    /// A merged task, or a remark on a closed one, added a lesson.
     Learnt { lesson: Lesson },
     /// A person removed a lesson.
     Forgot { number: u64 },
@@ -317,8 +328,7 @@ impl Repo {
             RepoEvent::Troubled { trouble } => self.trouble = Some(trouble),
             RepoEvent::Enqueued { claim } => {
                 self.remove_task(&claim.task);
-                let place =
-                    self.queue.partition_point(|(ahead, _)| ahead.by_person || !claim.by_person);
+                let place = self.queue.partition_point(|(ahead, _)| ahead.rank() <= claim.rank());
                 self.queue.insert(place, (claim, None));
             }
             RepoEvent::Held { task, hold } => {

@@ -42,6 +42,7 @@ impl TaskFailure {
             Some(
                 TaskEvent::Reviewed { .. }
                 | TaskEvent::ReworkAsked { .. }
+                | TaskEvent::Guided { .. }
                 | TaskEvent::ActionReviewed { .. },
             ) => None,
             // Keep the whole summary: test names often differ only by a number.

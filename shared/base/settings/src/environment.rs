@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::choose_native_strategy;
 use hedgerow_formats::Redactor;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::variables::EnvVars;
@@ -16,7 +16,7 @@ use crate::{ModelName, SettingsError};
 const GITHUB_API_URL: &str = "https://api.github.com";
 /// The first that is set wins.
 const GITHUB_TOKENS: [&str; 3] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_PAT_FOR_ACTIONS"];
-const OTHER_SECRETS: [&str; 9] = [
+const OTHER_SECRETS: [&str; 10] = [
     "GITHUB_APP_KEY",
     "GITEA_TOKEN",
     "ANTHROPIC_API_KEY",
@@ -26,6 +26,7 @@ const OTHER_SECRETS: [&str; 9] = [
     "HEDGEROW_AMQP_URL",
     "HEDGEROW_WEBHOOK_SECRET",
     "HEDGEROW_DASHBOARD_TOKEN",
+    "HEDGEROW_NOTIFY_URL",
 ];
 /// Other tools use these to sign `claude` in. hedgerow reads them only to redact them.
 const RETIRED_TOKENS: [&str; 2] = ["CLAUDE_ACCESS_TOKEN", "CLAUDE_REFRESH_TOKEN"];
@@ -47,6 +48,7 @@ pub struct Environment {
     pub claude_oauth_token: Option<SecretString>,
     pub webhook_secret: Option<SecretString>,
     pub dashboard_token: Option<SecretString>,
+    pub notify: Option<NotifyEnv>,
     pub(crate) model: Option<ModelName>,
     pub(crate) config: Option<PathBuf>,
     /// The operator's file when none is named. It need not exist.
@@ -82,6 +84,21 @@ pub struct ProviderEnv {
     pub api_key: Option<SecretString>,
     /// `None` means the provider's public address.
     pub base_url: Option<Url>,
+}
+
+/// Where to send a notice when a task needs a person.
+#[derive(Clone)]
+pub struct NotifyEnv {
+    /// All of it is secret, because a chat service's webhook has its token in the path.
+    pub url: SecretString,
+    pub format: NotifyFormat,
+}
+
+/// The shape of a notice's body.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NotifyFormat {
+    Json,
+    Slack,
 }
 
 impl Environment {
@@ -123,6 +140,7 @@ impl Environment {
             claude_oauth_token: variables.secret("CLAUDE_CODE_OAUTH_TOKEN")?,
             webhook_secret: variables.secret("HEDGEROW_WEBHOOK_SECRET")?,
             dashboard_token: variables.secret("HEDGEROW_DASHBOARD_TOKEN")?,
+            notify: notify(&variables)?,
             model: model.map_err(|problem| SettingsError::variable("HEDGEROW_MODEL", problem))?,
             config: variables.path("HEDGEROW_CONFIG"),
             default_config: None,
@@ -177,6 +195,20 @@ fn home(variables: &EnvVars) -> Result<PathBuf, SettingsError> {
             "is needed, as no data folder was found; set it to an absolute path",
         )
     })
+}
+
+fn notify(variables: &EnvVars) -> Result<Option<NotifyEnv>, SettingsError> {
+    const FORMAT: &str = "HEDGEROW_NOTIFY_FORMAT";
+    let format = match variables.text(FORMAT)?.map(|text| text.to_lowercase()).as_deref() {
+        None | Some("json") => NotifyFormat::Json,
+        Some("slack") => NotifyFormat::Slack,
+        Some(_) => return Err(SettingsError::variable(FORMAT, "must be json or slack")),
+    };
+    let url = variables.secret_url("HEDGEROW_NOTIFY_URL", &["https", "http"])?;
+    Ok(url.map(|url| {
+        variables.redactor.add(url.expose_secret());
+        NotifyEnv { url, format }
+    }))
 }
 
 fn github(variables: &EnvVars) -> Result<GitHubEnv, SettingsError> {

@@ -20,7 +20,9 @@ mod template;
 mod value;
 mod variables;
 
-pub use environment::{Environment, GitHubAuth, GitHubEnv, GiteaEnv, ProviderEnv};
+pub use environment::{
+    Environment, GitHubAuth, GitHubEnv, GiteaEnv, NotifyEnv, NotifyFormat, ProviderEnv,
+};
 pub use error::SettingsError;
 pub use file::MAX_FILE_BYTES;
 pub use money::{Prices, Usd};
@@ -29,10 +31,10 @@ pub use operator::{OperatorSettings, SettingsFlags};
 pub use protected::ProtectedPaths;
 pub use schedule::Schedule;
 pub use settings::{
-    ActionReviewSettings, ApprovalMode, AuditSettings, BudgetSettings, CleanupMode, DetectorName,
-    EngineName, EngineSettings, FleetSettings, GitSettings, LimitSettings, ModelRole,
-    ModelSettings, NetworkMode, Price, PullRequestSettings, REPO_FILE, SandboxSettings, Settings,
-    Strictness,
+    ActionReviewSettings, ApprovalMode, AuditSettings, BudgetSettings, CiSettings, CleanupMode,
+    DetectorName, EngineName, EngineSettings, FleetSettings, GitSettings, IssueSettings,
+    LimitSettings, ModelRole, ModelSettings, NetworkMode, Price, PullRequestSettings, REPO_FILE,
+    SandboxSettings, Settings, Strictness,
 };
 pub use template::TitleTemplate;
 

@@ -42,6 +42,10 @@ table! {
         audit: AuditSettings = AuditSettings::default(), by Repository;
         /// The titles, labels and cleanup of pull requests.
         pull_request: PullRequestSettings = PullRequestSettings::default(), by Repository;
+        /// How [issues](../guides/issues.md) become tasks.
+        issues: IssueSettings = IssueSettings::default();
+        /// What hedgerow may do about the forge's CI.
+        ci: CiSettings = CiSettings::default();
         /// Limits on the work for one task, and on open pull requests.
         limits: LimitSettings = LimitSettings::default(), by Repository;
         /// The review of each action that an agent proposes.
@@ -98,6 +102,28 @@ table! {
         cleanup: CleanupMode = CleanupMode::AfterMerge, by Repository;
         /// The names of CI checks that hedgerow never tries to repair.
         ignore_ci: Vec<String> = Vec::new(), by Repository;
+        /// Whether each commit gets a `Signed-off-by` line.
+        sign_off: bool = false, by Repository;
+        /// Whether a ready pull request asks its code owners, or whoever filed the task, for review.
+        request_reviews: bool = true;
+    }
+
+    /// The `[issues]` table.
+    IssueSettings {
+        /// The label with which a person with write access turns an issue into a task.
+        label: String = "hedgerow".to_owned();
+        /// Whether hedgerow keeps one issue open in the repository, which lists what needs a person,
+        /// what is queued and what was spent.
+        standing: bool = false;
+    }
+
+    /// The `[ci]` table.
+    CiSettings {
+        /// Whether a failed job is run once more before the gardener is asked to repair it.
+        rerun: bool = true;
+        /// Whether a task with the line `Allow: editing CI` may change workflows. A workflow can
+        /// read the repository's secrets, and runs before anyone has reviewed it.
+        allow_editing: bool = false;
     }
 
     /// The `[limits]` table.

@@ -96,7 +96,7 @@ impl ClaimedJob {
         // one.
         match &report {
             JobReport::ChecksFailed { summary, .. }
-            | JobReport::Unchanged { summary }
+            | JobReport::Unchanged { summary, .. }
             | JobReport::LinterGaveUp { reason: summary }
             | JobReport::Obsolete { reason: summary }
             | JobReport::Reviewed(Review { passed: false, model: None, summary, .. }) => {

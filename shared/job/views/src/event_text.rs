@@ -1,7 +1,7 @@
 //! Describes each task event in one line, for `log`, live progress and the dashboard's timeline.
 
 use hedgerow_domain::{
-    BlobId, ParsedTask, TaskEvent as Event, TaskOrigin, detector_display_name, plural,
+    Answer, BlobId, ParsedTask, TaskEvent as Event, TaskOrigin, detector_display_name, plural,
 };
 use hedgerow_formats::one_line;
 
@@ -15,6 +15,11 @@ fn describe_file(reading: &ParsedTask) -> String {
         ParsedTask::Valid(brief) => format!("\"{}\" {}", brief.title, blob(&brief.text)),
         ParsedTask::Invalid(cause) => format!("invalid. {cause}"),
     }
+}
+
+fn words(answer: &Answer) -> String {
+    let replies = answer.replies.iter().map(|reply| reply.text.as_str());
+    Vec::from_iter(answer.text.as_deref().into_iter().chain(replies)).join(" ")
 }
 
 /// Like [`describe`], but without blob hashes, for displays that link to blobs or omit them.
@@ -33,6 +38,10 @@ pub fn describe(event: &Event) -> String {
                     format!("an audit with {}", detector_display_name(&found.detector))
                 }
                 TaskOrigin::Adopted { by, .. } => format!("a pull request by {by}"),
+                TaskOrigin::Issue(issue) => {
+                    format!("issue #{}, at the request of {}", issue.number, issue.started_by)
+                }
+                TaskOrigin::Direct { by } => format!("a request by {by}"),
             };
             format!("Filed from {source}: {}", describe_file(reading))
         }
@@ -48,6 +57,7 @@ pub fn describe(event: &Event) -> String {
             plural(limits.retries, "revision"),
             plural(limits.tokens, "token")
         ),
+        Event::Prioritised { priority } => format!("Its priority is now {priority}."),
         Event::Planned { steps } => {
             format!("Planned {}: {}", plural(steps.len(), "step"), steps.join("; "))
         }
@@ -82,6 +92,21 @@ pub fn describe(event: &Event) -> String {
         ),
         Event::Pushed { commit } => format!("Pushed {}.", commit.short()),
         Event::StepUnchanged { summary } => format!("The step needed no change: {summary}"),
+        Event::ConversationSaved { checkpoint: Some(saved) } => {
+            format!("Saved the conversation {}", blob(saved))
+        }
+        Event::ConversationSaved { .. } => "The turn left no conversation to save.".to_owned(),
+        Event::Asked { question } if question.nothing_to_change => {
+            format!("The gardener found nothing to change: {}", question.text)
+        }
+        Event::Asked { question } => format!("The gardener asked: {}", question.text),
+        Event::Guided { guidance } => format!("{} said: {}", guidance.by, guidance.text),
+        Event::Continued => "The work goes on with that reply.".to_owned(),
+        Event::Answered { answer } => format!("Answered, with no change: {}", words(answer)),
+        Event::RepliesDrafted { answer } => {
+            format!("Will reply once the change passes: {}", words(answer))
+        }
+        Event::RepliesReleased => "The replies to people's requests are next posted.".to_owned(),
         Event::EvidenceGathered { evidence } => format!(
             "The evidence for {} is graded {}: {} {}",
             evidence.commit.short(),
@@ -99,6 +124,7 @@ pub fn describe(event: &Event) -> String {
         ),
         Event::StepApproved { next } => format!("Moved on to step {next}."),
         Event::Readied => "Ready for a person to merge.".to_owned(),
+        Event::ReadyAgain => "Ready again: its last review still stands.".to_owned(),
         Event::Allowed { commit, by } => {
             format!("{by} accepted the gates' objections to {}.", commit.short())
         }
@@ -111,9 +137,11 @@ pub fn describe(event: &Event) -> String {
         Event::MergeCheckSkipped { tip, reason } => {
             format!("The merge with {} could not be checked. {reason}", tip.short())
         }
+        Event::CiRerun { commit } => format!("Started the failed CI of {} again.", commit.short()),
+        Event::CiPassed => "CI passes now.".to_owned(),
         Event::ReworkAsked { rework } => format!("{} {}", rework.summary, blob(&rework.text)),
         Event::SentBack => "Sent back to the gardener.".to_owned(),
-        Event::Published { pull: None } => "There was no pull request to close.".to_owned(),
+        Event::Published { pull: None } => "There was no pull request to update.".to_owned(),
         Event::Published { pull: Some(pull) } => {
             let facts = [
                 if pull.draft { "draft" } else { "ready" }.to_owned(),
@@ -125,10 +153,17 @@ pub fn describe(event: &Event) -> String {
                 [&facts[..], &pull.labels].concat().join(", ")
             )
         }
+        Event::CommentGivenUp { reason } => format!("A comment could not be posted. {reason}"),
+        Event::Noticed { .. } => "Sent a notice that the task needs a person.".to_owned(),
         Event::FoundOpen => "Its pull request was found still open.".to_owned(),
         Event::HeadMoved { head } => {
             format!("Someone else pushed {} {}", head.commit.short(), blob(&head.patch))
         }
+        Event::BranchUpdated { head } => format!(
+            "Someone updated the branch to {}, with the same change {}",
+            head.commit.short(),
+            blob(&head.patch)
+        ),
         Event::BaseRewritten => {
             "The default branch was rewritten, and does not contain the branch's base.".to_owned()
         }
@@ -139,8 +174,14 @@ pub fn describe(event: &Event) -> String {
             blob(&replay.head.patch)
         ),
         Event::Replayed { commit } => format!("Replaced the branch with {}.", commit.short()),
-        Event::Heard { by, .. } => format!("Received a command from {by} on the pull request."),
+        Event::Heard { by, .. } => format!("Read a comment by {by}."),
         Event::CommandRefused { reason, .. } => format!("Refused the command. {reason}"),
+        Event::HelpAsked { .. } => "The command is unknown, so it gets a list of them.".to_owned(),
+        Event::Remarked { remark, mutes_rule } => {
+            let muted = if *mutes_rule { ", muting its rule" } else { "" };
+            format!("{} said on closing it{muted}: {}", remark.by, remark.text)
+        }
+        Event::Reopened => "The pull request was reopened.".to_owned(),
         Event::Merged => "Merged.".to_owned(),
         Event::Archived { commit: Some(commit) } => {
             format!("Moved the task file out of the backlog in {}.", commit.short())

@@ -10,11 +10,11 @@ impl TaskEvent {
             Self::Filed { identity, reading } => {
                 let findings = match &identity.origin {
                     TaskOrigin::Audit(findings) => Some(("findings", &findings.details)),
-                    TaskOrigin::Backlog | TaskOrigin::Adopted { .. } => None,
+                    _ => None,
                 };
-                task_file(reading).into_iter().chain(findings).collect()
+                task_file(reading).chain(findings).collect()
             }
-            Self::Reread { reading } => task_file(reading).into_iter().collect(),
+            Self::Reread { reading } => task_file(reading).collect(),
             Self::EditSetAside { text } => vec![("task file", text)],
             Self::TurnEnded { exchange, .. } => vec![("exchange", exchange)],
             Self::ActionReviewed { review } => {
@@ -35,17 +35,32 @@ impl TaskEvent {
                 let comments = pull.comments.iter().map(|comment| ("comment", comment));
                 [("pull request", &pull.body)].into_iter().chain(comments).collect()
             }
-            Self::HeadMoved { head } => vec![("diff", &head.patch)],
+            Self::HeadMoved { head } | Self::BranchUpdated { head } => vec![("diff", &head.patch)],
             Self::ReplayMade { replay } => {
                 let redo = replay.redo.iter().map(|rework| ("request", &rework.text));
                 redo.chain([("diff", &replay.head.patch)]).collect()
             }
-            Self::Waited { checkpoint, .. } => {
+            Self::Waited { checkpoint, .. } | Self::ConversationSaved { checkpoint } => {
                 checkpoint.iter().map(|saved| ("checkpoint", saved)).collect()
             }
             Self::Queued
             | Self::Held { .. }
             | Self::Admitted { .. }
+            | Self::Prioritised { .. }
+            | Self::Asked { .. }
+            | Self::Guided { .. }
+            | Self::Continued
+            | Self::Answered { .. }
+            | Self::RepliesDrafted { .. }
+            | Self::RepliesReleased
+            | Self::ReadyAgain
+            | Self::CiRerun { .. }
+            | Self::CiPassed
+            | Self::CommentGivenUp { .. }
+            | Self::Noticed { .. }
+            | Self::HelpAsked { .. }
+            | Self::Remarked { .. }
+            | Self::Reopened
             | Self::Planned { .. }
             | Self::TurnStarted { .. }
             | Self::UsedNetwork { .. }
@@ -86,11 +101,13 @@ fn details(evidence: &EvidenceRecord) -> (&'static str, &BlobId) {
     ("evidence", &evidence.details)
 }
 
-fn task_file(reading: &ParsedTask) -> Option<(&'static str, &BlobId)> {
-    match reading {
-        ParsedTask::Valid(brief) => Some(("task file", &brief.text)),
+fn task_file(reading: &ParsedTask) -> impl Iterator<Item = (&'static str, &BlobId)> {
+    let brief = match reading {
+        ParsedTask::Valid(brief) => Some(brief),
         ParsedTask::Invalid(_) => None,
-    }
+    };
+    let instructions = brief.and_then(|it| it.instructions.as_ref()).map(|it| ("instructions", it));
+    brief.map(|brief| ("task file", &brief.text)).into_iter().chain(instructions)
 }
 
 impl Task {
@@ -103,10 +120,15 @@ impl Task {
             CommentSource::Escalation { .. }
             | CommentSource::Ending { .. }
             | CommentSource::Replayed { .. }
+            | CommentSource::Question { .. }
+            | CommentSource::Replies { .. }
+            | CommentSource::Help { .. }
+            | CommentSource::Acknowledged { .. }
             | CommentSource::Refusal { .. } => None,
         });
         let pull = self.pull.iter().flat_map(|pull| pull.comments.iter().chain([&pull.body]));
-        let text = self.brief.iter().map(|brief| &brief.text);
+        let text =
+            self.brief.iter().flat_map(|brief| brief.instructions.iter().chain([&brief.text]));
         let findings = self.findings().map(|findings| &findings.details);
         let evidence = self.reviews().flat_map(|review| &review.evidence).map(|it| &it.details);
         notes.chain(evidence).chain(pull).chain(text).chain(findings).collect()

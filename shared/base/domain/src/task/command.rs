@@ -1,10 +1,10 @@
 //! The commands that a task accepts.
 
 use super::{
-    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, EvidenceRecord,
-    ParsedTask, PullRequest, QueueReason, Review, TaskKey, TaskSpec,
+    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, EvidenceRecord, Guidance,
+    ParsedTask, PersonNeed, PullRequest, QueueReason, Review, TaskKey, TaskSpec, ThreadReply,
 };
-use crate::{AttemptFailure, BlobId, CommitId, JobNumber, Limits, Spend};
+use crate::{AttemptFailure, BlobId, CommitId, JobNumber, Limits, Priority, Spend};
 
 /// A command for a `task:` stream.
 #[derive(Clone, Debug)]
@@ -29,8 +29,12 @@ pub enum TaskCommand {
     Report { job: JobNumber, report: JobReport },
     /// The result of a poll. It is refused if the task's head is no longer `head`.
     Observe { head: Option<CommitId>, observation: ForgeObservation },
-    /// A person restarts the task, with its counts reset.
-    Retry { limits: Limits, add_tokens: u64 },
+    /// A person restarts the task, with its counts reset. `note` answers its question, or guides it.
+    Retry { limits: Limits, add_tokens: u64, note: Option<Guidance> },
+    /// A person moves the task up or down the queue.
+    Prioritise(Priority),
+    /// People were sent a notice of this need. It does nothing if the need has changed since.
+    RecordNotice(PersonNeed),
     /// A person accepts the gates' objections to `head`. It is refused if that is no longer the head.
     Allow { head: Option<CommitId>, by: String },
     /// A person ends the task.
@@ -75,8 +79,15 @@ pub enum JobReport {
     Pushed,
     /// The default branch has the branch's base again.
     BaseRestored,
+    /// The turn ended with no change. What that means depends on what the turn responded to.
     Unchanged {
         summary: String,
+        replies: Vec<ThreadReply>,
+        checkpoint: Option<BlobId>,
+    },
+    Asked {
+        question: String,
+        checkpoint: Option<BlobId>,
     },
     Obsolete {
         reason: String,
@@ -100,6 +111,8 @@ pub enum JobReport {
 #[derive(Clone, Debug)]
 pub enum ForgeObservation {
     HeadMoved(BranchHead),
+    /// The head moved to a commit with the same change, on a newer base.
+    BranchUpdated(BranchHead),
     /// The head's base is no longer part of the default branch.
     BaseRewritten,
     /// The default branch has changes with which the head has not been checked.
@@ -110,28 +123,44 @@ pub enum ForgeObservation {
     Closed {
         reason: String,
     },
+    Reopened,
     /// A pull request is open for a task that has ended.
     LeftOpen,
     /// Failing CI or a conflict.
     NeedsRepair(ChangeRequest),
+    CiPassed,
+    /// The head's failed CI was started again.
+    CiRerun,
     /// A command in a comment or review by someone with write access. Each `id` is handled once.
     UserCommand {
         id: String,
         by: String,
         user_command: UserCommand,
+        /// The ids of other comments that are part of the same command.
+        also_heard: Vec<String>,
     },
 }
 
-/// What a person asks for in a comment or review on a task's pull request.
+/// What a person asks for in a comment or review on a task's pull request or issue.
 #[derive(Clone, Debug)]
 pub enum UserCommand {
     Revise(ChangeRequest),
     Retry {
         limits: Limits,
+        note: Option<Guidance>,
     },
     /// `comments_before` is how many comments hedgerow had posted when the person wrote this one.
     Allow {
         comments_before: usize,
     },
     Cancel,
+    /// A comment with no command. It counts only as the answer to an open question.
+    Reply(Guidance),
+    /// A command that hedgerow does not know.
+    Help,
+    /// What a person said when they closed the pull request.
+    ClosingRemark {
+        remark: Guidance,
+        mutes_rule: bool,
+    },
 }

@@ -1,9 +1,9 @@
-//! Turns a task's commands into events. Only this module, `reports`, `observations` and
-//! `allowance` decide what happens to a task.
+//! Turns a task's commands into events. Only this module, and those that it calls, decide
+//! what happens to a task.
 
 use super::{
-    EndReason, ParsedTask, Phase, Status, Task, TaskCommand as Command, TaskEvent as Event,
-    allowance, observations, reports,
+    ChangeRequestSource, EndReason, Guidance, ParsedTask, Phase, Status, Task,
+    TaskCommand as Command, TaskEvent as Event, allowance, observations, reports,
 };
 use crate::{Limits, Refusal, WaitCause};
 
@@ -40,7 +40,20 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> DecideResult {
             allowance::allow(task, by)?
         }
         Command::Observe { .. } | Command::Allow { .. } => return Err(Refusal::Stale),
-        Command::Retry { limits, add_tokens } => retry(task, limits, add_tokens)?,
+        Command::Retry { limits, add_tokens, note } => retry(task, limits, add_tokens, note)?,
+        Command::Prioritise(_) if task.is_over() || task.phase == Phase::Merged => {
+            let (name, status) = (task.name(), task.phase.status());
+            return Err(Refusal::Denied(format!(
+                "{name} is {status}, so it will not queue again."
+            )));
+        }
+        Command::Prioritise(priority) => {
+            Vec::from_iter((priority != task.priority()).then_some(Event::Prioritised { priority }))
+        }
+        Command::RecordNotice(need) => {
+            let is_new = task.need() == Some(need) && task.noticed != Some(need);
+            Vec::from_iter(is_new.then_some(Event::Noticed { need }))
+        }
         Command::Cancel { by } => cancel(task, &by)?,
     })
 }
@@ -105,16 +118,18 @@ fn file_gone(task: &Task) -> Vec<Event> {
     }
 }
 
-pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> DecideResult {
+pub(super) fn retry(
+    task: &Task,
+    limits: Limits,
+    add_tokens: u64,
+    note: Option<Guidance>,
+) -> DecideResult {
     let name = task.name();
     let never_pushed = task.head.is_none() && task.brief.is_some();
     let can_restart = never_pushed && task.status() == Status::Cancelled;
     if task.escalation.is_none() && !can_restart && !task.restarts_on_retry() {
         return Err(Refusal::Denied(match task.status() {
-            Status::Closed | Status::Cancelled => format!(
-                "{name} was turned down, and is not opened again. \
-                 To have it done afresh, edit its task file or add it under a new name."
-            ),
+            Status::Closed | Status::Cancelled => turned_down(task),
             Status::Invalid => format!("{name} is read again as soon as its task file changes."),
             status => format!("{name} is {status}; only an escalated task needs a retry."),
         }));
@@ -128,7 +143,37 @@ pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> DecideResul
     }
     let retried = Event::Retried { limits, add_tokens };
     let needs_slot = can_restart || (never_pushed && !task.is_over());
-    Ok([retried].into_iter().chain(needs_slot.then_some(Event::Queued)).collect())
+    let note = note.filter(|note| !note.text.trim().is_empty());
+    let review = (note.is_none() && is_judged_again(task)).then_some(Event::ReviewReopened);
+    let guided = note.map(|guidance| Event::Guided { guidance });
+    Ok([guided, Some(retried), review, needs_slot.then_some(Event::Queued)]
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+fn turned_down(task: &Task) -> String {
+    let unless = if task.is_closed() { " unless a person reopens its pull request" } else { "" };
+    let afresh = match task.issue() {
+        Some(_) => "comment `/hedgerow fix` on its issue",
+        None if task.has_file() => "edit its task file or add it under a new name",
+        None => "file it again with `hedgerow task add`",
+    };
+    let name = task.name();
+    format!(
+        "{name} was turned down, and is not opened again{unless}. To have it done afresh, {afresh}."
+    )
+}
+
+/// A person who retries may have fixed whatever failed the commit. A review says nothing about CI or
+/// a conflict, and nothing to a person who is waiting for the gardener.
+fn is_judged_again(task: &Task) -> bool {
+    task.phase == Phase::Revising
+        && matches!(task.rework_source(), None | Some(ChangeRequestSource::FailingMerge))
+        && task.rewrite.is_none()
+        && !task.is_asking()
+        && !task.has_unmet_request()
+        && task.guidance().is_none()
 }
 
 pub(super) fn cancel(task: &Task, by: &str) -> DecideResult {

@@ -5,11 +5,11 @@
 //! 1. Add a variant to [`TaskEvent`], with a doc comment. A new field of an existing event needs
 //!    `#[serde(default)]`.
 //! 2. Add the command or report that causes it to `command.rs`, and produce the event in
-//!    `decide.rs`, `reports.rs` or `observations.rs`.
+//!    `decide.rs`, `reports.rs`, `observations.rs` or a module that they call.
 //! 3. Apply it in `evolve.rs`, list its blobs in `blobs.rs`, and add it to `keeps_job` below if the
 //!    current job continues after it.
 //! 4. Give it a sentence in the `views` crate. The compiler points to the place.
-//! 5. Add its input to `tests/exploration.rs`, and run this crate's tests with
+//! 5. Add its input to `tests/inputs.rs`, and run this crate's tests with
 //!    `HEDGEROW_UPDATE_DOCS=1` to regenerate `docs/reference/events.md`.
 //! 6. Add a run that writes it to `tests/scenarios/history/freeze.rs`, and run `tests/fixtures/make`.
 //!
@@ -18,10 +18,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, EndReason, EvidenceRecord,
-    ParsedTask, PullRequest, QueueReason, Review, TaskKey,
+    ActionReviewRecord, Answer, BranchHead, BranchReplay, Change, ChangeRequest, EndReason,
+    EvidenceRecord, Guidance, ParsedTask, PersonNeed, PullRequest, Question, QueueReason, Review,
+    TaskKey,
 };
-use crate::{BlobId, CommitId, Limits, RequestedHosts, Spend, WaitCause};
+use crate::{BlobId, CommitId, Limits, Priority, RequestedHosts, Spend, WaitCause};
 
 /// An event on a `task:` stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +41,8 @@ pub enum TaskEvent {
     /// The task got a slot, and work can start. `serial` is its place in the repository's order of
     /// admission.
     Admitted { limits: Limits, serial: u64 },
+    /// A person changed the task's priority.
+    Prioritised { priority: Priority },
 
     /// A model split the task into steps.
     Planned { steps: Vec<String> },
@@ -64,6 +67,23 @@ pub enum TaskEvent {
     /// The step needed no change, because an earlier step had already done its work.
     StepUnchanged { summary: String },
 
+    /// The gardener's turn is about to stop for a person. `checkpoint` contains its conversation and
+    /// edits, if the agent can go on from them.
+    ConversationSaved { checkpoint: Option<BlobId> },
+    /// The task stopped until a person responds to the gardener.
+    Asked { question: Question },
+    /// A person answered the question, or gave a note with a retry.
+    Guided { guidance: Guidance },
+    /// The work goes on after a reply. This counts as a change that a person requested.
+    Continued,
+    /// The gardener responded to a person, and changed nothing.
+    Answered { answer: Answer },
+    /// The gardener responded to people's requests with a commit. `answer` is held back until the
+    /// change passes its review.
+    RepliesDrafted { answer: Answer },
+    /// The change passes, so the replies that were held back are next posted.
+    RepliesReleased,
+
     /// The reviewer gathered the evidence for the head commit.
     EvidenceGathered { evidence: EvidenceRecord },
     /// The reviewer's model gave no clear verdict.
@@ -74,9 +94,11 @@ pub enum TaskEvent {
     StepApproved { next: u32 },
     /// The last step passed its review. The pull request is ready for a person.
     Readied,
+    /// The task is ready again without a review, because its last verdict still stands.
+    ReadyAgain,
     /// A person accepted the gates' objections to `commit`, which is reviewed again.
     Allowed { commit: CommitId, by: String },
-    /// The head commit is reviewed again, because the task file changed after a gate refused it.
+    /// The head commit is reviewed again, after a retry, an answer or an edit to the task file.
     ReviewReopened,
     /// The default branch moved to `tip`. The ready change is next checked, merged with it.
     BaseMoved { tip: CommitId },
@@ -84,18 +106,29 @@ pub enum TaskEvent {
     MergeChecked { tip: CommitId, passed: bool },
     /// The merge with the default branch at `tip` could not be checked. The task stays ready.
     MergeCheckSkipped { tip: CommitId, reason: String },
+    /// The CI that failed on `commit` was started again.
+    CiRerun { commit: CommitId },
+    /// The CI that had sent the task back passes now.
+    CiPassed,
     /// A person, failing CI, or a change to the default branch calls for a change.
     ReworkAsked { rework: ChangeRequest },
     /// The task went back to the gardener. This counts against the limit for whatever asked last: a
     /// failed review, a person, CI or a conflict.
     SentBack,
 
-    /// The pull request was updated to match the log. `pull` is null if there was none to update.
+    /// The pull request, or else the issue, was updated to match the log. `pull` is null if there was no pull request.
     Published { pull: Option<PullRequest> },
+    /// A comment on an issue, or on a closed pull request, could not be posted and is left out.
+    CommentGivenUp { reason: String },
+    /// People were sent a notice of what the task needs.
+    Noticed { need: PersonNeed },
     /// A poll found an open pull request for a task that has ended. It is next closed.
     FoundOpen,
     /// Someone else pushed to the task's branch.
     HeadMoved { head: BranchHead },
+    /// Someone brought the branch up to date, and its change is the same. It keeps its verdict, and
+    /// the checks run again.
+    BranchUpdated { head: BranchHead },
     /// The default branch was rewritten, and no longer contains the commit that the task's branch
     /// is based on.
     BaseRewritten,
@@ -110,6 +143,13 @@ pub enum TaskEvent {
     Heard { id: String, by: String },
     /// That command was refused. A comment gives the reason.
     CommandRefused { by: String, reason: String },
+    /// That command is unknown. A comment lists the known ones.
+    HelpAsked { by: String },
+    /// A person said why they closed the pull request. If `mutes_rule` is true, audits stop proposing
+    /// the task's rule.
+    Remarked { remark: Guidance, mutes_rule: bool },
+    /// The closed pull request was reopened, and the task took a slot again.
+    Reopened,
     /// The pull request was merged.
     Merged,
     /// Cleanup finished, and the task is done. `commit` moved the task file, if one was needed.
@@ -143,6 +183,9 @@ impl TaskEvent {
         matches!(
             self,
             Self::Planned { .. }
+                | Self::Prioritised { .. }
+                | Self::Noticed { .. }
+                | Self::CiRerun { .. }
                 | Self::EditSetAside { .. }
                 | Self::TurnStarted { .. }
                 | Self::TurnEnded { .. }

@@ -1,19 +1,18 @@
 //! Applies events to a task's state. This module records decisions, and must not make any.
+//!
+//! A stored state must equal the replay of its events. So an event that has been released may clear
+//! a field that is newer than it, but must never set one.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
 use super::{
-    ActionReviewRecord, AttemptProgress, BaseRewrite, BranchHead, BranchReplay,
-    ChangeRequestSource, CommentSource, EndReason, JobProgress, MergeCheck, ParsedTask,
-    PendingPublish, Phase, ReplayedHead, RevisionCounts, Status, Task, TaskEvent as Event, TaskKey,
-    Wait,
+    AttemptProgress, BaseRewrite, ChangeRequestSource, Clarification, CommentSource, Dialogue,
+    EndReason, JobProgress, MergeCheck, ParsedTask, Phase, ReplayedHead, RevisionCounts, Status,
+    Task, TaskEvent as Event, TaskKey, Wait,
 };
 use crate::{Limits, Role, Spend, TaskId, WaitCause};
-
-const MAX_LESSONS: usize = 3;
-const MAX_FORMER_BASES: usize = 5;
 
 pub(crate) fn evolve(task: Option<Task>, event: &Event, at: Timestamp) -> Option<Task> {
     match (task, event.clone()) {
@@ -21,6 +20,10 @@ pub(crate) fn evolve(task: Option<Task>, event: &Event, at: Timestamp) -> Option
         (None, _) => None,
         (Some(mut task), owned) => {
             task.apply(owned, at);
+            task.question.take_if(|_| task.escalation.is_none());
+            if !task.notice_stands() {
+                task.noticed = None;
+            }
             if !event.keeps_job() {
                 task.job_number += 1;
                 task.progress = JobProgress::default();
@@ -66,6 +69,16 @@ impl Task {
             replayed: None,
             allowed_by: None,
             merge_check: None,
+            updated_from: None,
+            ci_rerun_of: None,
+            question: None,
+            clarifications: Vec::new(),
+            dialogue: Dialogue::default(),
+            issue_notes: Vec::new(),
+            issue_notes_posted: 0,
+            mutes_rule: false,
+            given_priority: None,
+            noticed: None,
         };
         task.read(reading);
         if task.findings().is_some_and(|findings| findings.needs_approval) {
@@ -86,6 +99,7 @@ impl Task {
                 (self.phase, self.admitted) = (Phase::Working, true);
                 (self.limits, self.serial) = (limits, serial);
             }
+            Event::Prioritised { priority } => self.given_priority = Some(priority),
 
             Event::Planned { steps } => self.plan = steps,
             Event::TurnStarted { estimate, is_turn } => {
@@ -107,11 +121,50 @@ impl Task {
             Event::Committed { change } => self.progress.committed = Some(change),
             Event::Pushed { .. } => {
                 self.changes.extend(self.progress.committed.take());
-                self.head = self.changes.last().map(|change| change.head.clone());
-                (self.phase, self.replayed, self.allowed_by) = (Phase::Reviewing, None, None);
+                self.set_head(self.changes.last().map(|change| change.head.clone()));
+                (self.phase, self.replayed) = (Phase::Reviewing, None);
+                self.end_turn();
                 self.publish(Role::Gardener, Some(before));
             }
-            Event::StepUnchanged { .. } => self.phase = Phase::Reviewing,
+            Event::StepUnchanged { .. } => {
+                self.phase = Phase::Reviewing;
+                self.end_turn();
+            }
+
+            Event::ConversationSaved { checkpoint } => {
+                (self.dialogue.conversation, self.dialogue.guidance) = (checkpoint, None);
+            }
+            Event::Asked { question } => {
+                self.stop(
+                    question.reason(),
+                    CommentSource::Question { question: question.clone() },
+                    before,
+                );
+                self.question = Some(question);
+            }
+            Event::Guided { guidance } => {
+                self.dialogue.guidance = Some(guidance.clone());
+                let question = self.question.take().map(|question| question.text);
+                self.clarifications.push(Clarification { question, guidance });
+            }
+            Event::Continued => {
+                self.escalation = None;
+                self.loops.change_requests += 1;
+                if self.is_open() {
+                    self.publish(Role::Reviewer, None);
+                }
+            }
+            Event::Answered { answer } => {
+                self.reply(None, answer);
+                self.end_turn();
+                self.publish(Role::Gardener, Some(before));
+            }
+            Event::RepliesDrafted { answer } => self.dialogue.draft = Some(answer),
+            Event::RepliesReleased => {
+                if let Some(answer) = self.dialogue.draft.take() {
+                    self.reply(self.changes.last().map(|it| it.head.commit.clone()), answer);
+                }
+            }
 
             Event::EvidenceGathered { evidence } => self.progress.evidence = Some(evidence),
             Event::VerdictUnclear => self.progress.unclear_verdicts += 1,
@@ -119,6 +172,7 @@ impl Task {
                 if !review.passed {
                     self.phase = Phase::Revising;
                 }
+                self.updated_from = None;
                 self.replayed = self.replayed.map(|_| ReplayedHead { was_ready: false });
                 let tip = review.evidence.as_ref().and_then(|it| it.merged_with.clone());
                 self.merge_check = tip.map(|tip| MergeCheck::Done { tip });
@@ -132,7 +186,15 @@ impl Task {
                 self.publish(Role::Reviewer, Some(before));
             }
             Event::StepApproved { next } => (self.phase, self.step) = (Phase::Working, next),
-            Event::Readied => self.phase = Phase::Ready,
+            Event::Readied => {
+                self.phase = Phase::Ready;
+                self.end_turn();
+            }
+            Event::ReadyAgain => {
+                (self.phase, self.escalation) = (Phase::Ready, None);
+                self.end_turn();
+                self.publish(Role::Reviewer, Some(before));
+            }
             Event::Allowed { by, .. } => {
                 (self.allowed_by, self.escalation) = (Some(by), None);
                 self.reopen_review();
@@ -143,7 +205,13 @@ impl Task {
             Event::MergeCheckSkipped { tip, reason } => {
                 self.merge_check = Some(MergeCheck::Skipped { tip, reason });
             }
+            Event::CiRerun { commit } => self.ci_rerun_of = Some(commit),
+            Event::CiPassed => {}
             Event::ReworkAsked { rework } => {
+                // The replies have to cover the new request too.
+                if matches!(rework.source, ChangeRequestSource::Person { .. }) {
+                    self.dialogue.draft = None;
+                }
                 self.phase = Phase::Revising;
                 self.notes.push(CommentSource::Rework { rework });
                 self.publish(Role::Reviewer, Some(Status::Revising));
@@ -152,10 +220,21 @@ impl Task {
 
             Event::Published { pull } => {
                 self.pull = pull.or(self.pull.take());
-                self.unpublished = None;
+                (self.unpublished, self.issue_notes_posted) = (None, self.issue_notes.len());
             }
+            Event::CommentGivenUp { .. } => {
+                (self.unpublished, self.issue_notes_posted) = (None, self.issue_notes.len());
+            }
+            Event::Noticed { need } => self.noticed = Some(need),
             Event::FoundOpen => self.publish(Role::Reviewer, None),
             Event::HeadMoved { head } => self.move_head(head),
+            Event::BranchUpdated { head } => {
+                let reviewed = self.reviewed_commit().cloned();
+                self.merge_check = Some(MergeCheck::Due { tip: head.base.clone() });
+                self.set_head(Some(head));
+                (self.updated_from, self.replayed) = (reviewed, None);
+                self.publish(Role::Reviewer, Some(before));
+            }
             Event::BaseRewritten => {
                 self.rewrite = Some(BaseRewrite::Seen);
                 self.publish(Role::Reviewer, None);
@@ -172,16 +251,27 @@ impl Task {
             }
             Event::Heard { id, .. } => drop(self.heard.insert(id)),
             Event::CommandRefused { by, reason } => {
-                self.notes.push(CommentSource::Refusal { by, reason });
-                self.publish(Role::Reviewer, None);
+                self.say(CommentSource::Refusal { by, reason }, None);
             }
-            Event::Merged => self.finish(Phase::Merged),
+            Event::HelpAsked { by } => self.say(CommentSource::Help { by }, None),
+            Event::Remarked { remark, mutes_rule } => {
+                self.mutes_rule |= mutes_rule;
+                self.say(CommentSource::Acknowledged { by: remark.by, mutes_rule }, None);
+            }
+            Event::Reopened => {
+                (self.admitted, self.mutes_rule) = (true, false);
+                self.phase = Phase::Reviewing;
+                self.publish(Role::Reviewer, Some(Status::Reviewing));
+            }
+            Event::Merged => {
+                self.mutes_rule = false;
+                self.finish(Phase::Merged);
+            }
             Event::Archived { .. } => self.finish(Phase::Done),
             Event::Ended { ending, reason } => {
                 self.finish(Phase::Ended { ending, reason: reason.clone() });
-                if ending != EndReason::Closed && self.head.is_some() {
-                    self.notes.push(CommentSource::Ending { reason });
-                    self.publish(Role::Reviewer, None);
+                if ending != EndReason::Closed && (self.head.is_some() || self.is_on_issue()) {
+                    self.say(CommentSource::Ending { reason }, None);
                 }
             }
 
@@ -217,13 +307,22 @@ impl Task {
                 self.progress.attempt = AttemptProgress::default();
             }
             Event::HandedBack { .. } => self.progress.attempt = AttemptProgress::default(),
-            Event::Escalated { reason } => self.escalate(reason, before),
+            Event::Escalated { reason } => {
+                self.stop(reason.clone(), CommentSource::Escalation { reason }, before);
+            }
             Event::PublishingFailed { reason } => {
-                (self.unpublished, self.escalation) = (None, Some(reason));
+                // The question is still open, and the forge does not show it.
+                let question = self.question.iter().map(|question| question.reason());
+                let reason = Vec::from_iter([reason].into_iter().chain(question)).join("\n\n");
+                (self.unpublished, self.escalation, self.noticed) = (None, Some(reason), None);
             }
             Event::Retried { limits, add_tokens } => {
                 if self.waits_for(WaitCause::NoModel) {
                     self.linter_gave_up = None;
+                }
+                // With nothing new to go on, the same conversation would end the same way.
+                if !self.is_asking() && self.guidance().is_none() {
+                    self.dialogue.conversation = None;
                 }
                 (self.escalation, self.limits, self.loops) =
                     (None, limits, RevisionCounts::default());
@@ -234,124 +333,5 @@ impl Task {
                 }
             }
         }
-    }
-
-    fn read(&mut self, reading: ParsedTask) {
-        match reading {
-            ParsedTask::Invalid(cause) => self.phase = Phase::Invalid { cause },
-            ParsedTask::Valid(brief) => {
-                // Once there are commits, keep the plan that they followed.
-                if self.head.is_none() {
-                    self.plan.clone_from(&brief.steps);
-                }
-                (self.brief, self.edited_text) = (Some(brief), None);
-                self.drop_gardeners_evidence();
-                if matches!(self.phase, Phase::Invalid { .. }) {
-                    self.phase = Phase::Queued { hold: None };
-                }
-            }
-        }
-    }
-
-    fn reopen_review(&mut self) {
-        self.phase = Phase::Reviewing;
-        self.drop_gardeners_evidence();
-        self.publish(Role::Reviewer, None);
-    }
-
-    /// The gates' part of it depends on the task's text, and on what a person has allowed.
-    fn drop_gardeners_evidence(&mut self) {
-        self.changes.iter_mut().for_each(|change| change.evidence = None);
-    }
-
-    fn record_action(&mut self, review: ActionReviewRecord) {
-        let attempt = &mut self.progress.attempt;
-        if !review.approved {
-            (attempt.blocks, attempt.blocks_in_a_row) =
-                (attempt.blocks + 1, attempt.blocks_in_a_row + 1);
-            attempt.blocked = Some(review.refusal());
-            return;
-        }
-        attempt.blocks_in_a_row = 0;
-        if let Some(blocked) = attempt.blocked.take_if(|_| !review.is_read)
-            && self.lessons.len() < MAX_LESSONS
-        {
-            self.lessons.push(format!("{blocked} What worked instead: {}", review.action));
-        }
-    }
-
-    fn publish(&mut self, role: Role, status: Option<Status>) {
-        self.unpublished = Some(PendingPublish { role, status });
-    }
-
-    fn current_revision_count(&mut self) -> &mut u32 {
-        match self.notes.last() {
-            Some(CommentSource::Rework { rework }) => match rework.source {
-                ChangeRequestSource::Person { .. } => &mut self.loops.change_requests,
-                ChangeRequestSource::Ci => &mut self.loops.ci_repairs,
-                ChangeRequestSource::Conflict
-                | ChangeRequestSource::FailingMerge
-                | ChangeRequestSource::Rewrite => &mut self.loops.conflict_repairs,
-            },
-            _ => &mut self.loops.retries,
-        }
-    }
-
-    fn move_head(&mut self, head: BranchHead) {
-        if self.head.is_none() {
-            // It is unknown which steps someone else's branch covers, so it is reviewed as a whole.
-            (self.phase, self.step) = (Phase::Reviewing, self.steps());
-            self.began_elsewhere = true;
-        } else if self.phase != Phase::Working {
-            self.phase = Phase::Reviewing;
-        }
-        if self.rewrite.take().is_some() {
-            self.remember_base();
-        }
-        (self.head, self.escalation, self.replayed) = (Some(head), None, None);
-        self.allowed_by = None;
-        self.publish(Role::Reviewer, None);
-    }
-
-    fn apply_replay(&mut self, BranchReplay { head, commits, redo, .. }: BranchReplay) {
-        let was_ready = self.phase == Phase::Ready || self.replayed.is_some_and(|it| it.was_ready);
-        self.replayed = Some(ReplayedHead { was_ready: was_ready && redo.is_none() });
-        if self.phase == Phase::Ready {
-            self.phase = Phase::Reviewing;
-        }
-        for change in &mut self.changes {
-            if let Some((_, new)) = commits.iter().find(|(old, _)| *old == change.head.commit) {
-                change.head.commit = new.clone();
-            }
-        }
-        // If part of the change must be redone, that change request's comment explains the replay.
-        if let Some(from) = self.commit().filter(|_| redo.is_none()).cloned() {
-            self.notes.push(CommentSource::Replayed { from, to: head.commit.clone() });
-        }
-        self.remember_base();
-        self.drop_gardeners_evidence();
-        (self.head, self.rewrite, self.allowed_by) = (Some(head), None, None);
-        self.publish(Role::Gardener, None);
-    }
-
-    fn remember_base(&mut self) {
-        let base = self.head.as_ref().map(|head| head.base.clone());
-        self.former_bases.extend(base.filter(|base| !self.former_bases.contains(base)));
-        self.former_bases.drain(..self.former_bases.len().saturating_sub(MAX_FORMER_BASES));
-    }
-
-    fn finish(&mut self, phase: Phase) {
-        (self.phase, self.rewrite) = (phase, None);
-        (self.admitted, self.escalation, self.unpublished) = (false, None, None);
-    }
-
-    fn escalate(&mut self, reason: String, before: Status) {
-        if self.is_open() {
-            self.notes.push(CommentSource::Escalation { reason: reason.clone() });
-            self.publish(Role::Reviewer, Some(before));
-        }
-        self.admitted &= self.head.is_some();
-        self.escalation = Some(reason);
-        self.rewrite = self.rewrite.map(|_| BaseRewrite::GivenUp);
     }
 }

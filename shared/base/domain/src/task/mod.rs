@@ -5,29 +5,41 @@ mod allowance;
 mod blobs;
 mod command;
 mod decide;
+mod dialogue;
+mod effects;
 mod event;
 mod evolve;
+mod need;
 mod observations;
+mod origin;
 mod reports;
 mod status;
 #[cfg(test)]
 mod tests;
+mod turn_endings;
+mod user_commands;
 mod values;
+mod verdict;
 
 use std::collections::BTreeSet;
 
 pub use command::{ForgeObservation, JobReport, TaskCommand, UserCommand};
 pub(crate) use decide::decide;
+use dialogue::Dialogue;
+pub use dialogue::{Answer, Clarification, Guidance, Question, ThreadRef, ThreadReply};
 pub use event::TaskEvent;
 pub(crate) use evolve::evolve;
 use jiff::Timestamp;
+pub use need::PersonNeed;
+pub use origin::{AuditFindings, IssueOrigin, TaskOrigin, Trust, detector_display_name};
 pub(crate) use reports::TASK_SPECIFIC_REASONS;
 use serde::{Deserialize, Serialize};
 pub use status::{LABELS, Status};
 pub use values::*;
 
 use crate::{
-    BlobId, CommitId, Job, JobKind, JobNumber, Limits, Role, SlotRequest, Spend, TaskId, WaitCause,
+    BlobId, CommitId, Job, JobKind, JobNumber, Limits, Priority, Role, SlotRequest, Spend, TaskId,
+    WaitCause,
 };
 
 pub const BRANCH_PREFIX: &str = "gardener/";
@@ -93,6 +105,33 @@ pub struct Task {
     /// Set anew by each review.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merge_check: Option<MergeCheck>,
+    /// The reviewed commit whose change the head still has, after the branch was updated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    updated_from: Option<CommitId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ci_rerun_of: Option<CommitId>,
+
+    /// Set while the task is escalated for a person's reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Question>,
+    /// Every answer and note that people have given, which add to the task's text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clarifications: Vec<Clarification>,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    dialogue: Dialogue,
+    /// Like `notes`, for the time before the task has a pull request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issue_notes: Vec<CommentSource>,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    issue_notes_posted: usize,
+    /// Whether the person who closed it asked audits to stop proposing its rule.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub mutes_rule: bool,
+    /// Takes precedence over the priority in the task's text, until that is edited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    given_priority: Option<Priority>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    noticed: Option<PersonNeed>,
 }
 
 /// What is known about a head commit that a replay produced.
@@ -211,37 +250,12 @@ impl Task {
         u32::try_from(self.plan.len()).unwrap_or(u32::MAX).max(1)
     }
 
+    pub fn priority(&self) -> Priority {
+        self.given_priority.or(self.brief.as_ref().map(|brief| brief.priority)).unwrap_or_default()
+    }
+
     pub fn token_budget(&self) -> u64 {
         self.limits.tokens.saturating_add(self.added_tokens)
-    }
-
-    pub fn findings(&self) -> Option<&AuditFindings> {
-        match &self.identity.origin {
-            TaskOrigin::Audit(findings) => Some(findings),
-            TaskOrigin::Backlog | TaskOrigin::Adopted { .. } => None,
-        }
-    }
-
-    /// Whether the task is read from a file. Otherwise its text is in the log alone.
-    pub fn has_file(&self) -> bool {
-        self.findings().is_none_or(|findings| findings.needs_approval)
-    }
-
-    /// What follows `Task:` in its commits and its description.
-    pub fn reference(&self) -> &str {
-        if self.has_file() { &self.identity.path } else { self.name() }
-    }
-
-    /// Whether the task's own pull request may add a file at its path. Release 0.1 did so for
-    /// audits too, and recorded a path for them.
-    pub fn may_add_task_file(&self) -> bool {
-        match &self.identity.origin {
-            TaskOrigin::Backlog => false,
-            TaskOrigin::Audit(findings) => {
-                !findings.needs_approval && !self.identity.path.is_empty()
-            }
-            TaskOrigin::Adopted { brings_file, .. } => *brings_file,
-        }
     }
 
     /// The gardener's record of the head commit. `None` if someone else pushed the commit, or if a
@@ -327,6 +341,16 @@ impl Task {
         self.head.is_some() && !self.is_over() && self.phase != Phase::Merged
     }
 
+    /// Whether a person closed its pull request, which they may yet reopen.
+    pub fn is_closed(&self) -> bool {
+        self.head.is_some() && matches!(self.phase, Phase::Ended { ending: EndReason::Closed, .. })
+    }
+
+    /// Whether no job would be interrupted. The check of a merge gives way to anything else.
+    fn is_idle(&self) -> bool {
+        self.job().is_none() || self.is_checking_merge()
+    }
+
     /// Whether `command` would write an event. A poller uses this to skip commands that change
     /// nothing.
     pub fn would_change(&self, command: &TaskCommand) -> bool {
@@ -363,6 +387,7 @@ impl Task {
             name: self.name().to_owned(),
             files: self.files().to_vec(),
             by_person: self.findings().is_none(),
+            priority: self.priority(),
         }
     }
 

@@ -4,11 +4,13 @@
 use super::allowance::{self, STANDS_BY};
 use super::decide::DecideResult;
 use super::observations::send_back;
-use super::{Change, CommentSource, EndReason, JobReport, Phase, Review, Task, TaskEvent as Event};
+use super::turn_endings::{self, NOTHING_TO_REVIEW};
+use super::{
+    Change, CommentSource, EndReason, JobReport, Question, Review, Task, TaskEvent as Event,
+};
 use crate::JobKind::{self, Archive, CheckMerge, Publish, Replay, Work};
 use crate::{AttemptFailure, Refusal, Spend, dollars, plural};
 
-const NOTHING_TO_REVIEW: &str = "The gardener finished with nothing to review";
 const REPEATS_REJECTED: &str = "The revision repeats the change that";
 const OUT_OF_TOKENS: &str = "The token budget is spent";
 const OUT_OF_DOLLARS: &str = "The next call would pass budget.task_usd";
@@ -67,18 +69,16 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResu
         }
         (Work, JobReport::Committed(change)) => vec![decide_commit(task, change)],
         (Work, JobReport::Pushed) => {
-            let change = progress.committed.as_ref().ok_or(Refusal::Stale)?;
-            vec![Event::Pushed { commit: change.head.commit.clone() }]
+            turn_endings::pushed(task, progress.committed.as_ref().ok_or(Refusal::Stale)?)
         }
-        (Work, JobReport::Unchanged { summary })
-            if task.phase == Phase::Working && task.step > 1 =>
-        {
-            vec![Event::StepUnchanged { summary }]
+        (Work, JobReport::Unchanged { summary, replies, checkpoint }) => {
+            turn_endings::unchanged(task, summary, &replies, checkpoint)
         }
-        (Work, JobReport::Unchanged { summary }) => vec![match task.allowable() {
-            Some(evidence) => allowance::stands_by(task, evidence, &summary),
-            None => Event::Escalated { reason: format!("{NOTHING_TO_REVIEW}. It said: {summary}") },
-        }],
+        (Work, JobReport::Asked { question, checkpoint }) => turn_endings::asked(
+            task,
+            Question { text: question, nothing_to_change: false },
+            checkpoint,
+        ),
 
         (JobKind::Review, JobReport::EvidenceGathered(evidence))
             if Some(&evidence.commit) == task.commit() =>
@@ -205,12 +205,17 @@ fn decide_review(task: &Task, review: Review) -> Vec<Event> {
     } else {
         Event::Readied
     };
-    vec![Event::Reviewed { review }, next]
+    match review.passed {
+        true => turn_endings::passed(task, Event::Reviewed { review }, next),
+        false => vec![Event::Reviewed { review }, next],
+    }
 }
 
 fn decide_failure(task: &Task, job: JobKind, failure: AttemptFailure) -> Vec<Event> {
     let (limits, progress) = (&task.limits, &task.progress);
     let give_up = |reason| match (job, task.last_tried_tip()) {
+        // Only a comment is at stake, and escalating would hide what the task really needs.
+        (Publish, _) if task.is_on_issue() || task.is_closed() => Event::CommentGivenUp { reason },
         (Publish, _) => Event::PublishingFailed { reason },
         // Nothing is known against the change, so it stays ready.
         (CheckMerge, Some(tip)) => Event::MergeCheckSkipped { tip: tip.clone(), reason },

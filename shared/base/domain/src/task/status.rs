@@ -167,6 +167,7 @@ impl Task {
             Phase::Ended { .. } => None,
             _ if self.escalation.is_some() => Some(NEEDS_HUMAN),
             _ if self.rewrite.is_some() => Some(NEEDS_REVISION),
+            Phase::Revising if self.stays_ready() => Some(REVIEW_PASSED),
             Phase::Revising => Some(NEEDS_REVISION),
             Phase::Ready => Some(REVIEW_PASSED),
             _ => None,

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, CommitId, Evidence, Grade, RepoId};
+use super::{Question, TaskOrigin, ThreadRef, ThreadReply};
+use crate::{BlobId, CommitId, Evidence, Grade, Priority, RepoId};
 
 /// The facts about a task that never change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -11,43 +12,10 @@ pub struct TaskKey {
     pub repo: RepoId,
     /// The task's name. It is unique in its repository, and is never reused.
     pub name: String,
-    /// The path of the task file. Empty for an audit's task that needs no approval, which has no
-    /// file.
+    /// The path of the task file. Empty for a task that has no file.
     pub path: String,
     /// Where the task came from.
     pub origin: TaskOrigin,
-}
-
-/// Where a task came from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum TaskOrigin {
-    /// A task file in the backlog folder.
-    Backlog,
-    /// The findings of an audit.
-    Audit(AuditFindings),
-    /// A pull request that `by` opened. `brings_file` is true if it adds the task file itself.
-    Adopted { by: String, brings_file: bool },
-}
-
-/// The findings that an audit's task has to fix.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct AuditFindings {
-    /// The detector that reported them.
-    pub detector: String,
-    /// One for each finding, to recognise it in later audits.
-    pub fingerprints: Vec<String>,
-    /// The full findings, as JSON.
-    pub details: BlobId,
-    /// Whether the linter has a safe automatic fix for every finding.
-    pub fixable: bool,
-    /// Whether the task has a file that a person must first approve in a proposal.
-    pub needs_approval: bool,
-}
-
-/// A detector's name as shown to people. Linters are known by name, but `builtin` needs explaining.
-pub fn detector_display_name(name: &str) -> &str {
-    if name == "builtin" { "hedgerow's built-in detector" } else { name }
 }
 
 /// What a task asks for: the parsed content of one version of its file.
@@ -61,6 +29,12 @@ pub struct TaskSpec {
     pub steps: Vec<String>,
     /// The files that it names, relative to the repository.
     pub files: Vec<String>,
+    /// The part of `text` that people with write access wrote, if others wrote the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<BlobId>,
+    /// The priority that the text gives the task.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub priority: Priority,
 }
 
 /// The result of parsing a task file.
@@ -126,6 +100,15 @@ pub struct Change {
     /// The evidence, if the gardener gathered it for this very commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<EvidenceRecord>,
+    /// A title for the whole change as it stands with this commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The gardener's words for this commit alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit_message: Option<String>,
+    /// The gardener's replies in the threads that asked for this commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replies: Vec<ThreadReply>,
 }
 
 /// The evidence that was gathered for one commit.
@@ -231,6 +214,19 @@ pub struct ChangeRequest {
     pub summary: String,
     /// The full request, which the gardener is given.
     pub text: BlobId,
+    /// The threads of review comments that are part of it. Each gets a reply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<ThreadRef>,
+    /// Whether nothing was said outside those threads.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub in_threads_only: bool,
+}
+
+impl ChangeRequest {
+    /// A request with no threads.
+    pub fn new(source: ChangeRequestSource, summary: String, text: BlobId) -> Self {
+        Self { source, summary, text, threads: Vec::new(), in_threads_only: false }
+    }
 }
 
 /// Who or what asked for a change.
@@ -274,7 +270,7 @@ pub struct BranchReplay {
     pub lost: Option<String>,
 }
 
-/// Something in a task's history that gets a comment on its pull request.
+/// Something in a task's history that may get a comment on its pull request or issue.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum CommentSource {
@@ -284,6 +280,10 @@ pub enum CommentSource {
     Ending { reason: String },
     Replayed { from: CommitId, to: CommitId },
     Refusal { by: String, reason: String },
+    Question { question: Question },
+    Replies { commit: Option<CommitId>, text: Option<String>, replies: Vec<ThreadReply> },
+    Help { by: String },
+    Acknowledged { by: String, mutes_rule: bool },
 }
 
 /// A task's pull request, as it was last published.

@@ -2,8 +2,8 @@
 
 use regex::Captures;
 
-use crate::pattern;
 use crate::text::single_spaced;
+use crate::{Priority, pattern};
 
 const FRONT_MATTER: &str =
     r"(?s)\A(?:---|\+\+\+)\n(?:\n|#[^\n]*\n)*([\w-]+ *[:=].*?)\n(?:---|\+\+\+|\.\.\.)\n";
@@ -18,6 +18,13 @@ pub(super) fn split(text: &str) -> (String, &str) {
     let entries = pattern!(LIST).replace_all(&found[1], one_item_per_line);
     let markdown = entries.lines().map(as_markdown).collect::<Vec<_>>().join("\n");
     (markdown, &text[found.get_match().end()..])
+}
+
+/// Reads what [`split`] made of the front matter. Files that were written for other tools have
+/// other scales, so an unknown value is not an error.
+pub(super) fn priority(markdown: &str) -> Priority {
+    let found = pattern!(r#"(?im)^## priority\n["']?(\w+)"#).captures(markdown);
+    found.and_then(|found| found[1].parse().ok()).unwrap_or_default()
 }
 
 fn one_item_per_line(list: &Captures) -> String {

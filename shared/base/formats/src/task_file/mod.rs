@@ -8,6 +8,7 @@ mod normalise;
 mod outline;
 mod para_trailer;
 
+use crate::Priority;
 use crate::decode::{DecodeError, decode};
 use crate::paths::subject;
 use crate::text::one_line;
@@ -31,6 +32,7 @@ pub struct TaskFile {
     pub steps: Vec<String>,
     /// Relative to the repository, with forward slashes.
     pub files: Vec<String>,
+    pub priority: Priority,
 }
 
 /// Why a task file can't be used. The message leaves naming the file to the caller.
@@ -64,6 +66,7 @@ impl TaskFile {
         }
         let text = normalise::normalise(&decode(bytes)?)?;
         let (front, body) = front_matter::split(&text);
+        let priority = front_matter::priority(&front);
         let (front, body) = (TaskOutline::of(&front), TaskOutline::of(body));
         let title = front.stated_title.or(body.stated_title).or(body.first_words);
         if title.is_none() && !body.has_content {
@@ -76,6 +79,7 @@ impl TaskFile {
             criteria: within("criteria", MAX_CRITERIA, [front.criteria, body.criteria].concat())?,
             steps: within("steps", MAX_STEPS, [front.steps, body.steps].concat())?,
             files: within("files", MAX_FILES, files)?,
+            priority,
             text,
         })
     }

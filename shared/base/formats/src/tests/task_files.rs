@@ -297,3 +297,15 @@ fn a_file_with_a_generic_stem_is_named_after_its_folder() {
         TaskFile::parse(&format!("{BACKLOG_DIR}/add-export/tasks.md"), b"## Steps\n1. a");
     assert_eq!(untitled.unwrap().title, "add export");
 }
+
+#[test]
+fn only_front_matter_gives_a_priority_and_another_tools_scale_is_normal() {
+    for (text, priority) in [
+        (PARSER, Priority::High),
+        ("+++\nPriority = \"LOW\" # for now\n+++\nFix it.\n", Priority::Low),
+        ("---\npriority: P2\n---\nFix it.\n", Priority::Normal),
+        ("# Fix it\n\n## Priority\nhigh\n", Priority::Normal),
+    ] {
+        assert_eq!(task(text).priority, priority, "{text}");
+    }
+}

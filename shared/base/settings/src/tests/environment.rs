@@ -57,6 +57,15 @@ fn the_redactor_knows_every_secret() {
 }
 
 #[test]
+fn the_whole_address_for_notices_is_a_secret() {
+    let url = "http://localhost/services/T1/token";
+    let variables = [("HEDGEROW_NOTIFY_URL", url), ("HEDGEROW_NOTIFY_FORMAT", "Slack")];
+    let environment = environment(&variables).unwrap();
+    assert_eq!(environment.redactor().redact(url), "[redacted]");
+    assert_eq!(environment.notify.unwrap().format, crate::NotifyFormat::Slack);
+}
+
+#[test]
 fn a_stock_password_is_redacted_only_within_its_url() {
     let url = "postgres://app:hedgerow@localhost/app";
     let redactor = environment(&[("HEDGEROW_DATABASE_URL", url)]).unwrap().redactor();
@@ -73,6 +82,8 @@ fn a_wrong_variable_is_named_and_its_value_is_not() {
         (&[("GITHUB_APP_ID", "app"), ("GITHUB_APP_KEY", "hidden")], "a number"),
         (&[("GITEA_TOKEN", "hidden"), ("GITEA_TOKEN_FILE", "a")], "both set"),
         (&[("GITEA_TOKEN_FILE", "no-such-file")], "GITEA_TOKEN_FILE at no-such-file"),
+        (&[("HEDGEROW_NOTIFY_URL", "localhost/hidden")], "HEDGEROW_NOTIFY_URL must be a URL"),
+        (&[("HEDGEROW_NOTIFY_FORMAT", "xml")], "must be json or slack"),
         (&[("HEDGEROW_MODEL", "gpt")], "HEDGEROW_MODEL must be"),
     ] {
         let message = environment(variables).expect_err(words).to_string();

@@ -78,7 +78,14 @@ fn file_in(repo: &RepoId, name: &str) -> Command {
 
 pub(crate) fn spec(title: &str, steps: usize) -> ParsedTask {
     let (text, steps) = (BlobId::of(b""), vec!["step".into(); steps]);
-    ParsedTask::Valid(TaskSpec { title: title.into(), text, steps, files: vec![] })
+    ParsedTask::Valid(TaskSpec {
+        title: title.into(),
+        text,
+        steps,
+        files: vec![],
+        instructions: None,
+        priority: hedgerow_domain::Priority::Normal,
+    })
 }
 
 pub(crate) fn file_as(repo: &RepoId, name: &str, reading: ParsedTask) -> Command {
@@ -91,7 +98,18 @@ pub(crate) fn change(commit: &str) -> Change {
     let (base, patch) = (CommitId::synthetic("base"), BlobId::of(commit.as_bytes()));
     let head = BranchHead { commit: CommitId::synthetic(commit), base, patch };
     let (author, summary, check_output) = (ChangeAuthor::Model, String::new(), BlobId::of(b""));
-    Change { head, author, summary, checks: vec![], check_output, remarks: vec![], evidence: None }
+    Change {
+        head,
+        author,
+        summary,
+        checks: vec![],
+        check_output,
+        remarks: vec![],
+        evidence: None,
+        title: None,
+        commit_message: None,
+        replies: vec![],
+    }
 }
 
 pub(crate) fn reviewed(commit: CommitId, passed: bool) -> JobReport {

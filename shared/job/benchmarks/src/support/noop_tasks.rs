@@ -25,8 +25,14 @@ pub async fn add_repo(store: &Store, name: &str) -> Result<RepoId> {
 
 pub fn file(repo: &RepoId, name: String) -> Command {
     let (id, text) = (TaskId::of(repo, &name), BlobId::of(b""));
-    let brief =
-        TaskSpec { title: format!("Do {name}"), text, steps: Vec::new(), files: Vec::new() };
+    let brief = TaskSpec {
+        title: format!("Do {name}"),
+        text,
+        steps: Vec::new(),
+        files: Vec::new(),
+        instructions: None,
+        priority: hedgerow_domain::Priority::Normal,
+    };
     let path = format!("{}/{name}.md", hedgerow_formats::BACKLOG_DIR);
     let identity = TaskKey { repo: repo.clone(), name, path, origin: TaskOrigin::Backlog };
     Command::task(&id, TaskCommand::File { identity, reading: ParsedTask::Valid(brief) })
@@ -47,6 +53,9 @@ pub fn result(task: &Task) -> Vec<Command> {
                 text: blob,
                 model: None,
                 evidence: None,
+                title: None,
+                commit_message: None,
+                replies: vec![],
             })
         })),
         JobKind::Archive => vec![JobReport::Archived { commit: None }],

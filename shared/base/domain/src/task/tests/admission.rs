@@ -47,7 +47,7 @@ fn a_task_that_stops_with_no_pull_request_gives_its_slot_back_and_queues_for_it_
     assert_eq!((world.task("a").status(), world.task("a").spent.tokens), (Status::Queued, 0));
     world.report("b", needs_person(""));
     assert_eq!(statuses(&world, &["a", "b"]), [Status::Working, Status::Escalated]);
-    world.send("b", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    world.send("b", retry()).unwrap();
     assert_eq!(world.task("b").status(), Status::Queued);
 }
 
@@ -76,4 +76,23 @@ fn any_number_of_requests_for_one_slot_start_one_audit() {
     let report = AuditReport::Finished { outcome, tasks: vec![], proposal_branch: None };
     send(AuditCommand::Report { job: 1, report });
     assert_eq!([0, 1].map(|after| send(AuditCommand::Request { after })), [0, 1]);
+}
+
+#[test]
+fn the_queue_is_in_order_of_priority_and_a_person_can_change_it() {
+    let mut world = one_slot();
+    for (name, priority) in
+        [("low", Priority::Low), ("high", Priority::High), ("raised", Priority::Low)]
+    {
+        world.file(name, TaskSpec { priority, ..brief(0, &[]) });
+    }
+    world.send("raised", TaskCommand::Prioritise(Priority::High)).unwrap();
+    for name in ["a", "high", "raised", "b", "low"] {
+        assert_eq!(world.task(name).status(), Status::Working, "{name}");
+        world.send(name, TaskCommand::Cancel { by: "ann".into() }).unwrap();
+    }
+    assert!(matches!(
+        world.send("b", TaskCommand::Prioritise(Priority::High)),
+        Err(Refusal::Denied(_))
+    ));
 }

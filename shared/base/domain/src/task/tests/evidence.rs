@@ -46,13 +46,8 @@ fn allow(world: &mut Streams) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn comment(world: &mut Streams, id: &str, user_command: UserCommand) {
-    let (id, by) = (id.into(), "ann".into());
-    world.observe("t", ForgeObservation::UserCommand { id, by, user_command });
-}
-
 fn job(world: &Streams) -> Option<JobKind> {
-    world.task("t").job().map(|job| job.kind)
+    world.job("t")
 }
 
 #[test]
@@ -75,7 +70,7 @@ fn evidence_outlasts_an_outage_and_a_crash_but_not_its_commit() {
 
 #[test]
 fn a_gardener_that_stands_by_its_change_asks_a_person_at_once() {
-    let unchanged = JobReport::Unchanged { summary: "It is needed".into() };
+    let unchanged = unchanged("It is needed");
     for answer in [unchanged, JobReport::Committed(repeat_of_a("b"))] {
         let mut world = disputed();
         world.report("t", answer);
@@ -109,7 +104,7 @@ fn allow_covers_one_commit_and_costs_no_revision() {
         push(&mut world, Change { evidence: Some(evidence(&id("a"), true)), ..change("a") });
         world.report("t", JobReport::Reviewed(objection_to("a")));
         if is_escalated {
-            world.report("t", JobReport::Unchanged { summary: String::new() });
+            world.report("t", unchanged(""));
         }
         allow(&mut world).unwrap();
         let task = world.task("t").clone();
@@ -150,15 +145,15 @@ fn a_comment_does_not_cover_a_commit_that_came_after_it() {
     push(&mut world, change("b"));
     world.report("t", JobReport::Reviewed(objection_to("b")));
     let working = world.task("t").clone();
-    comment(&mut world, "old", UserCommand::Allow { comments_before: 1 });
+    world.comment("t", "old", UserCommand::Allow { comments_before: 1 });
     assert_eq!(world.task("t"), &working, "the refusal waits for the job to end");
 
-    world.report("t", JobReport::Unchanged { summary: String::new() });
-    comment(&mut world, "old", UserCommand::Allow { comments_before: 1 });
+    world.report("t", unchanged(""));
+    world.comment("t", "old", UserCommand::Allow { comments_before: 1 });
     let task = world.task("t");
     assert!(matches!(task.notes.last(), Some(CommentSource::Refusal { .. })));
     assert_eq!((task.status(), task.allowed_by()), (Status::Escalated, None));
-    comment(&mut world, "new", UserCommand::Allow { comments_before: 2 });
+    world.comment("t", "new", UserCommand::Allow { comments_before: 2 });
     assert_eq!(world.task("t").allowed_by(), Some("ann"));
 }
 
@@ -169,9 +164,9 @@ fn a_comment_does_not_cover_what_a_later_review_of_the_same_commit_found() {
     world.send("t", TaskCommand::Reread(ParsedTask::Valid(edit))).unwrap();
     world.publish("t");
     world.report("t", JobReport::Reviewed(objection_to("a")));
-    comment(&mut world, "old", UserCommand::Allow { comments_before: 1 });
+    world.comment("t", "old", UserCommand::Allow { comments_before: 1 });
     assert_eq!(world.task("t").allowed_by(), None);
-    comment(&mut world, "new", UserCommand::Allow { comments_before: 2 });
+    world.comment("t", "new", UserCommand::Allow { comments_before: 2 });
     assert_eq!(world.task("t").allowed_by(), Some("ann"));
 }
 
@@ -179,10 +174,9 @@ fn a_comment_does_not_cover_what_a_later_review_of_the_same_commit_found() {
 fn an_edited_task_file_has_the_same_commit_judged_again_before_or_after_the_retry() {
     let edit = TaskSpec { text: blob("Allow: suppressing lints"), ..brief(0, &[]) };
     let edit = TaskCommand::Reread(ParsedTask::Valid(edit));
-    let retry = TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 };
-    for commands in [[edit.clone(), retry.clone()], [retry, edit]] {
+    for commands in [[edit.clone(), retry()], [retry(), edit]] {
         let mut world = disputed();
-        world.report("t", JobReport::Unchanged { summary: String::new() });
+        world.report("t", unchanged(""));
         commands.into_iter().for_each(|command| world.send("t", command).unwrap());
         world.publish("t");
         assert_eq!(job(&world), Some(JobKind::Review));
@@ -195,7 +189,7 @@ fn a_retry_gives_the_linter_another_turn_while_there_is_no_model() {
     world.file("t", brief(0, &[]));
     world.report("t", JobReport::LinterGaveUp { reason: "No test runs it.".into() });
     world.report("t", waiting(WaitCause::NoModel));
-    world.send("t", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    world.send("t", retry()).unwrap();
     let task = world.task("t");
     assert_eq!((&task.linter_gave_up, task.status()), (&None, Status::Working));
 }
@@ -265,6 +259,6 @@ fn a_persons_request_does_not_wait_for_the_check_of_a_merge() {
     let mut world = ready();
     move_base(&mut world, "one");
     let request = rework(ChangeRequestSource::Person { name: "ann".into() });
-    comment(&mut world, "1", UserCommand::Revise(request));
+    world.comment("t", "1", UserCommand::Revise(request));
     assert_eq!(job(&world), Some(JobKind::Work));
 }

@@ -2,200 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use self::InputSource::{Outside, Unattended};
+use super::inputs::InputSource::Unattended;
+use super::inputs::*;
 use super::*;
-
-const LIMITS: Limits = Limits {
-    open_prs: 1,
-    retries: 2,
-    debug_attempts: 1,
-    turns: 2,
-    ci_repairs: 1,
-    conflict_repairs: 1,
-    change_requests: 1,
-    // Unlimited, so that the other limits must end every loop.
-    tokens: u64::MAX,
-    micro_usd: None,
-    blocks_in_a_row: 2,
-    blocks: 2,
-    unclear_verdicts: 2,
-    timeouts: 2,
-    crashes: 2,
-};
-
-#[derive(Clone, Copy, PartialEq)]
-enum InputSource {
-    /// Inputs from a model, a check, CI or a dying worker. No sequence of these may be endless.
-    Unattended,
-    /// Inputs from people and outages. A task may wait on these indefinitely.
-    Outside,
-}
-
-type Input = (InputSource, TaskCommand);
-
-fn reports(
-    task: &Task,
-    source: InputSource,
-    reports: Vec<JobReport>,
-) -> impl Iterator<Item = Input> {
-    let job = task.job_number;
-    reports.into_iter().map(move |report| (source, TaskCommand::Report { job, report }))
-}
-
-fn replay(redo: bool, lost: bool) -> BranchReplay {
-    let redo = redo.then(|| rework(ChangeRequestSource::Rewrite));
-    BranchReplay { head: head("replay"), commits: vec![], redo, lost: lost.then(String::new) }
-}
-
-/// A default branch that is rewritten or restored at any moment, also under an escalation.
-fn rewrite_inputs(task: &Task) -> Vec<Input> {
-    let saw = |observation| TaskCommand::Observe { head: task.commit().cloned(), observation };
-    let outside = [
-        saw(ForgeObservation::BaseRewritten),
-        saw(ForgeObservation::HeadMoved(head("theirs"))),
-        saw(ForgeObservation::Merged),
-        TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
-        TaskCommand::Cancel { by: String::new() },
-        TaskCommand::FileGone,
-    ];
-    let mut unattended = vec![JobReport::BaseRestored, crashed()];
-    if task.progress.replay.is_none() {
-        unattended.extend([false, true].map(|lost| JobReport::ReplayMade(replay(true, lost))));
-    }
-    (outside.into_iter().map(|command| (Outside, command)))
-        .chain(reports(task, Outside, vec![waiting(WaitCause::Rewound), JobReport::Resumed]))
-        .chain(reports(task, Unattended, unattended))
-        .chain(results(task))
-        .collect()
-}
-
-/// Every input that ends a job, whether or not it suits the state.
-fn results(task: &Task) -> Vec<Input> {
-    let (current, text) = (CommitId::synthetic("head"), String::new);
-    let mut all = vec![
-        JobReport::Pushed,
-        JobReport::Unchanged { summary: text() },
-        JobReport::Obsolete { reason: text() },
-        JobReport::Reviewed(review(&current, true)),
-        JobReport::Reviewed(review(&current, false)),
-        JobReport::Published(Some(pull())),
-        JobReport::Archived { commit: None },
-        JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: text() }),
-    ];
-    all.extend(task.progress.committed.is_none().then(|| JobReport::Committed(change("next"))));
-    all.extend(task.progress.replay.is_none().then(|| JobReport::ReplayMade(replay(false, false))));
-    let admit = (Unattended, TaskCommand::Admit { limits: LIMITS, serial: 1 });
-    reports(task, Unattended, all).chain([admit]).collect()
-}
-
-/// Everything that can happen within a job.
-fn job_inputs(task: &Task) -> Vec<Input> {
-    let text = String::new;
-    let unattended = vec![
-        JobReport::Planned { steps: vec![text(), text()] },
-        JobReport::TurnStarted { estimate: CALL, is_turn: true },
-        turn_ended(false),
-        action("", false),
-        JobReport::ChecksFailed { summary: text(), output: blob("") },
-        JobReport::VerdictUnclear,
-        JobReport::AttemptFailed(AttemptFailure::Crashed { reason: text() }),
-        JobReport::AttemptFailed(AttemptFailure::TimedOut { reason: text() }),
-    ];
-    let outside = vec![
-        turn_ended(true),
-        JobReport::AttemptFailed(AttemptFailure::HandedBack { reason: text() }),
-    ];
-    let within = reports(task, Unattended, unattended).chain(reports(task, Outside, outside));
-    within.chain(results(task)).chain([(Outside, TaskCommand::Cancel { by: text() })]).collect()
-}
-
-/// Everything that people and the forge can do, at any moment.
-fn forge_inputs(task: &Task) -> Vec<Input> {
-    let saw = |observation| TaskCommand::Observe { head: task.commit().cloned(), observation };
-    let asked = |user_command| {
-        saw(ForgeObservation::UserCommand { id: String::new(), by: String::new(), user_command })
-    };
-    let outside = [
-        saw(ForgeObservation::HeadMoved(head("theirs"))),
-        saw(ForgeObservation::Merged),
-        saw(ForgeObservation::Closed { reason: String::new() }),
-        saw(ForgeObservation::LeftOpen),
-        asked(UserCommand::Revise(rework(ChangeRequestSource::Person { name: String::new() }))),
-        asked(UserCommand::Retry { limits: LIMITS }),
-        asked(UserCommand::Cancel),
-        TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
-        TaskCommand::Cancel { by: String::new() },
-        TaskCommand::Reread(ParsedTask::Valid(brief(2, &[]))),
-        TaskCommand::Reread(ParsedTask::Invalid(String::new())),
-        TaskCommand::FileGone,
-        TaskCommand::Supersede { reason: String::new() },
-    ];
-    let broken = [ChangeRequestSource::Ci, ChangeRequestSource::Conflict]
-        .map(|source| saw(ForgeObservation::NeedsRepair(rework(source))));
-    (outside.into_iter().map(|command| (Outside, command)))
-        .chain(broken.map(|command| (Unattended, command)))
-        .chain(reports(task, Outside, vec![waiting(WaitCause::NoModel), JobReport::Resumed]))
-        .chain(results(task))
-        .collect()
-}
-
-/// A gate's objections, and people who settle them at any moment.
-fn allow_inputs(task: &Task) -> Vec<Input> {
-    let (current, by) = (task.commit().cloned(), String::new);
-    let saw = |observation| TaskCommand::Observe { head: current.clone(), observation };
-    let asked = |comments_before| {
-        let user_command = UserCommand::Allow { comments_before };
-        saw(ForgeObservation::UserCommand { id: String::new(), by: by(), user_command })
-    };
-    let edited = TaskSpec { text: blob("edited"), ..brief(0, &[]) };
-    let outside = [
-        TaskCommand::Allow { head: current.clone(), by: by() },
-        asked(0),
-        asked(usize::MAX),
-        saw(ForgeObservation::HeadMoved(head("theirs"))),
-        saw(ForgeObservation::BaseRewritten),
-        TaskCommand::Reread(ParsedTask::Valid(edited)),
-        TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
-        TaskCommand::Cancel { by: by() },
-    ];
-    let refused = evidence(&CommitId::synthetic("head"), true);
-    let failed = Review { evidence: Some(refused.clone()), ..review(&refused.commit, false) };
-    let unattended = vec![JobReport::EvidenceGathered(refused), JobReport::Reviewed(failed)];
-    (outside.into_iter().map(|command| (Outside, command)))
-        .chain(reports(task, Unattended, unattended))
-        .chain(results(task))
-        .collect()
-}
-
-/// A default branch that moves at any moment, and whatever can happen during the check of a merge.
-fn merge_inputs(task: &Task) -> Vec<Input> {
-    let saw = |observation| TaskCommand::Observe { head: task.commit().cloned(), observation };
-    let [tip, next] = ["tip", "next tip"].map(CommitId::synthetic);
-    let person = ChangeRequestSource::Person { name: String::new() };
-    let (id, by, user_command) =
-        (String::new(), String::new(), UserCommand::Revise(rework(person)));
-    let outside = [
-        saw(ForgeObservation::BaseMoved { tip: tip.clone() }),
-        saw(ForgeObservation::BaseMoved { tip: next }),
-        saw(ForgeObservation::HeadMoved(head("theirs"))),
-        saw(ForgeObservation::Merged),
-        saw(ForgeObservation::UserCommand { id, by, user_command }),
-        TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
-        TaskCommand::Cancel { by: String::new() },
-    ];
-    let checked = [None, Some(rework(ChangeRequestSource::FailingMerge))]
-        .map(|repair| JobReport::MergeChecked { tip: tip.clone(), repair });
-    let (mut unattended, mut waits) = (checked.to_vec(), vec![]);
-    if task.is_checking_merge() {
-        unattended.push(crashed());
-        waits.push(waiting(WaitCause::Setup));
-    }
-    (outside.into_iter().map(|command| (Outside, command)))
-        .chain(reports(task, Outside, waits))
-        .chain(reports(task, Unattended, unattended))
-        .chain(results(task))
-        .collect()
-}
 
 fn step(task: &Task, command: &TaskCommand) -> Option<(Task, Vec<TaskEvent>)> {
     let events =
@@ -208,12 +17,9 @@ fn step(task: &Task, command: &TaskCommand) -> Option<(Task, Vec<TaskEvent>)> {
 /// state.
 fn forget_history(mut task: Task) -> Task {
     (task.job_number, task.spent) = (0, Spend::default());
-    // Of the reviews, only an objection to the head affects a decision.
-    let latest = task.commit().and_then(|head| task.review_of(head));
-    let objection = latest.filter(|review| review.allowable().is_some()).cloned();
-    let note =
-        objection.map(|review| CommentSource::Review { review, round: 1, step: 1, retries: 0 });
-    (task.changes, task.notes, task.lessons) = (vec![], Vec::from_iter(note), vec![]);
+    (task.notes, task.updated_from) = (decisive_notes(&task), None);
+    (task.changes, task.lessons, task.clarifications) = (vec![], vec![], vec![]);
+    (task.issue_notes, task.issue_notes_posted) = (vec![], 0);
     task.heard.clear();
     task.former_bases.clear();
     task.head = task.head.map(|_| head("head"));
@@ -222,6 +28,24 @@ fn forget_history(mut task: Task) -> Task {
         reason.clear();
     }
     task
+}
+
+/// The fewest notes that lead to the same decisions: a pass that stands or an objection to the head,
+/// an open request, and what the current revision responds to.
+fn decisive_notes(task: &Task) -> Vec<CommentSource> {
+    let commit = CommitId::synthetic("head");
+    let reviewed = |review, step| CommentSource::Review { review, round: 1, step, retries: 0 };
+    let asked = |source| CommentSource::Rework { rework: rework(source) };
+    let pass = task.passed_step().map(|step| reviewed(review(&commit, true), step));
+    let request = (!task.open_requests().is_empty()).then(|| asked(person()));
+    let latest = task.commit().and_then(|head| task.review_of(head));
+    let objection = latest.filter(|review| review.allowable().is_some()).cloned();
+    let rejection = (request.is_some() && pass.is_none()).then(|| review(&commit, false));
+    let failure = objection.or(rejection).map(|review| reviewed(review, 1));
+    let source = task.rework_source().filter(|source| **source != person() || pass.is_none());
+    let answered = (source == Some(&person()) && request.is_none())
+        .then(|| CommentSource::Replies { commit: None, text: None, replies: vec![] });
+    [pass, request, failure, source.cloned().map(asked), answered].into_iter().flatten().collect()
 }
 
 fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: &[TaskEvent]) {
@@ -246,8 +70,12 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
     }
     if after.phase == Phase::Ready && before.phase != Phase::Ready {
         let passed = |event: &TaskEvent| matches!(event, TaskEvent::Reviewed { review } if review.passed && Some(&review.commit) == after.commit());
+        let is_same_change = before.commit() == after.commit()
+            || events.iter().any(|event| matches!(event, TaskEvent::BranchUpdated { .. }));
+        let had_passed = is_same_change && before.passed_step() == Some(before.steps());
+        assert!(after.open_requests().is_empty(), "a request is dropped: {}", context());
         assert!(
-            events.iter().any(passed) && after.step == after.steps(),
+            (events.iter().any(passed) || had_passed) && after.step == after.steps(),
             "ready without a passed review: {}",
             context()
         );
@@ -276,6 +104,12 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
         let is_kept = after.status() == Status::Ready && after.unpublished.is_none();
         assert!(is_kept, "an unchecked merge is held against the change: {}", context());
     }
+    if !before.open_requests().is_empty() && after.open_requests().is_empty() {
+        let replies = |event: &TaskEvent| {
+            matches!(event, TaskEvent::Answered { .. } | TaskEvent::RepliesReleased)
+        };
+        assert!(events.iter().any(replies), "a request gets no reply: {}", context());
+    }
     assert!(after.step >= before.step, "an approved step is redone: {}", context());
     assert!(after.loops.retries <= LIMITS.retries, "{}", context());
 }
@@ -290,6 +124,8 @@ fn check_state(task: &Task, inputs: &[Input]) {
     );
     assert!(!task.is_open() || task.admitted, "an open pull request holds no slot: {task:#?}");
     assert!(!(task.is_over() && task.admitted), "an ended task holds a slot: {task:#?}");
+    assert!(task.wants_draft() || task.has_passed(), "not a draft, and not passed: {task:#?}");
+    assert!(task.question.is_none() || task.escalation.is_some(), "{task:#?}");
 
     if task.rewrite.is_some() {
         let job = task.job().map(|job| job.kind);
@@ -319,8 +155,11 @@ struct Graph {
 
 impl Graph {
     fn explore(inputs: fn(&Task) -> Vec<Input>) -> Self {
-        let filed =
-            TaskEvent::Filed { identity: identity("t"), reading: ParsedTask::Valid(brief(0, &[])) };
+        Self::explore_from(identity("t"), inputs)
+    }
+
+    fn explore_from(identity: TaskKey, inputs: fn(&Task) -> Vec<Input>) -> Self {
+        let filed = TaskEvent::Filed { identity, reading: ParsedTask::Valid(brief(0, &[])) };
         let first = task::evolve(None, &filed, Timestamp::UNIX_EPOCH).unwrap();
         let (mut numbers, mut states, mut edges) =
             (HashMap::from([(first.clone(), 0)]), vec![first], vec![]);
@@ -438,4 +277,23 @@ fn a_task_is_ready_during_the_check_of_its_merge_and_repairs_run_out() {
     let checking = graph.states.iter().filter(|task| task.is_checking_merge());
     let shown: HashSet<_> = checking.map(|task| (task.status(), task.wants_draft())).collect();
     assert_eq!(shown, [(Status::Ready, false)].into());
+}
+
+#[test]
+fn every_request_gets_a_reply_and_only_a_person_keeps_a_conversation_going() {
+    let graph = Graph::explore_from(issue_identity("t"), dialogue_inputs);
+    graph.assert_unattended_work_ends();
+    graph.assert_no_dead_end();
+    let asking = graph.states.iter().filter(|task| task.is_asking());
+    let places: HashSet<_> = asking.map(|task| (task.head.is_some(), task.step)).collect();
+    assert_eq!(places, [(false, 1), (true, 1), (true, 2)].into());
+}
+
+#[test]
+fn a_task_comes_back_from_failing_ci_or_a_closing_only_with_a_verdict_and_a_slot() {
+    let graph = Graph::explore(return_inputs);
+    graph.assert_unattended_work_ends();
+    graph.assert_no_dead_end();
+    assert!(graph.states.iter().any(|task| task.is_held_by_ci() && task.escalation.is_some()));
+    assert!(graph.states.iter().any(|task| task.is_closed() && task.job().is_some()));
 }

@@ -27,10 +27,12 @@ fn a_one_step_task_gets_four_reviews_and_only_a_person_gives_it_more() {
     assert_eq!(summary_of(&world), (Status::Escalated, 3, Some("needs-human")));
     assert_eq!(world.task("t").job(), None);
 
-    world.send("t", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    world.send("t", retry()).unwrap();
     world.publish("t");
+    let head = world.task("t").commit().unwrap().clone();
+    world.report("t", JobReport::Reviewed(review(&head, false)));
     world.round("t", true);
-    assert_eq!(summary_of(&world), (Status::Ready, 0, Some("review-passed")));
+    assert_eq!(summary_of(&world), (Status::Ready, 1, Some("review-passed")));
 }
 
 #[test]
@@ -118,7 +120,7 @@ fn a_call_that_dies_with_its_worker_stays_charged_and_only_a_person_adds_tokens(
         "The token budget is spent: 200 of 250 used, and the next call needs about 100."
     );
 
-    world.send("t", TaskCommand::Retry { limits, add_tokens: 50 }).unwrap();
+    world.send("t", TaskCommand::Retry { limits, add_tokens: 50, note: None }).unwrap();
     world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
     assert_eq!((world.task("t").status(), world.task("t").spent.tokens), (Status::Working, 300));
 }
@@ -138,7 +140,6 @@ fn an_outage_uses_no_turn_and_waiting_on_writes_nothing() {
 
 #[test]
 fn each_loop_after_ready_has_its_own_cap() {
-    let person = || ChangeRequestSource::Person { name: "maintainer".into() };
     for (source, cap) in
         [(ChangeRequestSource::Ci, 2), (ChangeRequestSource::Conflict, 2), (person(), 5)]
     {
@@ -153,13 +154,14 @@ fn each_loop_after_ready_has_its_own_cap() {
                         id: count.to_string(),
                         by: "maintainer".into(),
                         user_command,
+                        also_heard: vec![],
                     },
                     false => ForgeObservation::NeedsRepair(rework(source.clone())),
                 },
             );
             let expected = if count < cap { Status::Revising } else { Status::Escalated };
             assert_eq!((world.task("t").status(), world.task("t").loops.retries), (expected, 0));
-            assert!(world.task("t").wants_draft());
+            assert_eq!(world.task("t").wants_draft(), source != person() || count == cap);
         }
     }
 }
@@ -218,13 +220,12 @@ fn work_under_way_keeps_the_text_that_it_began_with() {
 }
 
 #[test]
-fn a_closed_pull_request_is_never_opened_again() {
+fn hedgerow_never_opens_a_closed_pull_request_again() {
     let mut world = started(Limits::default(), 0);
     world.round("t", true);
     world.observe("t", ForgeObservation::Closed { reason: "Closed.".into() });
-    let retry = TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 };
     assert!(
-        matches!(world.send("t", retry), Err(Refusal::Denied(why)) if why.contains("turned down"))
+        matches!(world.send("t", retry()), Err(Refusal::Denied(why)) if why.contains("turned down"))
     );
     world.observe("t", ForgeObservation::HeadMoved(head("later")));
     assert_eq!((world.task("t").status(), world.task("t").job()), (Status::Closed, None));

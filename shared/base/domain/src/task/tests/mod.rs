@@ -1,7 +1,10 @@
 mod admission;
+mod dialogue;
 mod evidence;
 mod exploration;
+mod inputs;
 mod lifecycle;
+mod people;
 mod streaks;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -25,9 +28,29 @@ fn identity(name: &str) -> TaskKey {
     TaskKey { repo: repo(), name: name.into(), path, origin: TaskOrigin::Backlog }
 }
 
+fn issue_identity(name: &str) -> TaskKey {
+    let origin = TaskOrigin::Issue(IssueOrigin {
+        number: 7,
+        url: String::new(),
+        author: "bob".into(),
+        started_by: "ann".into(),
+        started_at: Timestamp::UNIX_EPOCH,
+        heard: vec![],
+        is_bug: false,
+    });
+    TaskKey { path: String::new(), origin, ..identity(name) }
+}
+
 fn brief(steps: usize, files: &[&str]) -> TaskSpec {
     let files = files.iter().map(ToString::to_string).collect();
-    TaskSpec { title: "Title".into(), text: blob("text"), steps: vec!["step".into(); steps], files }
+    TaskSpec {
+        title: "Title".into(),
+        text: blob("text"),
+        steps: vec!["step".into(); steps],
+        files,
+        instructions: None,
+        priority: Priority::Normal,
+    }
 }
 
 fn head(commit: &str) -> BranchHead {
@@ -38,7 +61,18 @@ fn head(commit: &str) -> BranchHead {
 fn change(commit: &str) -> Change {
     let (author, summary, check_output) = (ChangeAuthor::Model, String::new(), blob(""));
     let (checks, remarks) = (vec![], vec![]);
-    Change { head: head(commit), author, summary, checks, check_output, remarks, evidence: None }
+    Change {
+        head: head(commit),
+        author,
+        summary,
+        checks,
+        check_output,
+        remarks,
+        evidence: None,
+        title: None,
+        commit_message: None,
+        replies: vec![],
+    }
 }
 
 fn review(commit: &CommitId, passed: bool) -> Review {
@@ -58,13 +92,46 @@ fn evidence(commit: &CommitId, can_be_allowed: bool) -> EvidenceRecord {
     }
 }
 
-fn pull() -> PullRequest {
+fn pull(draft: bool) -> PullRequest {
     let body = blob("");
-    PullRequest { number: 1, url: None, draft: true, labels: vec![], body, comments: vec![] }
+    PullRequest { number: 1, url: None, draft, labels: vec![], body, comments: vec![] }
+}
+
+fn published(task: &Task) -> JobReport {
+    JobReport::Published(task.head.as_ref().map(|_| pull(task.wants_draft())))
 }
 
 fn rework(source: ChangeRequestSource) -> ChangeRequest {
-    ChangeRequest { source, summary: "Trouble.".into(), text: blob("") }
+    ChangeRequest::new(source, "Trouble.".into(), blob(""))
+}
+
+fn person() -> ChangeRequestSource {
+    ChangeRequestSource::Person { name: "ann".into() }
+}
+
+fn guidance(text: &str) -> Guidance {
+    Guidance { by: "ann".into(), text: text.into() }
+}
+
+fn retry() -> TaskCommand {
+    TaskCommand::Retry { limits: Limits::default(), add_tokens: 0, note: None }
+}
+
+fn said(id: &str, user_command: UserCommand) -> ForgeObservation {
+    ForgeObservation::UserCommand {
+        id: id.into(),
+        by: "ann".into(),
+        user_command,
+        also_heard: vec![],
+    }
+}
+
+fn unchanged(summary: &str) -> JobReport {
+    JobReport::Unchanged { summary: summary.into(), replies: vec![], checkpoint: None }
+}
+
+fn asks(question: &str) -> JobReport {
+    JobReport::Asked { question: question.into(), checkpoint: Some(blob("saved")) }
 }
 
 fn action(name: &str, approved: bool) -> JobReport {
@@ -108,6 +175,27 @@ impl Streams {
         world
     }
 
+    /// With one task, `t`, that has passed its review.
+    fn ready() -> Self {
+        let mut world = Self::with(Limits::default());
+        world.file("t", brief(0, &[]));
+        world.round("t", true);
+        world
+    }
+
+    fn repo(&self) -> &Repo {
+        let State::Repo(repo) = &self.0[&Stream::Repo(repo())] else { unreachable!() };
+        repo
+    }
+
+    fn job(&self, name: &str) -> Option<JobKind> {
+        self.task(name).job().map(|job| job.kind)
+    }
+
+    fn comment(&mut self, name: &str, id: &str, user_command: UserCommand) {
+        self.observe(name, said(id, user_command));
+    }
+
     fn execute(&mut self, command: Command) -> Result<(), Refusal> {
         let mut pending = VecDeque::from([command]);
         while let Some(command) = pending.pop_front() {
@@ -143,7 +231,7 @@ impl Streams {
 
     fn publish(&mut self, name: &str) {
         if self.task(name).unpublished.is_some() {
-            self.report(name, JobReport::Published(Some(pull())));
+            self.report(name, published(self.task(name)));
         }
     }
 

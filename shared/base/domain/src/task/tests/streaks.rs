@@ -13,8 +13,7 @@ fn give_up(world: &mut Streams, name: &str, reason: &str) {
 }
 
 fn stop(world: &Streams) -> Option<String> {
-    let State::Repo(repo) = &world.0[&Stream::Repo(repo())] else { unreachable!() };
-    repo.stopped.clone()
+    world.repo().stopped.clone()
 }
 
 #[test]
@@ -27,7 +26,7 @@ fn one_cause_stops_the_repository_at_the_third_task_until_a_retry() {
     assert!(stop(&world).unwrap().contains("(a, b, c): The hook refused"));
     world.round("d", true);
     assert!(stop(&world).is_some(), "only a person lifts it");
-    world.send("a", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    world.send("a", retry()).unwrap();
     assert_eq!(stop(&world), None);
 }
 

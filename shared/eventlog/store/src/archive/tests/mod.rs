@@ -52,8 +52,14 @@ impl TestLog {
     async fn file_from(&self, origin: TaskOrigin, name: &str) {
         let identity = TaskKey { repo: repo(), name: name.into(), path: "a.md".into(), origin };
         let text = self.put_blob(format!("# {name} 🌱")).await.unwrap();
-        let brief =
-            TaskSpec { title: format!("\"{name}\" \\ 🌱"), text, steps: vec![], files: vec![] };
+        let brief = TaskSpec {
+            title: format!("\"{name}\" \\ 🌱"),
+            text,
+            steps: vec![],
+            files: vec![],
+            instructions: None,
+            priority: hedgerow_domain::Priority::Normal,
+        };
         let file = TaskCommand::File { identity, reading: ParsedTask::Valid(brief) };
         self.send(Command::task(&id(name), file)).await;
     }

@@ -133,7 +133,7 @@ fn command(task: &Task, kind: u8) -> Command {
         }
         4 => report(JobReport::AttemptFailed(AttemptFailure::Crashed { reason })),
         5 => report(JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason })),
-        6 => TaskCommand::Retry { limits: task.limits, add_tokens: 0 },
+        6 => TaskCommand::Retry { limits: task.limits, add_tokens: 0, note: None },
         7 => saw(ForgeObservation::Merged),
         _ => {
             return Command::Repo(
