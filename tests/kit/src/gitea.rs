@@ -1,8 +1,11 @@
 //! A new repository, with new users, on the real Gitea that `tests/run` starts. hedgerow reaches it
 //! through a proxy that injects the faults.
 
+mod actions;
+mod people;
+
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes};
@@ -14,7 +17,7 @@ use uuid::Uuid;
 
 use crate::forge::{
     Ci, Comment, Encoding, Fault, Faults, LineComment, Merge, Person, Pull, Reply, State,
-    TestForge, git, items, text,
+    TestForge, git, items, text, visible_body,
 };
 use crate::loopback::{Client, Loopback};
 
@@ -31,6 +34,7 @@ pub struct Gitea {
     default_branch: String,
     proxy: Loopback,
     faults: Arc<Faults>,
+    runner: Mutex<actions::ActionsRunner>,
 }
 
 impl Gitea {
@@ -131,7 +135,7 @@ impl Gitea {
             base: text(&pull["base"]["ref"]),
             head: text(&pull["head"]["sha"]),
             title: text(&pull["title"]),
-            body: text(&pull["body"]),
+            body: visible_body(&text(&pull["body"])),
             draft: pull["draft"] == true,
             state: match (pull["merged"] == true, pull["state"] == "open") {
                 (true, _) => State::Merged,
@@ -162,6 +166,7 @@ impl TestForge for Gitea {
             default_branch,
             proxy,
             faults,
+            runner: Mutex::default(),
         };
         let password = Uuid::new_v4().to_string();
         for person in [Person::Writer, Person::Outsider, Person::Hedgerow] {
@@ -335,7 +340,7 @@ impl TestForge for Gitea {
         let content_type = format!("{encoding:?}").to_lowercase();
         let hook = json!({
             "type": "gitea", "active": true,
-            "events": ["push", "delete", "status", "pull_request", "issue_comment"],
+            "events": ["push", "delete", "status", "pull_request", "issues", "issue_comment"],
             "config": {"url": url, "secret": secret, "content_type": content_type},
         });
         self.call(Person::Writer, "POST", "/hooks", hook);

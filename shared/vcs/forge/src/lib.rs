@@ -8,6 +8,8 @@
 //! - `providers` has what is specific to each forge, and the steps to add one.
 
 mod address;
+mod ci;
+mod discussion;
 mod error;
 mod forges;
 mod http;
@@ -19,15 +21,19 @@ mod tests;
 
 pub use address::{RepoAddress, RepoAddressError, WebUrls};
 use async_trait::async_trait;
+pub use ci::{CiRun, CiState, ForgeAccess};
+pub use discussion::{AuthorRole, ForgeAccount, IssueDiscussion, IssueStart, Post, ReviewThread};
 pub use error::ForgeError;
 use error::Result;
 pub use forges::{Forges, Throttle};
 use hedgerow_domain::CommitId;
-use hedgerow_git::Remote;
+use hedgerow_git::{Mirror, Remote};
+use jiff::Timestamp;
 pub use providers::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pull_request::{
-    DesiredComment, DesiredPullRequest, DesiredStatus, FailedCheck, InlineComment,
+    DesiredComment, DesiredPullRequest, DesiredReply, DesiredStatus, InlineComment,
     MaintainerRequest, OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState,
+    RecentPullRequest,
 };
 pub use reconcile::{DesiredStateSource, LateWriteGuard};
 
@@ -60,12 +66,86 @@ pub trait Forge: Send + Sync {
     /// The open pull requests from this repository's own branches that start with `branch_prefix`.
     async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPullRequest>>;
 
-    /// What people with write access have asked for on a pull request, oldest first.
+    /// What people with write access have said on a pull request in any state, oldest first.
     async fn requests(&self, number: u64) -> Result<Vec<MaintainerRequest>>;
 
-    /// The CI checks whose latest run on this commit failed.
-    async fn failed_checks(&self, commit: &CommitId) -> Result<Vec<FailedCheck>>;
+    /// Those of the most recently updated pull requests whose branches start with `branch_prefix`.
+    async fn recent_pulls(&self, _branch_prefix: &str) -> Result<Vec<RecentPullRequest>> {
+        Ok(Vec::new())
+    }
 
-    /// Whether the branch is protected, even if these credentials could bypass the rules.
+    /// Removes labels from a pull request in any state.
+    async fn remove_labels(&self, _number: u64, _names: &[String]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Deletes a merged branch, unless it has moved on from `head`, an open pull request uses it,
+    /// or the forge refuses.
+    async fn delete_branch(&self, _: &Mirror, _branch: &str, _head: &CommitId) -> Result<()> {
+        Ok(())
+    }
+
+    async fn account(&self) -> Result<Option<ForgeAccount>> {
+        Ok(None)
+    }
+
+    /// The login of a commit's author, if the forge knows one.
+    async fn commit_author(&self, _: &CommitId) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// The open issues that a writer started, apart from those in `skip`. There are none, with a
+    /// warning, if the credentials may not read issues.
+    async fn started_issues(&self, _label: &str, _skip: &[u64]) -> Result<Vec<IssueStart>> {
+        Ok(Vec::new())
+    }
+
+    /// `None` if the issue was deleted or moved to another repository.
+    async fn issue_discussion(&self, _number: u64) -> Result<Option<IssueDiscussion>> {
+        Ok(None)
+    }
+
+    /// When an issue's title or text was last edited, as far as the forge tells.
+    async fn issue_edited_at(&self, _number: u64) -> Result<Option<Timestamp>> {
+        Ok(None)
+    }
+
+    /// Posts each comment once, on an issue or a pull request in any state.
+    async fn comment_on_issue(&self, _number: u64, _: &[DesiredComment]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Opens or updates hedgerow's one standing issue. One that a person closed is left as it is.
+    async fn put_standing_issue(&self, _title: &str, _body: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// The latest result of each CI job on this commit, sorted by name.
+    async fn ci_runs(&self, _: &CommitId) -> Result<Vec<CiRun>> {
+        Ok(Vec::new())
+    }
+
+    /// The job's log, or its last megabytes, redacted. `None` if it is no job of Actions.
+    async fn job_log(&self, _: &CiRun) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Reruns the failed jobs of this job's workflow, unless they have been rerun before. Returns
+    /// whether they are running again, which the forge or the credentials may not allow.
+    async fn rerun(&self, _: &CiRun) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Is denied if this kind of write would be. It changes nothing.
+    async fn probe_access(&self, _: ForgeAccess) -> Result<()> {
+        Ok(())
+    }
+
+    /// Is denied if the account may not push, where a dry run of git would not show that.
+    async fn require_write_access(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the branch's rules forbid a direct push, even if these credentials could bypass them.
     async fn is_protected(&self, branch: &str) -> Result<bool>;
 }

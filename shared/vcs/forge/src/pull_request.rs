@@ -3,6 +3,9 @@
 use hedgerow_domain::CommitId;
 use hedgerow_formats::SlashCommand;
 use hedgerow_git::{Mirror, RemoteRefs};
+use jiff::Timestamp;
+
+use crate::ReviewThread;
 
 /// A pull request as it should be. Its text must already be escaped for the forge.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,13 +18,16 @@ pub struct DesiredPullRequest {
     pub serial: u64,
     pub title: String,
     pub body: String,
-    /// Whether an existing title and body are replaced. Otherwise people's edits stay.
+    /// Whether hedgerow's part of an existing title and body is updated. People's edits stay.
     pub rewrite: bool,
     pub draft: bool,
     /// Labels in neither list are left alone.
     pub labels: Vec<String>,
     pub unwanted_labels: Vec<String>,
     pub comments: Vec<DesiredComment>,
+    pub replies: Vec<DesiredReply>,
+    /// Each `LOGIN` or `ORGANIZATION/TEAM` is asked for a review once, when it is not a draft.
+    pub reviewers: Vec<String>,
     /// Closes it after posting the comments. If none exists, none is opened.
     pub closed: bool,
     /// Left out, with a warning, if the credentials may not set commit statuses.
@@ -45,6 +51,16 @@ pub struct DesiredComment {
     pub body: String,
     /// Inline comments to post with it, on this commit's diff.
     pub on_lines: Option<(CommitId, Vec<InlineComment>)>,
+}
+
+/// A reply that is posted once in its thread. It is left out if the thread was deleted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DesiredReply {
+    /// Unique within the thread: letters, digits and dashes.
+    pub key: String,
+    /// A [`ReviewThread`]'s id.
+    pub thread: String,
+    pub body: String,
 }
 
 /// A review comment on one line of a file.
@@ -93,22 +109,29 @@ pub struct OpenPullRequest {
     pub author_can_write: bool,
 }
 
-/// A slash command or a request for changes, from someone with write access.
+/// A pull request in any state, as listed by [`Forge::recent_pulls`](crate::Forge::recent_pulls).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RecentPullRequest {
+    pub number: u64,
+    pub state: PullRequestState,
+    pub closed_at: Option<Timestamp>,
+    pub updated_at: Timestamp,
+    pub labels: Vec<String>,
+}
+
+/// A comment or a review on a pull request, from someone with write access.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MaintainerRequest {
     /// The same each time that this comment or review is read.
     pub id: String,
     pub author: String,
-    /// A review that requests changes is a `Revise`, with its inline comments in the text.
-    pub action: SlashCommand,
+    /// A mention, a request for changes and a comment on a line are each a `Revise`. `None` for a
+    /// plain comment, which asks for nothing.
+    pub action: Option<SlashCommand>,
+    /// All that was said outside a thread. It may be empty.
+    pub text: String,
+    pub threads: Vec<ReviewThread>,
+    pub at: Timestamp,
     /// The keys of hedgerow's comments that were posted before it, which its author could have read.
     pub follows: Vec<String>,
-}
-
-/// A CI check that failed on a commit.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FailedCheck {
-    pub name: String,
-    /// The forge's details of the failure, shortened to a fixed limit.
-    pub text: String,
 }

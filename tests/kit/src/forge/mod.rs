@@ -1,20 +1,26 @@
 //! A repository on a forge, in which a test acts as its users do. Every call blocks, and works in
 //! both plain and async tests.
 
+mod actions;
 mod faults;
 pub(crate) mod git;
 mod inbox;
+mod people;
 
 use std::path::Path;
 
+pub(crate) use actions::parts_of;
+pub use actions::{JobEnd, TestActions, workflow};
 pub use faults::Faults;
 pub(crate) use faults::{Fault, Reply};
 pub use git::git;
 pub use inbox::{Delivery, Inbox};
+pub(crate) use people::visible_body;
+pub use people::{Issue, TestPeople};
 
 /// A test's repository on [`GitHub`](crate::github::GitHub) or [`Gitea`](crate::gitea::Gitea).
 /// [`Faults`] affect only hedgerow's calls, and never these.
-pub trait TestForge: Send + Sync {
+pub trait TestForge: TestPeople + Send + Sync {
     /// A new repository with the branches of the one in `folder`, and its current one as default.
     fn create(folder: &Path) -> Self
     where
@@ -30,6 +36,11 @@ pub trait TestForge: Send + Sync {
     fn git_url(&self) -> String;
 
     fn login(&self, person: Person) -> String;
+
+    /// The address that makes a commit this person's.
+    fn email(&self, person: Person) -> String {
+        format!("{}@example.invalid", self.login(person))
+    }
 
     /// Every pull request in any state, oldest first.
     fn pulls(&self) -> Vec<Pull>;
@@ -48,6 +59,7 @@ pub trait TestForge: Send + Sync {
     /// The writer replaces the title and the body.
     fn edit(&self, number: u64, title: &str, body: &str);
 
+    /// On a pull request or an issue.
     fn comment(&self, by: Person, number: u64, body: &str);
 
     /// Each of `lines` is a path, a line and a comment.

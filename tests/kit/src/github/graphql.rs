@@ -1,4 +1,4 @@
-//! The three GraphQL operations, recognised by name. The contract check parses them.
+//! The GraphQL operations, recognised by name. The contract check parses them.
 
 use serde_json::{Value, json};
 
@@ -11,6 +11,9 @@ impl GitHubState {
         let query = text(&request["query"]);
         if query.contains("viewer") {
             return Reply::new(200, json!({"data": {"viewer": {"login": login}}}));
+        }
+        if query.contains("repository(") {
+            return self.query_repository(&query, &request["variables"]["key"]);
         }
         let mutations = [
             ("convertPullRequestToDraft", "converted_to_draft", true),

@@ -4,11 +4,16 @@
 //! When `HEDGEROW_TEST_GITHUB_TRAFFIC` names a folder, it records each API call there, for
 //! `tests/contracts/check_github.py` to validate against GitHub's own descriptions.
 
+mod actions;
 mod auth;
 mod git_http;
 mod graphql;
+mod issues;
+mod log_storage;
 mod payloads;
+mod people;
 mod pulls;
+mod queries;
 mod rest;
 mod serve;
 mod state;
@@ -88,9 +93,14 @@ impl GitHub {
         self.state().withheld.push(permission.to_owned());
     }
 
-    /// Protects the default branch with a ruleset, which the branch API does not report.
+    /// Protects the default branch with a ruleset that requires pull requests.
     pub fn protect_with_ruleset(&self) {
-        self.state().ruleset = true;
+        self.add_rules(&["pull_request"]);
+    }
+
+    /// Adds rules for the default branch by their types, such as `deletion`.
+    pub fn add_rules(&self, types: &[&'static str]) {
+        self.state().rules.extend(types);
     }
 
     /// Comments as another App.

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::auth::APP_ID;
+use super::issues::StoredIssue;
 use super::state::{
     CheckRun, Comment, GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, Review, Status,
 };
@@ -18,7 +19,8 @@ const REPOSITORY_LINKS: &str = "archive assignees blobs branches collaborators c
     pulls releases stargazers statuses subscribers subscription tags teams trees git ssh svn";
 const REPOSITORY_COUNTS: &str = "forks forks_count open_issues open_issues_count size \
     stargazers_count watchers watchers_count network_count subscribers_count";
-const REPOSITORY_FLAGS: &str = "private has_downloads has_issues has_projects has_wiki has_pages has_discussions archived disabled";
+const REPOSITORY_FLAGS: &str =
+    "private has_downloads has_projects has_wiki has_pages has_discussions archived disabled";
 
 pub fn pull_node_id(number: u64) -> String {
     format!("PR_kw{number}")
@@ -65,7 +67,8 @@ impl GitHubState {
     }
 
     fn page_url(&self, number: u64) -> String {
-        format!("{}/{OWNER}/{NAME}/pull/{number}", self.url)
+        let kind = if self.is_issue(number) { "issues" } else { "pull" };
+        format!("{}/{OWNER}/{NAME}/{kind}/{number}", self.url)
     }
 
     pub fn user_json(&self, login: &str) -> Value {
@@ -105,6 +108,7 @@ impl GitHubState {
             .links(REPOSITORY_LINKS, &format!("{}/repos/{owner}/{NAME}", self.api_url()))
             .all(REPOSITORY_COUNTS, 0)
             .all(REPOSITORY_FLAGS, false)
+            .all("has_issues", true)
             .all("description homepage language mirror_url license", ())
             .all("created_at updated_at pushed_at", LONG_AGO)
             .0
@@ -133,7 +137,8 @@ impl GitHubState {
         let commit = json!({"sha": head, "node_id": "C_1", "parents": [], "commit": JsonBuilder(inner).all("author committer", ()).0});
         let protected = self.protected && branch == self.default_branch;
         json!({
-            "name": branch, "protected": protected, "protection": {"enabled": protected},
+            "protected": protected || (branch == self.default_branch && !self.rules.is_empty()),
+            "name": branch, "protection": {"enabled": protected},
             "commit": JsonBuilder(commit).links("html comments", &url).all("author committer", ()).0,
             "protection_url": url, "_links": {"html": url, "self": url},
         })
@@ -166,13 +171,14 @@ impl GitHubState {
             "number": pull.number, "html_url": self.page_url(pull.number), "title": pull.title,
             "body": Some(&pull.body).filter(|body| !body.is_empty()), "draft": pull.draft, "locked": false,
             "state": if pull.state == State::Open { "open" } else { "closed" },
-            "closed_at": (pull.state != State::Open).then_some(LONG_AGO),
+            "closed_at": pull.closed_at.map(|at| at.to_string()),
             "merged_at": (pull.state == State::Merged).then_some(LONG_AGO),
             "head": end(&pull.branch, &pull.head, pull.from_fork), "base": end(&pull.base, tip, false),
             "labels": self.labels_json(&pull.labels),
         });
         self.authored(fields, &pull.author)
             .dated("created_at updated_at", pull.number)
+            .all("updated_at", pull.updated_at.to_string())
             .all("node_id", pull_node_id(pull.number))
             .links(
                 "comments commits diff issue patch review_comment review_comments statuses",
@@ -194,10 +200,36 @@ impl GitHubState {
             .0
     }
 
+    /// A pull request as it appears among issues.
     pub fn issue_json(&self, pull: &Pull) -> Value {
-        let page = self.page_url(pull.number);
-        let issue = json!({"number": pull.number, "title": pull.title, "body": pull.body, "pull_request": {"html_url": page}});
-        self.authored(issue, &pull.author).dated("created_at updated_at", pull.number).0
+        let links = JsonBuilder(json!({})).links("diff html patch", &self.page_url(pull.number));
+        let fields = json!({"title": pull.title, "body": pull.body, "pull_request": links.0});
+        self.any_issue_json(fields, pull.number, &pull.author, pull.state == State::Open)
+            .all("labels", self.labels_json(&pull.labels))
+            .0
+    }
+
+    pub fn stored_issue_json(&self, issue: &StoredIssue) -> Value {
+        let fields = json!({"title": issue.title, "body": issue.body});
+        self.any_issue_json(fields, issue.number, &issue.author, issue.is_open)
+            .all("labels", self.labels_json(&issue.labels))
+            .all("created_at", issue.created_at.to_string())
+            .all("updated_at", issue.updated_at.to_string())
+            .0
+    }
+
+    fn any_issue_json(&self, fields: Value, number: u64, by: &str, is_open: bool) -> JsonBuilder {
+        let url = format!("{}/issues/{number}", self.repository_url());
+        self.authored(fields, by)
+            .dated("created_at updated_at", number)
+            .links("comments events labels repository", &url)
+            .all("number", number)
+            .all("html_url", self.page_url(number))
+            .all("state", if is_open { "open" } else { "closed" })
+            .all("closed_at", (!is_open).then_some(LONG_AGO))
+            .all("assignee milestone", ())
+            .all("comments", 0)
+            .all("locked", false)
     }
 
     /// Everyone is a `CONTRIBUTOR`, as private members are: the field says nothing of permissions.
@@ -209,8 +241,10 @@ impl GitHubState {
 
     pub fn comment_json(&self, number: u64, comment: &Comment) -> Value {
         self.authored(json!({"body": comment.body}), &comment.author)
-            .dated("created_at updated_at", comment.id)
-            .links("html issue", &self.page_url(number))
+            .id(comment.id)
+            .all("created_at updated_at", comment.at.to_string())
+            .links("issue", &self.page_url(number))
+            .all("html_url", format!("{}#issuecomment-{}", self.page_url(number), comment.id))
             .0
     }
 
@@ -220,7 +254,8 @@ impl GitHubState {
             json!({"body": review.body, "state": review.state, "commit_id": review.commit}),
             &review.author,
         )
-        .dated("submitted_at", review.id)
+        .id(review.id)
+        .all("submitted_at", review.at.to_string())
         .links("html pull_request", &url)
         .hrefs("html pull_request", &url)
         .0
@@ -229,9 +264,16 @@ impl GitHubState {
     pub fn notes_json(&self, number: u64, review: &Review) -> Vec<Value> {
         let url = self.page_url(number);
         let note = |(note, index): (&Note, u64)| {
-            let fields = json!({"path": note.path, "body": note.body, "pull_request_review_id": review.id, "diff_hunk": ""});
+            let mut fields = json!({
+                "path": note.path, "body": note.body, "pull_request_review_id": review.id,
+                "diff_hunk": review.hunks[index as usize], "side": "RIGHT",
+            });
+            if let Some(first) = review.in_reply_to {
+                fields["in_reply_to_id"] = first.into();
+            }
             self.authored(fields, &review.author)
-                .dated("created_at updated_at", review.id * 1000 + index)
+                .id(review.id * 1000 + index)
+                .all("created_at updated_at", review.at.to_string())
                 .all("line original_line", note.line)
                 .all("commit_id original_commit_id", review.commit.as_str())
                 .links("html pull_request", &url)
@@ -245,7 +287,8 @@ impl GitHubState {
         JsonBuilder(
             json!({"context": status.name, "state": status.state, "description": status.text}),
         )
-        .dated("created_at updated_at", status.id)
+        .id(status.id)
+        .all("created_at updated_at", format!("{:.0}", status.at))
         .all("url", format!("{}/statuses/{}", self.repository_url(), status.commit))
         .all("target_url avatar_url", ())
         .0

@@ -13,7 +13,7 @@ impl GitHubState {
     /// `fields` are those of the REST route, and `head` is the commit.
     pub fn open(&mut self, author: &str, fields: &Value, head: String, from_fork: bool) -> u64 {
         let text = |name: &str| crate::forge::text(&fields[name]);
-        let number = self.pulls.len() as u64 + 1;
+        let number = self.next_number();
         self.git(&["update-ref", &format!("refs/pull/{number}/head"), &head]);
         self.pulls.push(Pull {
             number,
@@ -29,13 +29,20 @@ impl GitHubState {
             labels: Vec::new(),
             comments: Vec::new(),
             reviews: Vec::new(),
+            asked: Vec::new(),
+            updated_at: Default::default(),
+            closed_at: None,
         });
         self.change(author, number, "opened", |_| {});
         number
     }
 
     pub fn change(&mut self, by: &str, number: u64, action: &str, change: impl FnOnce(&mut Pull)) {
-        change(self.pull_mut(number));
+        let now = self.tick();
+        let pull = self.pull_mut(number);
+        change(pull);
+        pull.updated_at = now;
+        pull.closed_at = (pull.state != State::Open).then(|| pull.closed_at.unwrap_or(now));
         let pull = self.pull_json(self.pull(number));
         self.deliver(
             "pull_request",
@@ -45,11 +52,18 @@ impl GitHubState {
     }
 
     pub fn comment(&mut self, author: &str, number: u64, body: &str) -> Value {
-        let comment =
-            Comment { id: self.next_id(), author: author.to_owned(), body: body.to_owned() };
+        let (id, at) = (self.next_id(), self.tick());
+        let comment = Comment { id, at, author: author.to_owned(), body: body.to_owned() };
         let shown = self.comment_json(number, &comment);
-        self.pull_mut(number).comments.push(comment);
-        let issue = self.issue_json(self.pull(number));
+        let issue = if self.is_issue(number) {
+            self.issue_mut(number).comments.push(comment);
+            self.issue_mut(number).updated_at = at;
+            self.stored_issue_json(self.issue(number))
+        } else {
+            self.pull_mut(number).comments.push(comment);
+            self.pull_mut(number).updated_at = at;
+            self.issue_json(self.pull(number))
+        };
         self.deliver(
             "issue_comment",
             author,
@@ -67,7 +81,12 @@ impl GitHubState {
         notes: Vec<Note>,
     ) -> Value {
         let (id, commit) = (self.next_id(), self.pull(number).head.clone());
+        let base = &self.pull(number).base;
+        let hunks = notes.iter().map(|note| self.hunk(base, &commit, note).unwrap_or_default());
         let review = Review {
+            hunks: hunks.collect(),
+            in_reply_to: None,
+            at: self.tick(),
             id,
             author: author.to_owned(),
             body: body.to_owned(),
@@ -120,16 +139,40 @@ impl GitHubState {
         }
     }
 
-    /// Whether the line is in a hunk of the diff of `commit`, on its right side.
-    pub fn is_in_diff(&self, base: &str, commit: &str, note: &Note) -> bool {
+    /// The hunk of the diff of `commit` up to the note's line, if that is on its right side.
+    pub fn hunk(&self, base: &str, commit: &str, note: &Note) -> Option<String> {
         let range = format!("refs/heads/{base}...{commit}");
         let diff = self.git(&["--literal-pathspecs", "diff", &range, "--", &note.path]);
-        let hunk = |line: &str| {
-            let right = line.strip_prefix("@@ ")?.split(' ').nth(1)?.strip_prefix('+')?;
-            let (start, count) = right.split_once(',').unwrap_or((right, "1"));
-            let start: u32 = start.parse().ok()?;
-            Some(start..start + count.parse::<u32>().ok()?)
-        };
-        diff.lines().filter_map(hunk).any(|lines| lines.contains(&note.line))
+        let (mut hunk, mut next) = (Vec::new(), 0);
+        for line in diff.lines().skip_while(|line| !line.starts_with("@@ ")) {
+            if let Some(header) = line.strip_prefix("@@ ") {
+                next = header.split_once('+')?.1.split([',', ' ']).next()?.parse().ok()?;
+                hunk.clear();
+            }
+            hunk.push(line);
+            if line.starts_with(['+', ' ']) {
+                if next == note.line {
+                    return Some(hunk.join("\n"));
+                }
+                next += 1;
+            }
+        }
+        None
+    }
+
+    /// A reply is a review of its own. `None` unless `to` is the first comment of a thread.
+    pub fn reply(&mut self, author: &str, number: u64, to: u64, body: &str) -> Option<Value> {
+        let mut reviews = self.pull(number).reviews.iter();
+        let first = reviews.find(|it| it.id == to / 1000 && it.in_reply_to.is_none())?;
+        let (note, index) = first.remaining_notes().find(|(_, index)| *index == to % 1000)?;
+        let hunk = first.hunks[index as usize].clone();
+        let note = Note { path: note.path.clone(), line: note.line, body: body.to_owned() };
+        self.review(author, number, "COMMENTED", "", vec![note]);
+        let review = self.pull_mut(number).reviews.last_mut()?;
+        (review.in_reply_to, review.hunks) = (Some(to), vec![hunk]);
+        let shown = self.notes_json(number, self.pull(number).reviews.last()?).pop()?;
+        let payload = json!({"action": "created", "comment": shown});
+        self.deliver("pull_request_review_comment", author, payload);
+        Some(shown)
     }
 }

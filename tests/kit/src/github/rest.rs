@@ -32,13 +32,18 @@ impl GitHubState {
                 ok(self.profile_json(login))
             }
             ("GET", ["user"]) => inaccessible(),
+            ("GET", ["users", user]) => ok(self.profile_json(user)),
             ("POST", ["graphql"]) => self.graphql(login, &call.body),
             (method, ["repos", owner, name, rest @ ..]) if is_this_repository(owner, name) => {
-                let needed = permission(method, rest);
+                let needed = self.issue_permission(method, rest);
+                let needed = needed.unwrap_or_else(|| permission(method, rest));
                 if self.withheld.contains(&needed) {
                     return inaccessible().with("x-accepted-github-permissions", needed);
                 }
-                self.route_in_repository(call, login, rest).unwrap_or_else(not_found)
+                let reply = self.route_for_issues(call, login, rest);
+                reply
+                    .or_else(|| self.route_in_repository(call, login, rest))
+                    .unwrap_or_else(not_found)
             }
             _ => not_found(),
         }
@@ -79,11 +84,9 @@ impl GitHubState {
             ("POST", ["pulls"]) => self.create_pull(login, &call.body),
             ("DELETE", ["issues", "comments", id]) => {
                 let id: u64 = id.parse().ok()?;
-                let pull = self
-                    .pulls
-                    .iter_mut()
-                    .find(|pull| pull.comments.iter().any(|comment| comment.id == id))?;
-                pull.comments.retain(|comment| comment.id != id);
+                let on_issues = self.issues.iter_mut().map(|issue| &mut issue.comments);
+                let mut all = self.pulls.iter_mut().map(|pull| &mut pull.comments).chain(on_issues);
+                all.find(|list| list.iter().any(|it| it.id == id))?.retain(|it| it.id != id);
                 Reply::empty(204)
             }
             ("DELETE", ["pulls", "comments", id]) => {
@@ -99,7 +102,7 @@ impl GitHubState {
                 let number = number
                     .parse()
                     .ok()
-                    .filter(|number| (1..=self.pulls.len() as u64).contains(number))?;
+                    .filter(|number| self.pulls.iter().any(|pull| pull.number == *number))?;
                 self.route_in_pull(call, login, number, area, rest)?
             }
             ("GET", ["labels"]) => call.page(self.labels_json(&self.labels)),
@@ -120,20 +123,18 @@ impl GitHubState {
                 ok(self.branch_json(branch, self.branches.get(*branch)?))
             }
             ("GET", ["rules", "branches", branch]) => {
-                let rule = json!({
-                    "type": "pull_request", "ruleset_id": 1, "ruleset_source_type": "Repository",
-                    "ruleset_source": format!("{OWNER}/{NAME}"),
-                });
-                call.page((self.ruleset && *branch == self.default_branch).then_some(rule))
+                let rule = |kind: &&str| {
+                    json!({
+                        "type": kind, "ruleset_id": 1, "ruleset_source_type": "Repository",
+                        "ruleset_source": format!("{OWNER}/{NAME}"),
+                    })
+                };
+                call.page(self.rules.iter().filter(|_| *branch == self.default_branch).map(rule))
             }
             ("GET", ["commits", commit, "status"]) => self.combined_status(call, commit),
             ("POST", ["statuses", commit]) => self.create_status(login, commit, &call.body),
-            ("GET", ["commits", commit, "check-runs"]) => {
-                let runs = self.check_runs.iter().rev().filter(|run| run.commit == *commit);
-                let runs: Vec<_> = runs.map(|run| self.check_run_json(run)).collect();
-                let total = runs.len();
-                call.page_in(runs, |page| json!({"total_count": total, "check_runs": page}))
-            }
+            ("GET", ["commits", commit, "check-runs"]) => self.list_check_runs(call, commit),
+            (_, ["actions", rest @ ..]) => self.route_in_actions(call, rest)?,
             ("GET", ["check-runs", id, "annotations"]) => {
                 let run = self.check_runs.iter().find(|run| id.parse() == Ok(run.id))?;
                 call.page(run.annotations.iter().map(|note| self.annotation_json(note)))
@@ -163,6 +164,10 @@ impl GitHubState {
             ("GET", "pulls", ["comments"]) => {
                 call.page(pull.reviews.iter().flat_map(|review| self.notes_json(number, review)))
             }
+            ("POST", "pulls", ["comments", id, "replies"]) => {
+                Reply::new(201, self.reply(login, number, id.parse().ok()?, &text(&body["body"]))?)
+            }
+            ("POST", "pulls", ["requested_reviewers"]) => self.request_reviews(login, number, body),
             ("GET", "issues", ["comments"]) => {
                 call.page(pull.comments.iter().map(|comment| self.comment_json(number, comment)))
             }
@@ -203,7 +208,25 @@ impl GitHubState {
                     owner.eq_ignore_ascii_case(from) && branch == pull.branch
                 })
         };
-        call.page(self.pulls.iter().rev().filter(is_wanted).map(|pull| self.simple_pull_json(pull)))
+        let mut pulls: Vec<_> = self.pulls.iter().rev().filter(is_wanted).collect();
+        if call.query.get("sort").is_some_and(|order| order == "updated") {
+            pulls.sort_by_key(|pull| std::cmp::Reverse(pull.updated_at));
+        }
+        call.page(pulls.into_iter().map(|pull| self.simple_pull_json(pull)))
+    }
+
+    /// The only team is `maintainers`.
+    fn request_reviews(&mut self, login: &str, number: u64, fields: &Value) -> Reply {
+        let (users, teams) = (items(&fields["reviewers"]), items(&fields["team_reviewers"]));
+        let can_review = |user: &Value| user == WRITER && self.pull(number).author != WRITER;
+        if !users.iter().all(can_review) || teams.iter().any(|team| team != "maintainers") {
+            // The description gives this refusal no body.
+            return Reply::empty(422);
+        }
+        let teams = teams.iter().map(|team| format!("{OWNER}/{}", text(team)));
+        let asked = users.iter().map(text).chain(teams);
+        self.change(login, number, "review_requested", |pull| pull.asked.extend(asked));
+        Reply::new(201, self.simple_pull_json(self.pull(number)))
     }
 
     pub fn create_pull(&mut self, login: &str, fields: &Value) -> Reply {
@@ -249,7 +272,7 @@ impl GitHubState {
         ok(self.pull_json(self.pull(number)))
     }
 
-    fn create_label(&mut self, name: &str) -> Reply {
+    pub fn create_label(&mut self, name: &str) -> Reply {
         let refusal = |code| invalid(json!({"resource": "Label", "field": "name", "code": code}));
         if self.labels.iter().any(|label| label.eq_ignore_ascii_case(name)) {
             return refusal("already_exists");
@@ -286,7 +309,7 @@ impl GitHubState {
             body: text(&comment["body"]),
         };
         let notes: Vec<_> = items(&fields["comments"]).iter().map(note).collect();
-        if !notes.iter().all(|note| self.is_in_diff(&pull.base, commit, note)) {
+        if !notes.iter().all(|note| self.hunk(&pull.base, commit, note).is_some()) {
             return refusal("Line could not be resolved");
         }
         ok(self.review(login, number, state, &text(&fields["body"]), notes))
@@ -298,13 +321,14 @@ fn permission(method: &str, path: &[&str]) -> String {
         ["pulls" | "issues" | "labels", ..] => "pull_requests",
         ["check-runs", ..] | ["commits", _, "check-runs"] => "checks",
         ["commits" | "statuses", ..] => "statuses",
+        ["actions", ..] => "actions",
         ["branches", ..] => "contents",
         _ => "metadata",
     };
     format!("{name}={}", if method == "GET" { "read" } else { "write" })
 }
 
-fn too_long(resource: &str, fields: &Value) -> Option<Reply> {
+pub fn too_long(resource: &str, fields: &Value) -> Option<Reply> {
     let limits = [("title", MAX_TITLE_CHARS), ("body", MAX_BODY_CHARS)];
     let (field, max) =
         limits.into_iter().find(|(field, max)| text(&fields[field]).chars().count() > *max)?;

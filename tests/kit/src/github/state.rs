@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 use uuid::Uuid;
 
+use super::issues::StoredIssue;
 use super::webhooks::Hook;
 use super::{Options, SignIn, git_http};
 use crate::forge::{Person, State, git};
@@ -29,17 +30,21 @@ pub struct GitHubState {
     pub default_branch: String,
     pub branches: BTreeMap<String, String>,
     pub pulls: Vec<Pull>,
+    pub issues: Vec<StoredIssue>,
     pub labels: Vec<String>,
     pub statuses: Vec<Status>,
     pub check_runs: Vec<CheckRun>,
     pub protected: bool,
-    pub ruleset: bool,
+    /// The types of the default branch's rules.
+    pub rules: Vec<&'static str>,
+    pub actions: super::actions::Actions,
     pub hooks: Vec<Hook>,
     pub minted: Vec<(String, Timestamp)>,
     pub token_life: SignedDuration,
     pub withheld: Vec<String>,
     pub quota_used: u64,
     last_id: u64,
+    last_time: Timestamp,
 }
 
 /// A stored pull request.
@@ -57,11 +62,16 @@ pub struct Pull {
     pub labels: Vec<String>,
     pub comments: Vec<Comment>,
     pub reviews: Vec<Review>,
+    /// Each user and team that was ever asked for a review.
+    pub asked: Vec<String>,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
 }
 
-/// A comment in a pull request's conversation.
+/// A comment in a pull request's conversation, or on an issue.
 pub struct Comment {
     pub id: u64,
+    pub at: Timestamp,
     pub author: String,
     pub body: String,
 }
@@ -75,6 +85,11 @@ pub struct Review {
     pub commit: String,
     pub notes: Vec<Note>,
     pub deleted_notes: BTreeSet<u64>,
+    /// The part of the diff that ends at each note's line.
+    pub hunks: Vec<String>,
+    /// The id of the first comment of the thread that its note is in.
+    pub in_reply_to: Option<u64>,
+    pub at: Timestamp,
 }
 
 impl Review {
@@ -98,6 +113,7 @@ pub struct Status {
     pub name: String,
     pub state: &'static str,
     pub text: String,
+    pub at: Timestamp,
 }
 
 /// A check run, as a GitHub App reports it.
@@ -121,17 +137,20 @@ impl GitHubState {
             default_branch: git::current_branch(source),
             branches: BTreeMap::new(),
             pulls: Vec::new(),
+            issues: Vec::new(),
             labels: Vec::new(),
             statuses: Vec::new(),
             check_runs: Vec::new(),
             protected: false,
-            ruleset: false,
+            rules: Vec::new(),
+            actions: Default::default(),
             hooks: Vec::new(),
             minted: Vec::new(),
             token_life: SignedDuration::from_hours(1),
             withheld: Vec::new(),
             quota_used: 0,
             last_id: 1000,
+            last_time: Timestamp::UNIX_EPOCH,
         };
         git(
             state.folder.path(),
@@ -168,6 +187,18 @@ impl GitHubState {
     pub fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
+    }
+
+    /// The time, in whole seconds as on GitHub, but never the same twice.
+    pub fn tick(&mut self) -> Timestamp {
+        let second = Timestamp::now().as_second().max(self.last_time.as_second() + 1);
+        self.last_time = Timestamp::from_second(second).expect("a time near the present");
+        self.last_time
+    }
+
+    /// Issues and pull requests share one sequence.
+    pub fn next_number(&self) -> u64 {
+        (self.pulls.len() + self.issues.len()) as u64 + 1
     }
 
     pub fn pull(&self, number: u64) -> &Pull {

@@ -10,6 +10,7 @@ use super::webhooks::Hook;
 use super::{GitHub, Options, SignIn};
 use crate::forge::{
     Ci, Comment, Encoding, Faults, LineComment, Merge, Person, Pull, State, TestForge, git,
+    visible_body,
 };
 
 impl TestForge for GitHub {
@@ -129,6 +130,7 @@ impl TestForge for GitHub {
         };
         run(&["push", "origin", &format!("HEAD:refs/heads/{}", pull.base)]);
         state.change(WRITER, number, "closed", |pull| pull.state = State::Merged);
+        state.close_issues_named_in(&pull.body);
         if delete_branch && !state.pull(number).from_fork {
             state.git(&["branch", "-D", &pull.branch]);
         }
@@ -177,7 +179,7 @@ fn to_public(pull: &state::Pull) -> Pull {
         base: pull.base.clone(),
         head: pull.head.clone(),
         title: pull.title.clone(),
-        body: pull.body.clone(),
+        body: visible_body(&pull.body),
         draft: pull.draft,
         state: pull.state,
         labels,

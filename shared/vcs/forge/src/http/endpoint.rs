@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use hedgerow_formats::Redactor;
 use http::Method;
+use jiff::Timestamp;
+use quick_cache::sync::Cache;
 use secrecy::SecretString;
 use tokio::sync::{Mutex, OnceCell};
 use url::Url;
@@ -11,7 +13,11 @@ use url::Url;
 use super::cache::EtagCache;
 use super::rate_limit::RateLimits;
 use super::transport::{ConnectBackend, ForgeTransport};
+use crate::ForgeAccount;
 use crate::providers::github::GitHubApp;
+use crate::providers::people::Labelling;
+
+const MAX_LABELLINGS: usize = 4096;
 
 /// The constants in which forges' HTTP APIs differ.
 pub(crate) struct ApiProfile {
@@ -40,8 +46,11 @@ pub(crate) struct ApiEndpoint {
     pub redactor: Redactor,
     /// The account that the credentials act as.
     pub login: OnceCell<String>,
-    /// The repositories for which a refused commit status has been logged.
-    pub status_refused: Mutex<HashSet<String>>,
+    pub account: OnceCell<ForgeAccount>,
+    /// By issue, its time of update and label.
+    pub labellings: Cache<(String, Timestamp, u64), Labelling>,
+    /// The warnings that have been logged, each with its repository.
+    pub warned: Mutex<HashSet<(String, String)>>,
     /// The base URL of web pages and git, with no slash at its end.
     pub(super) web: String,
     pub(super) transport: ForgeTransport,
@@ -50,6 +59,12 @@ pub(crate) struct ApiEndpoint {
 }
 
 impl ApiEndpoint {
+    /// The host of its web pages.
+    pub fn host(&self) -> String {
+        let web = Url::parse(&self.web).ok();
+        web.as_ref().and_then(Url::host_str).unwrap_or_default().to_owned()
+    }
+
     pub fn new(
         profile: &'static ApiProfile,
         web: &Url,
@@ -63,7 +78,9 @@ impl ApiEndpoint {
             auth,
             redactor,
             login: OnceCell::new(),
-            status_refused: Mutex::default(),
+            account: OnceCell::new(),
+            labellings: Cache::new(MAX_LABELLINGS),
+            warned: Mutex::default(),
             web: web.as_str().trim_end_matches('/').to_owned(),
             transport: ForgeTransport::default(),
             cache: EtagCache::new(),

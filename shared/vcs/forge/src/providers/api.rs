@@ -1,16 +1,17 @@
 //! The API calls in which hosted forges differ.
 
 use async_trait::async_trait;
-use hedgerow_domain::CommitId;
 use serde_json::Value;
 
+use super::ci_api::CiApi;
 use super::models::{ApiComment, ApiLabel, ApiPull};
+use super::people::PeopleApi;
 use crate::http::RepoClient;
-use crate::{FailedCheck, InlineComment, Result};
+use crate::{InlineComment, Result};
 
 /// What the reconciler needs from each forge. A method with a default is an optional feature.
 #[async_trait]
-pub(crate) trait ForgeApi: Send + Sync {
+pub(crate) trait ForgeApi: CiApi + PeopleApi + Send + Sync {
     /// The account that hedgerow's writes appear under.
     async fn login(&self, api: &RepoClient) -> Result<String>;
 
@@ -36,26 +37,8 @@ pub(crate) trait ForgeApi: Send + Sync {
     /// The JSON for one inline comment in a new review.
     fn inline_comment_json(&self, note: &InlineComment) -> Value;
 
-    /// A review's inline comments. Line 0 means the whole file.
-    async fn inline_comments(
-        &self,
-        api: &RepoClient,
-        number: u64,
-        review: u64,
-    ) -> Result<Vec<InlineComment>>;
-
     /// Removes as much of one of hedgerow's own reviews as the forge allows.
     async fn withdraw_review(&self, api: &RepoClient, number: u64, review: u64) -> Result<()>;
 
     async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool>;
-
-    /// CI failures that are not reported as commit statuses.
-    async fn failed_runs(&self, _: &RepoClient, _: &CommitId) -> Result<Vec<FailedCheck>> {
-        Ok(Vec::new())
-    }
-
-    /// Whether the branch has rules that its `protected` flag does not show.
-    async fn has_rules(&self, _: &RepoClient, _branch: &str) -> Result<bool> {
-        Ok(false)
-    }
 }

@@ -63,22 +63,13 @@ impl ForgeProvider for GiteaProvider {
 
 fn permission(method: &Method, path: &str) -> String {
     let scope = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
-        ["user"] => return "the scope read:user".to_owned(),
+        ["user", ..] => return "the scope read:user".to_owned(),
         ["teams", ..] => return "the scope read:organization".to_owned(),
         ["repos", _, _, "issues" | "labels", ..] => "issue",
         _ => "repository",
     };
     let access = if method == Method::GET { "read" } else { "write" };
     format!("the scope {access}:{scope}, and {access} access to the repository")
-}
-
-#[derive(Deserialize)]
-struct GiteaReviewComment {
-    path: String,
-    /// The line in the new file, or 0.
-    position: u32,
-    original_position: u32,
-    body: String,
 }
 
 #[async_trait]
@@ -107,22 +98,6 @@ impl ForgeApi for GiteaProvider {
 
     fn inline_comment_json(&self, note: &InlineComment) -> Value {
         json!({"path": note.path, "new_position": note.line, "body": note.body})
-    }
-
-    async fn inline_comments(
-        &self,
-        api: &RepoClient,
-        number: u64,
-        review: u64,
-    ) -> Result<Vec<InlineComment>> {
-        let comments: Vec<GiteaReviewComment> =
-            api.get(&format!("/pulls/{number}/reviews/{review}/comments")).await?;
-        let note = |GiteaReviewComment { path, position, original_position, body }| InlineComment {
-            path,
-            line: if position == 0 { original_position } else { position },
-            body,
-        };
-        Ok(comments.into_iter().map(note).collect())
     }
 
     async fn withdraw_review(&self, api: &RepoClient, number: u64, review: u64) -> Result<()> {

@@ -5,8 +5,9 @@
 //!    the secrets there, so that it is redacted. Add them to `docker-compose.yml`, `.env.example`
 //!    and `docs/reference/settings.md` too.
 //! 2. Add a module here that implements [`ForgeProvider`]. `gitea.rs` is the shortest example.
-//! 3. If its API is shaped like GitHub's, give it an `ApiProfile`, implement [`ForgeApi`], and
-//!    return `reconcile::factory`. Otherwise implement [`Forge`] directly, as `plain.rs` does.
+//! 3. If its API is shaped like GitHub's, give it an `ApiProfile`, implement [`ForgeApi`] with
+//!    its supertraits, and return `reconcile::factory`. Otherwise implement [`Forge`] directly, as
+//!    `plain.rs` does.
 //! 4. List it in [`PROVIDERS`], which gives it addresses, a webhook route and a line in `--help`.
 //!    If its repositories' paths have more than two segments, extend `address.rs`.
 //! 5. Add its CI folder, if it has its own, to the protected paths in `hedgerow-settings`.
@@ -14,9 +15,13 @@
 //! 7. Write its guide in `docs/guides`.
 
 mod api;
+mod ci_api;
 pub(crate) mod gitea;
+mod gitea_ci;
+mod gitea_people;
 pub(crate) mod github;
 pub(crate) mod models;
+pub(crate) mod people;
 pub(crate) mod plain;
 mod webhook;
 

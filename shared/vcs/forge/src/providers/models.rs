@@ -12,7 +12,7 @@ pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub(crate) struct ApiUser {
     pub login: String,
     id: i64,
@@ -21,6 +21,10 @@ pub(crate) struct ApiUser {
 }
 
 impl ApiUser {
+    pub fn person(login: &str) -> Self {
+        Self { login: login.to_owned(), id: 1, kind: "User".to_owned() }
+    }
+
     pub fn is(&self, login: &str) -> bool {
         self.login.eq_ignore_ascii_case(login)
     }
@@ -49,6 +53,8 @@ pub(crate) struct ApiPull {
     pub labels: Vec<ApiLabel>,
     pub head: ApiBranchRef,
     pub base: ApiBranchRef,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
     state: String,
     merged_at: Option<String>,
 }
@@ -113,7 +119,9 @@ pub(crate) struct ApiComment {
     pub user: ApiUser,
     #[serde(default, deserialize_with = "or_default")]
     pub body: String,
+    pub html_url: String,
     pub created_at: Timestamp,
+    pub updated_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -123,7 +131,12 @@ pub(crate) struct ApiReview {
     pub user: ApiUser,
     #[serde(default, deserialize_with = "or_default")]
     pub body: String,
+    /// On Gitea, this is when the review was begun.
     pub submitted_at: Option<Timestamp>,
+    /// Only Gitea has these two.
+    pub updated_at: Option<Timestamp>,
+    #[serde(default)]
+    pub comments_count: u32,
     state: String,
     #[serde(default)]
     dismissed: bool,
@@ -163,11 +176,6 @@ pub(crate) fn allows_writing(level: &str) -> bool {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct ApiBranch {
-    pub protected: bool,
-}
-
-#[derive(Deserialize)]
 pub(crate) struct CombinedStatus {
     #[serde(deserialize_with = "or_default")]
     pub statuses: Vec<CommitStatus>,
@@ -180,4 +188,5 @@ pub(crate) struct CommitStatus {
     pub state: String,
     pub description: Option<String>,
     pub target_url: Option<String>,
+    pub updated_at: Option<Timestamp>,
 }

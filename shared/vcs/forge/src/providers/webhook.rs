@@ -1,7 +1,7 @@
 //! Verifies a webhook's signature, and finds its repository. A delivery only triggers a poll:
 //! nothing else in it is trusted.
 
-use hedgerow_formats::{LazyJson, SlashCommand};
+use hedgerow_formats::LazyJson;
 use hmac::{Hmac, Mac};
 use http::HeaderMap;
 use percent_encoding::percent_decode;
@@ -52,10 +52,9 @@ pub(crate) fn repo_to_poll(
 }
 
 fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
-    let [action, reference, ref_type, state, issue, comment, review, context] = payload
-        .fields(["action", "ref", "ref_type", "state", "issue", "comment", "review", "context"]);
+    let [action, reference, ref_type, state, comment, review, context] =
+        payload.fields(["action", "ref", "ref_type", "state", "comment", "review", "context"]);
     let text = |value: LazyJson<'_>| value.text().unwrap_or_default();
-    let commands = |body: &str| marker_key(body).is_none() && SlashCommand::of(body).is_some();
     match (event, text(action).as_str()) {
         ("push", _) => text(reference).starts_with("refs/heads/"),
         ("delete", _) => text(ref_type) == "branch",
@@ -70,8 +69,13 @@ fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
                 | "ready_for_review"
                 | "converted_to_draft"
         ),
-        ("issue_comment", "created" | "edited") => {
-            !issue.field("pull_request").is_null() && commands(&text(comment.field("body")))
+        ("issues", action) => {
+            matches!(action, "opened" | "reopened" | "closed" | "labeled" | "label_updated")
+        }
+        // Any comment may be the answer to a question.
+        ("issue_comment" | "pull_request_review_comment", "created" | "edited") => {
+            marker_key(&text(comment.field("body"))).is_none()
+                && text(comment.field("user").field("type")) != "Bot"
         }
         ("pull_request_review", "submitted" | "edited") => {
             marker_key(&text(review.field("body"))).is_none()
@@ -82,7 +86,7 @@ fn is_relevant(event: &str, payload: LazyJson<'_>) -> bool {
         }
         ("status", _) if is_own_status(&text(context)) => false,
         ("status", _) => matches!(text(state).as_str(), "failure" | "error" | "success"),
-        ("check_run" | "check_suite", "completed") => true,
+        ("check_run" | "check_suite" | "workflow_run", "completed") => true,
         _ => false,
     }
 }

@@ -81,13 +81,6 @@ impl Reconciler {
         if reviews.iter().any(|review| is_copy(&review.user, &review.body, login, comment)) {
             return Ok(());
         }
-        // A person who shares the account has a pending review. GitHub would refuse ours, and Gitea
-        // would publish theirs.
-        if reviews.iter().any(|review| review.is_pending() && review.user.is(login)) {
-            return Err(ForgeError::Rejected(format!(
-                "{login} has a review that is not submitted"
-            )));
-        }
         let placed = notes.iter().map(|note| {
             let body = shorten_to_fit(&note.body, MAX_TEXT_CHARS);
             self.provider.inline_comment_json(&InlineComment {
@@ -103,7 +96,27 @@ impl Reconciler {
             "body": marked(&comment.key, "Findings on these lines. The full review is in the comment below."),
             "comments": placed.collect::<Vec<_>>(),
         });
-        let posted = self.api.post(&format!("/pulls/{number}/reviews"), &fields).await?.check();
+        let path = format!("/pulls/{number}/reviews");
+        let post = async { self.api.post(&path, &fields).await?.check() };
+        self.submit_review(number, login, &reviews, post).await
+    }
+
+    /// Runs `post`, which submits a review, so that no unsubmitted review is sent or left behind.
+    pub(super) async fn submit_review(
+        &self,
+        number: u64,
+        login: &str,
+        reviews: &[ApiReview],
+        post: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        // A person who shares the account has a pending review. GitHub would refuse ours, and Gitea
+        // would publish theirs.
+        if reviews.iter().any(|review| review.is_pending() && review.user.is(login)) {
+            return Err(ForgeError::Rejected(format!(
+                "{login} has a review that is not submitted"
+            )));
+        }
+        let posted = post.await;
         if posted.is_err() {
             // Gitea leaves half a review pending, and would submit it along with the next.
             for left in self.reviews(number).await? {

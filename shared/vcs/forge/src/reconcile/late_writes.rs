@@ -96,6 +96,7 @@ impl Reconciler {
         {
             self.provider.withdraw_review(&self.api, number, id).await?;
         }
+        self.delete_duplicate_replies(number).await?;
         self.ensure_labels(&self.pull(number).await?, desired).await?;
         if desired.rewrite {
             self.ensure_text(number, desired).await?;

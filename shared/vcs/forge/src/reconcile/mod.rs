@@ -3,11 +3,20 @@
 //! It is written once for every API shaped like GitHub's. Calls that those APIs share are made
 //! here, and the rest go through [`ForgeApi`].
 
+mod access;
+mod authors;
+mod ci;
 mod comments;
+mod description;
+mod ended;
+mod issues;
 mod labels;
 mod late_writes;
 mod publish;
+mod replies;
 mod requests;
+mod reviewers;
+mod standing_issue;
 pub(crate) mod status;
 pub(crate) mod text;
 
@@ -15,21 +24,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hedgerow_domain::CommitId;
-use hedgerow_formats::{shorten, strip_control};
-use hedgerow_git::{GitCredentials, Remote};
+use hedgerow_git::{GitCredentials, Mirror, Remote};
+use jiff::Timestamp;
 
 pub use self::late_writes::{DesiredStateSource, LateWriteGuard};
-use self::status::is_own_status;
 use self::text::has_draft_prefix;
-use crate::http::{ApiEndpoint, RepoClient, retry_transient, url_encoded};
+use crate::http::{ApiEndpoint, RepoClient, retry_transient};
 use crate::providers::ForgeApi;
-use crate::providers::models::{ApiBranch, ApiPull, ApiUser};
+use crate::providers::models::{ApiPull, ApiUser};
 use crate::{
-    DesiredPullRequest, FailedCheck, Forge, ForgeFactory, MaintainerRequest, OpenPullRequest,
-    PublishedPullRequest, PullRequestRef, PullRequestState, Result,
+    CiRun, DesiredComment, DesiredPullRequest, Forge, ForgeAccess, ForgeAccount, ForgeError,
+    ForgeFactory, IssueDiscussion, IssueStart, MaintainerRequest, OpenPullRequest,
+    PublishedPullRequest, PullRequestRef, PullRequestState, RecentPullRequest, Result,
 };
-
-const MAX_CHECK_CHARS: usize = 16_000;
 
 pub(crate) fn factory(endpoint: ApiEndpoint, provider: &'static dyn ForgeApi) -> ForgeFactory {
     let endpoint = Arc::new(endpoint);
@@ -62,6 +69,16 @@ impl Reconciler {
             Some(index) => Some(pulls.swap_remove(index)),
             None => pulls.pop(),
         })
+    }
+
+    async fn is_new_warning(&self, subject: &str) -> bool {
+        self.api.endpoint.warned.lock().await.insert((self.api.slug.clone(), subject.to_owned()))
+    }
+
+    async fn warn_once(&self, message: String) {
+        if self.is_new_warning(&message).await {
+            tracing::warn!(repo = self.api.slug, "{message}");
+        }
     }
 
     async fn is_writer(&self, user: &ApiUser) -> Result<bool> {
@@ -125,7 +142,7 @@ impl Forge for Reconciler {
                 draft: pull.draft || has_draft_prefix(&pull.title),
                 author_can_write: is_own || self.is_writer(&pull.user).await?,
                 author: pull.user.login,
-                body: pull.body,
+                body: description::without_record(&pull.body),
             });
         }
         Ok(open)
@@ -135,26 +152,74 @@ impl Forge for Reconciler {
         self.read_requests(number).await
     }
 
-    async fn failed_checks(&self, commit: &CommitId) -> Result<Vec<FailedCheck>> {
-        let mut failed = self.provider.failed_runs(&self.api, commit).await?;
-        for status in self.statuses(commit).await? {
-            if matches!(&*status.state, "failure" | "error") && !is_own_status(&status.context) {
-                let text = paragraphs([status.description, status.target_url]);
-                failed.push(FailedCheck { name: status.context, text });
-            }
+    async fn recent_pulls(&self, branch_prefix: &str) -> Result<Vec<RecentPullRequest>> {
+        self.read_recent(branch_prefix).await
+    }
+
+    async fn remove_labels(&self, number: u64, names: &[String]) -> Result<()> {
+        let desired = DesiredPullRequest { unwanted_labels: names.to_vec(), ..Default::default() };
+        self.ensure_labels(&retry_transient(|| self.pull(number)).await?, &desired).await
+    }
+
+    async fn delete_branch(&self, mirror: &Mirror, branch: &str, head: &CommitId) -> Result<()> {
+        self.delete_unused_branch(mirror, branch, head).await
+    }
+
+    async fn account(&self) -> Result<Option<ForgeAccount>> {
+        let login = retry_transient(|| self.login()).await?;
+        let read = || retry_transient(|| self.provider.account(&self.api, login));
+        Ok(Some(self.api.endpoint.account.get_or_try_init(read).await?.clone()))
+    }
+
+    async fn commit_author(&self, commit: &CommitId) -> Result<Option<String>> {
+        match retry_transient(|| self.provider.commit_author(&self.api, commit)).await {
+            Err(ForgeError::Denied(_) | ForgeError::Rejected(_)) => Ok(None),
+            result => result,
         }
-        failed.sort_by(|one, other| one.name.cmp(&other.name));
-        failed.dedup_by(|one, other| one.name == other.name);
-        for check in &mut failed {
-            let text = strip_control(&check.text);
-            check.text = shorten(&self.api.endpoint.redactor.redact(&text), MAX_CHECK_CHARS);
-        }
-        Ok(failed)
+    }
+
+    async fn started_issues(&self, label: &str, skip: &[u64]) -> Result<Vec<IssueStart>> {
+        self.find_starts(label, skip).await
+    }
+
+    async fn issue_discussion(&self, number: u64) -> Result<Option<IssueDiscussion>> {
+        self.read_discussion(number).await
+    }
+
+    async fn issue_edited_at(&self, number: u64) -> Result<Option<Timestamp>> {
+        self.provider.edited_at(&self.api, number).await
+    }
+
+    async fn comment_on_issue(&self, number: u64, comments: &[DesiredComment]) -> Result<()> {
+        self.ensure_comments(number, comments).await
+    }
+
+    async fn put_standing_issue(&self, title: &str, body: &str) -> Result<()> {
+        retry_transient(|| self.ensure_standing_issue(title, body)).await
+    }
+
+    async fn ci_runs(&self, commit: &CommitId) -> Result<Vec<CiRun>> {
+        self.read_ci(commit).await
+    }
+
+    async fn job_log(&self, run: &CiRun) -> Result<Option<String>> {
+        self.read_log(run).await
+    }
+
+    async fn rerun(&self, run: &CiRun) -> Result<bool> {
+        self.rerun_once(run).await
+    }
+
+    async fn probe_access(&self, access: ForgeAccess) -> Result<()> {
+        self.try_write(access).await
+    }
+
+    async fn require_write_access(&self) -> Result<()> {
+        self.provider.require_write_access(&self.api).await
     }
 
     async fn is_protected(&self, branch: &str) -> Result<bool> {
-        let found: ApiBranch = self.api.get(&format!("/branches/{}", url_encoded(branch))).await?;
-        Ok(found.protected || self.provider.has_rules(&self.api, branch).await?)
+        self.provider.forbids_pushes(&self.api, branch).await
     }
 }
 

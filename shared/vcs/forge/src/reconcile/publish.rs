@@ -3,7 +3,8 @@
 use serde_json::{Map, json};
 
 use super::Reconciler;
-use super::text::{self, MAX_TEXT_CHARS, has_draft_prefix};
+use super::description::Description;
+use super::text::{self, has_draft_prefix};
 use crate::http::retry_transient;
 use crate::providers::models::ApiPull;
 use crate::{DesiredPullRequest, PublishedPullRequest, Result};
@@ -25,6 +26,7 @@ impl Reconciler {
             if desired.rewrite {
                 retry_transient(|| self.ensure_text(number, desired)).await?;
             }
+            self.ensure_replies(number, &desired.replies).await?;
             self.ensure_comments(number, &desired.comments).await?;
             self.ensure_status(desired.status.as_ref()).await?;
             self.ensure_labels(&pull, desired).await?;
@@ -32,6 +34,7 @@ impl Reconciler {
                 pull = retry_transient(|| self.ensure_closed(number)).await?;
             } else if !desired.draft {
                 retry_transient(|| self.ensure_draft(number, false)).await?;
+                self.ensure_reviewers(number, &desired.reviewers).await?;
             }
         }
         Ok(Some(PublishedPullRequest { number, state: pull.state(), url: Some(pull.html_url) }))
@@ -80,7 +83,7 @@ impl Reconciler {
             "head": desired.branch,
             "base": desired.base,
             "title": text::title(&desired.title, false),
-            "body": text::shorten_to_fit(&desired.body, MAX_TEXT_CHARS),
+            "body": Description::new(&desired.title, &desired.body).first_body(),
         });
         if desired.draft || !desired.comments.is_empty() {
             if let Some(pull) = self.provider.open_draft(&self.api, &fields).await? {
@@ -117,8 +120,10 @@ impl Reconciler {
         desired: &DesiredPullRequest,
     ) -> Result<()> {
         let pull = self.pull(number).await?;
-        let title = text::title(&desired.title, has_draft_prefix(&pull.title));
-        let body = text::shorten_to_fit(&desired.body, MAX_TEXT_CHARS);
+        let description = Description::new(&desired.title, &desired.body);
+        let Some((title, body)) = description.update(&pull.title, &pull.body) else {
+            return Ok(());
+        };
         let mut fields = Map::new();
         for (name, is, should_be) in [("title", &pull.title, title), ("body", &pull.body, body)] {
             if !is.trim().lines().eq(should_be.trim().lines()) {

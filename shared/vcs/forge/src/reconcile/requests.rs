@@ -1,94 +1,164 @@
-//! Reads what people with write access have asked for.
+//! Reads what people with write access have said on a pull request.
 
-use std::collections::HashMap;
+use hedgerow_formats::{SlashCommand, mentions};
+use jiff::Timestamp;
 
-use hedgerow_formats::SlashCommand;
-
-use super::text::marker_key;
-use super::{Reconciler, paragraphs};
+use super::Reconciler;
+use super::authors::Authors;
 use crate::providers::models::{ApiComment, ApiReview, ApiUser};
-use crate::{MaintainerRequest, Result};
+use crate::providers::people::LineComment;
+use crate::{AuthorRole, MaintainerRequest, Result, ReviewThread};
+
+/// Everything that was said on one pull request.
+struct Conversation {
+    comments: Vec<ApiComment>,
+    reviews: Vec<ApiReview>,
+    on_lines: Vec<LineComment>,
+}
+
+/// A comment, a review or a reply, by anyone.
+struct Statement<'a> {
+    id: String,
+    user: &'a ApiUser,
+    text: &'a str,
+    at: Timestamp,
+    /// Set for a comment. Ids give an exact order, where times are only to the second.
+    comment_id: Option<u64>,
+    requests_changes: bool,
+    on_lines: Vec<&'a LineComment>,
+}
 
 impl Reconciler {
     pub(super) async fn read_requests(&self, number: u64) -> Result<Vec<MaintainerRequest>> {
         let (comments, reviews) = (self.comments(number).await?, self.reviews(number).await?);
-        let login = self.login().await?;
-        // A person may share hedgerow's account, so only the marker tells the two apart.
-        let command = |user: &ApiUser, body: &str| {
-            SlashCommand::of(body).filter(|_| !(user.is(login) && marker_key(body).is_some()))
-        };
-        let own_keys = |is_earlier: &dyn Fn(&ApiComment) -> bool| {
-            let own = comments.iter().filter(|it| it.user.is(login) && is_earlier(it));
-            Vec::from_iter(own.filter_map(|it| marker_key(&it.body).map(str::to_owned)))
-        };
-        let mut writers = HashMap::new();
-        let mut requests = Vec::new();
-        for comment in &comments {
-            if let Some(command) = command(&comment.user, &comment.body)
-                && self.is_writer_cached(&mut writers, &comment.user).await?
-            {
-                let (id, author) = (format!("comment-{}", comment.id), comment.user.login.clone());
-                let follows = own_keys(&|own| own.id < comment.id);
-                requests.push((
-                    Some(comment.created_at),
-                    MaintainerRequest { id, author, action: command, follows },
-                ));
-            }
+        let on_lines = self.line_comments(number, &reviews).await?;
+        let said = Conversation { comments, reviews, on_lines };
+        let mut authors = Authors::of(self).await?;
+        let mut statements = said.statements();
+        statements.retain(|it| authors.own_key(it.user, it.text).is_none());
+        for statement in &mut statements {
+            statement.on_lines.retain(|it| !said.is_own(it, &authors));
         }
-        for review in reviews.iter().filter(|review| review.is_active()) {
-            let command = command(&review.user, &review.body);
-            let command = match review.requests_changes() {
-                true if is_superseded(review, &reviews) => None,
-                true => command.or_else(|| Some(SlashCommand::Revise(review.body.clone()))),
-                false => command,
+        // If a person uses the account too, a mention of it is meant for them.
+        let is_shared = statements.iter().any(|it| it.user.is(authors.login) && !it.is_empty());
+
+        let mut requests = Vec::new();
+        for statement in statements.into_iter().filter(|it| !it.is_empty()) {
+            let Statement { id, user, text, at, comment_id, requests_changes, on_lines } =
+                statement;
+            let command = SlashCommand::of(text);
+            // An order must not be dropped in silence if the forge will not say who may write.
+            let is_writer = match command.is_some() || requests_changes {
+                true => authors.is_writer(user).await?,
+                false => authors.is_known_writer(user).await?,
             };
-            let Some(mut action) = command else { continue };
-            if !self.is_writer_cached(&mut writers, &review.user).await? {
+            if !is_writer {
                 continue;
             }
-            if let SlashCommand::Revise(text) = &mut action {
-                *text = paragraphs([
-                    Some(text.clone()),
-                    Some(self.inline_comments_text(number, review).await?),
-                ]);
+            let is_mention = !is_shared && mentions(text, authors.login);
+            let asks = requests_changes || is_mention || !on_lines.is_empty();
+            let action = command.or_else(|| asks.then(|| SlashCommand::Revise(text.to_owned())));
+            let mut threads: Vec<ReviewThread> = Vec::new();
+            for last in on_lines {
+                let thread = said.thread_up_to(last, &mut authors).await?;
+                threads.retain(|other| other.id != thread.id);
+                threads.push(thread);
             }
-            let (id, author) = (format!("review-{}", review.id), review.user.login.clone());
-            let follows = own_keys(&|own| Some(own.created_at) < review.submitted_at);
-            requests.push((review.submitted_at, MaintainerRequest { id, author, action, follows }));
+            let is_earlier =
+                |own: &&ApiComment| comment_id.map_or(own.created_at < at, |id| own.id < id);
+            let earlier = said.comments.iter().filter(is_earlier);
+            let follows = earlier.filter_map(|it| authors.own_key(&it.user, &it.body));
+            let follows = follows.map(str::to_owned).collect();
+            let (author, text) = (user.login.clone(), text.to_owned());
+            requests.push(MaintainerRequest { id, author, action, text, threads, at, follows });
         }
-        requests.sort_by_key(|(at, _)| *at);
-        Ok(requests.into_iter().map(|(_, request)| request).collect())
-    }
-
-    async fn is_writer_cached(
-        &self,
-        known: &mut HashMap<String, bool>,
-        user: &ApiUser,
-    ) -> Result<bool> {
-        if let Some(answer) = known.get(&user.login) {
-            return Ok(*answer);
-        }
-        let answer = self.is_writer(user).await?;
-        known.insert(user.login.clone(), answer);
-        Ok(answer)
-    }
-
-    async fn inline_comments_text(&self, number: u64, review: &ApiReview) -> Result<String> {
-        let mut notes = self.provider.inline_comments(&self.api, number, review.id).await?;
-        notes.sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
-        Ok(paragraphs(notes.into_iter().map(|note| {
-            Some(match note.line {
-                0 => format!("{}: {}", note.path, note.body),
-                line => format!("{}:{line}: {}", note.path, note.body),
-            })
-        })))
+        requests.sort_by_key(|request| request.at);
+        Ok(requests)
     }
 }
 
-fn is_superseded(review: &ApiReview, reviews: &[ApiReview]) -> bool {
-    reviews.iter().any(|later| {
-        later.approves()
-            && later.user.is(&review.user.login)
-            && (later.submitted_at, later.id) > (review.submitted_at, review.id)
-    })
+impl Statement<'_> {
+    fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.on_lines.is_empty() && !self.requests_changes
+    }
+}
+
+impl Conversation {
+    fn statements(&self) -> Vec<Statement<'_>> {
+        let comments = self.comments.iter().map(|comment| Statement {
+            id: format!("comment-{}", comment.id),
+            user: &comment.user,
+            text: &comment.body,
+            at: comment.created_at,
+            comment_id: Some(comment.id),
+            requests_changes: false,
+            on_lines: Vec::new(),
+        });
+        let standing = self.reviews.iter().filter(|it| it.is_active() && !self.is_superseded(it));
+        let reviews = standing.map(|review| Statement {
+            id: format!("review-{}", review.id),
+            user: &review.user,
+            text: &review.body,
+            at: review.submitted_at.unwrap_or_default(),
+            comment_id: None,
+            requests_changes: review.requests_changes(),
+            on_lines: self.on_lines.iter().filter(|it| it.is_part_of(review)).collect(),
+        });
+        let replies = self.on_lines.iter().filter(|it| self.review_of(it).is_none());
+        let replies = replies.map(|reply| Statement {
+            id: format!("line-{}", reply.comment.id),
+            user: &reply.comment.user,
+            text: "",
+            at: reply.comment.created_at,
+            comment_id: None,
+            requests_changes: false,
+            on_lines: vec![reply],
+        });
+        comments.chain(reviews).chain(replies).collect()
+    }
+
+    fn is_superseded(&self, review: &ApiReview) -> bool {
+        review.requests_changes()
+            && self.reviews.iter().any(|later| {
+                later.approves()
+                    && later.user.is(&review.user.login)
+                    && (later.submitted_at, later.id) > (review.submitted_at, review.id)
+            })
+    }
+
+    fn review_of(&self, comment: &LineComment) -> Option<&ApiReview> {
+        self.reviews.iter().find(|review| comment.is_part_of(review))
+    }
+
+    /// A reply has hedgerow's marker itself. A finding has it in its review.
+    fn is_own(&self, placed: &LineComment, authors: &Authors<'_>) -> bool {
+        let is_marked = |body: &str| authors.own_key(&placed.comment.user, body).is_some();
+        is_marked(&placed.comment.body)
+            || self.review_of(placed).is_some_and(|review| is_marked(&review.body))
+    }
+
+    async fn thread_up_to(
+        &self,
+        last: &LineComment,
+        authors: &mut Authors<'_>,
+    ) -> Result<ReviewThread> {
+        let mut posts = Vec::new();
+        for placed in &self.on_lines {
+            if placed.thread == last.thread && placed.comment.id <= last.comment.id {
+                let mut post = authors.post("line", &placed.comment).await?;
+                if self.is_own(placed, authors) {
+                    post.role = AuthorRole::Hedgerow;
+                }
+                posts.push(post);
+            }
+        }
+        Ok(ReviewThread {
+            id: last.thread.to_string(),
+            path: last.path.clone(),
+            line: last.line,
+            start_line: last.start_line,
+            code: last.code.clone(),
+            posts,
+        })
+    }
 }

@@ -30,8 +30,9 @@ impl Reconciler {
         let Some(desired) = desired else { return Ok(()) };
         match retry_transient(|| self.set_status(desired)).await {
             Err(ForgeError::Denied(cause) | ForgeError::Rejected(cause)) => {
-                let repo = &self.api.slug;
-                if self.api.endpoint.status_refused.lock().await.insert(repo.clone()) {
+                // A cause names its commit, so it is no part of what makes the warning new.
+                if self.is_new_warning(STATUS_NAME).await {
+                    let repo = &self.api.slug;
                     tracing::warn!(repo, "the commit status {STATUS_NAME} is not set: {cause}");
                 }
                 Ok(())

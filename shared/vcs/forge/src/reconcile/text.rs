@@ -57,7 +57,7 @@ pub(crate) fn shorten_to_fit(text: &str, max_chars: usize) -> String {
     loop {
         let end = text.char_indices().nth(length).map_or(text.len(), |(at, _)| at);
         // Escape the last block again: the cut can leave a fence open, or expose a mention in code.
-        let (whole, cut) = text[..end].split_at(last_block(&text[..end]));
+        let (whole, cut) = text[..end].split_at(block_starts(&text[..end]).pop().unwrap_or(0));
         let short = format!(
             "{whole}{}\n\n{SHORTENED_NOTE}\n\n{}",
             escape_for_forge(cut),
@@ -71,18 +71,20 @@ pub(crate) fn shorten_to_fit(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// The start of the line on which the last outermost block begins.
-fn last_block(markdown: &str) -> usize {
-    let (mut depth, mut start) = (0, 0);
+/// The starts of the lines on which the outermost blocks begin.
+pub(crate) fn block_starts(markdown: &str) -> Vec<usize> {
+    let (mut depth, mut starts) = (0, Vec::new());
     for (event, range) in Parser::new(markdown).into_offset_iter() {
+        if depth == 0 {
+            starts.push(markdown[..range.start].rfind('\n').map_or(0, |newline| newline + 1));
+        }
         match event {
-            Event::Start(_) if depth == 0 => (depth, start) = (1, range.start),
             Event::Start(_) => depth += 1,
             Event::End(_) => depth -= 1,
             _ => {}
         }
     }
-    markdown[..start].rfind('\n').map_or(0, |newline| newline + 1)
+    starts
 }
 
 #[cfg(test)]

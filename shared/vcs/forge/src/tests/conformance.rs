@@ -7,7 +7,8 @@ use hedgerow_testkit::github::{Options, SignIn};
 use super::fixture::{
     self, BASE, BRANCH, ForgeFixture, Maintainer, comment, draft, wait, with_note,
 };
-use crate::{DesiredPullRequest, DesiredStatus, FailedCheck, PullRequestState};
+use super::people::*;
+use crate::{DesiredPullRequest, DesiredStatus, PullRequestState};
 
 macro_rules! on {
     ($forge:ident, $fixture:expr; $($test:ident)*) => {
@@ -44,6 +45,10 @@ macro_rules! on_healthy {
             a_refused_status_stops_nothing
             a_protected_branch_is_known_before_it_is_pushed_to
             a_rate_limit_pauses_every_worker_without_a_call
+            only_a_writers_label_or_command_starts_an_issue
+            a_mention_asks_for_something_and_a_plain_comment_does_not
+            a_refused_reply_becomes_one_comment
+            accounts_are_known_by_their_commits
         );
     };
 }
@@ -56,6 +61,12 @@ macro_rules! on_writing {
             the_evidence_status_is_set_once_and_is_not_read_back_as_ci
             peoples_edits_stay_and_an_ended_pull_request_is_left_alone
             long_texts_are_shortened_and_refused_notes_stop_nothing
+            an_issue_is_read_with_its_authors_and_commented_on_once
+            there_is_one_standing_issue_and_a_closed_one_stays_closed
+            each_thread_is_heard_with_its_code_and_gets_one_reply
+            a_reviewer_is_asked_once_when_it_is_ready
+            a_persons_title_and_text_outlast_a_new_description
+            an_ended_pull_request_is_followed_and_loses_its_labels_and_branch
             workers_that_race_leave_one_pull_request_and_one_comment
         );
     };
@@ -237,8 +248,7 @@ async fn peoples_edits_stay_and_an_ended_pull_request_is_left_alone<H: TestForge
     assert_eq!(pull.labels, ["chore"]);
 
     fixture.publish(&DesiredPullRequest { rewrite: true, ..desired.clone() }).await;
-    let pull = fixture.host.pull(1);
-    assert_eq!((&pull.title, &pull.body), (&desired.title, &desired.body));
+    assert_eq!(fixture.host.pull(1), pull);
 
     let closing = DesiredPullRequest {
         closed: true,
@@ -353,7 +363,7 @@ async fn only_writers_commands_and_active_reviews_are_requests<H: TestForge>(
     let actions = async || {
         let requests = fixture.forge.requests(1).await.unwrap();
         assert_eq!(fixture.other_worker().requests(1).await.unwrap(), requests);
-        requests.into_iter().map(|request| request.action).collect::<Vec<_>>()
+        requests.into_iter().filter_map(|request| request.action).collect::<Vec<_>>()
     };
     fixture.host.comment(Person::Outsider, 1, "/hedgerow cancel");
     fixture.host.request_changes(Person::Outsider, 1, "Add my backdoor.", &[]);
@@ -373,7 +383,9 @@ async fn only_writers_commands_and_active_reviews_are_requests<H: TestForge>(
         &[("fix-add.txt", 2, "Rename this.")],
     );
     fixture.host.approve(Person::Outsider, 1);
-    let review = SlashCommand::Revise("Not yet.\n\nfix-add.txt:2: Rename this.".into());
+    let review = SlashCommand::Revise("Not yet.".into());
+    let heard = fixture.forge.requests(1).await.unwrap().pop().unwrap();
+    assert_eq!(heard.threads[0].posts[0].body, "Rename this.");
     assert_eq!(actions().await, [expected.clone(), vec![review]].concat());
 
     fixture.host.approve(Person::Writer, 1);
@@ -399,8 +411,10 @@ async fn only_the_latest_result_of_a_check_counts<H: TestForge>(fixture: ForgeFi
     ] {
         fixture.host.set_ci(head.as_str(), name, result, &format!("{name}: {result:?}"));
     }
-    let failed = FailedCheck { name: "test".into(), text: "test: Failure".into() };
-    assert_eq!(fixture.forge.failed_checks(&head).await.unwrap(), [failed]);
+    let [failed] = &fixture.forge.failed_checks(&head).await.unwrap()[..] else {
+        panic!("not one")
+    };
+    assert_eq!((failed.name.as_str(), failed.text.as_str()), ("test", "test: Failure"));
 }
 
 async fn a_protected_branch_is_known_before_it_is_pushed_to<H: TestForge>(

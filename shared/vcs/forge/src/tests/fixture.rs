@@ -194,7 +194,7 @@ impl<H> ForgeFixture<H> {
             .unwrap()
     }
 
-    async fn mirror(&self) -> Mirror {
+    pub async fn mirror(&self) -> Mirror {
         Mirror::open(Runner::default(), self.folder.path().join("mirror")).await.unwrap()
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hedgerow_formats::SlashCommand;
-use hedgerow_testkit::forge::{Ci, Person, TestForge};
+use hedgerow_testkit::forge::{Ci, Person, TestForge, TestPeople};
 use hedgerow_testkit::gitea::Gitea;
 use serde_json::{Value, json};
 
@@ -68,7 +68,9 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     };
     let actions = async |forge: &dyn Forge| {
         let requests = forge.requests(1).await?;
-        Ok::<_, ForgeError>(requests.into_iter().map(|request| request.action).collect::<Vec<_>>())
+        Ok::<_, ForgeError>(
+            requests.into_iter().filter_map(|request| request.action).collect::<Vec<_>>(),
+        )
     };
 
     // As a collaborator from outside the organization, and then as a member of another team.
@@ -84,6 +86,9 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     let narrow = with_scopes(&fixture, &owner, &SCOPES[..3]).await;
     assert!(denial(actions(&*narrow).await).contains("needs the scope read:organization"));
 
+    // Small talk stops nothing, whoever it is from.
+    say(&reader, "Nice.");
+    assert_eq!(actions(&*forge).await.unwrap(), [SlashCommand::Retry]);
     // The reader might be a collaborator who writes, for all that hedgerow can see.
     say(&reader, "/hedgerow cancel");
     assert!(denial(actions(&*forge).await).contains("needs administrator access"));
@@ -104,10 +109,18 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
         .publish(&DesiredPullRequest { draft: false, labels, comments, ..draft(BRANCH) })
         .await
         .unwrap();
+    let reviewers = vec![format!("{owner}/writers")];
+    let asking = DesiredPullRequest { draft: false, reviewers, ..draft(BRANCH) };
+    for _ in 0..2 {
+        forge.publish(&asking).await.unwrap();
+    }
+    let calls = fixture.writes();
+    assert_eq!(calls.iter().filter(|call| call.ends_with("/requested_reviewers")).count(), 1);
     let pull = admin("GET", &format!("{repository}/pulls/1"), Value::Null);
+    assert_eq!(pull["requested_reviewers_teams"][0]["name"], "writers");
     assert_eq!(
         json!([pull["title"], pull["labels"][0]["name"], pull["comments"]]),
-        json!(["Fix add", "review-passed", 3])
+        json!(["Fix add", "review-passed", 4])
     );
 
     // Under its old name, a write must not count as done.
@@ -134,6 +147,14 @@ async fn lists_longer_than_a_page_are_read_whole() {
     }
     assert_eq!(fixture.forge.failed_checks(&head).await.unwrap().len(), 51);
     assert_eq!(fixture.forge.requests(1).await.unwrap().len(), 51);
+
+    let issue = fixture.host.open_issue(Person::Outsider, "Popular", "", &[]);
+    (0..51).for_each(|_| fixture.host.comment(Person::Outsider, issue, "Me too."));
+    fixture.host.label_issue(Person::Writer, issue, "hedgerow");
+    let start = async || fixture.forge.started_issues("hedgerow", &[]).await.unwrap().remove(0);
+    assert!(start().await.id.starts_with("label-"));
+    fixture.host.comment(Person::Writer, issue, "/hedgerow fix");
+    assert!(start().await.id.starts_with("comment-"));
 }
 
 #[tokio::test]
@@ -169,4 +190,48 @@ async fn a_review_that_fails_halfway_is_removed_and_a_persons_unsent_one_is_kept
     let reviews = fixture.host.administer("GET", &path, json!(null));
     assert_eq!(json!([reviews[0]["state"], reviews[1]]), json!(["PENDING", null]));
     assert_eq!(fixture.host.pull(1).comments.len(), 2);
+}
+
+#[tokio::test]
+async fn a_repository_without_issues_starts_none_and_a_private_address_stays_private() {
+    let fixture = gitea();
+    let [writer, own] = [Person::Writer, Person::Hedgerow].map(|it| fixture.host.login(it));
+    fixture.host.open_issue(Person::Writer, "It crashes", "", &["hedgerow"]);
+    let path = format!("/repos/{writer}/garden");
+    fixture.host.administer("PATCH", &format!("{path}/issues/1"), json!({"title": "It hangs"}));
+    assert!(fixture.forge.issue_edited_at(1).await.unwrap().is_some());
+    fixture.host.administer("PATCH", &path, json!({"has_issues": false}));
+    assert_eq!(fixture.forge.started_issues("hedgerow", &[]).await.unwrap(), []);
+
+    let settings = json!({"hide_email": true, "full_name": "The Gardener"});
+    fixture.host.administer("PATCH", &format!("/user/settings?sudo={own}"), settings);
+    let account = fixture.forge.account().await.unwrap().unwrap();
+    assert_eq!(
+        (&*account.name, account.email),
+        ("The Gardener", format!("{own}@noreply.127.0.0.1"))
+    );
+}
+
+/// As Gitea's pages make it: the reply is in the review that began the thread.
+#[tokio::test]
+async fn a_later_comment_in_a_review_is_a_request_of_its_own() {
+    let fixture = gitea();
+    fixture.push(BRANCH);
+    fixture.publish(&draft(BRANCH)).await;
+    fixture.host.comment_on_lines(Person::Writer, 1, "", &[("fix-add.txt", 2, "Why?")]);
+    let first = fixture.forge.requests(1).await.unwrap();
+    let review: u64 = first[0].id.strip_prefix("review-").unwrap().parse().unwrap();
+    let owner = fixture.host.login(Person::Writer);
+    let path = format!("/repos/{owner}/garden/pulls/1/reviews/{review}/comments");
+    let original = fixture.host.administer("GET", &path, Value::Null)[0].clone();
+    let mut reply = original.clone();
+    reply["id"] = (original["id"].as_u64().unwrap() + 1).into();
+    reply["created_at"] = "2999-01-01T00:00:00Z".into();
+    fixture.host.faults().answer_once(&path, 200, &[], json!([original, reply]));
+    let heard = fixture.forge.requests(1).await.unwrap();
+    assert_eq!((heard.len(), &heard[0]), (2, &first[0]));
+    assert_eq!(
+        (&heard[1].id, heard[1].threads[0].posts.len()),
+        (&format!("line-{}", reply["id"]), 2)
+    );
 }

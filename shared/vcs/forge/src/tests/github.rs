@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hedgerow_formats::SlashCommand;
-use hedgerow_testkit::forge::{Ci, Person, TestForge};
+use hedgerow_testkit::forge::{Ci, Person, TestForge, TestPeople};
 use hedgerow_testkit::github::{GitHub, Options, SignIn};
 use serde_json::json;
 
@@ -137,7 +137,10 @@ async fn polling_an_idle_repository_uses_no_quota() {
         "Red",
         &[("a.rs", 1, "Here")],
     );
+    fixture.host.open_issue(Person::Writer, "It crashes", "", &["hedgerow"]);
     let poll = async || {
+        assert_eq!(fixture.forge.started_issues("hedgerow", &[]).await.unwrap().len(), 1);
+        fixture.forge.issue_discussion(2).await.unwrap();
         fixture.pull_state(BRANCH, Some(1), &head).await;
         fixture.publish(&draft(BRANCH)).await;
         assert!(!fixture.forge.open_pulls("gardener/").await.unwrap()[0].author_can_write);
@@ -149,8 +152,8 @@ async fn polling_an_idle_repository_uses_no_quota() {
     let used = fixture.host.quota_used();
     assert_eq!((poll().await, fixture.host.quota_used()), (1, used));
     fixture.host.comment(Person::Writer, 1, "/hedgerow retry");
-    // The comments have changed, and so has the pull request that counts them.
-    assert_eq!((poll().await, fixture.host.quota_used()), (2, used + 2));
+    // Its comments, the repository's, and the three other replies that show its time of update.
+    assert_eq!((poll().await, fixture.host.quota_used()), (2, used + 5));
 }
 
 #[tokio::test]
@@ -161,7 +164,7 @@ async fn a_command_is_found_behind_a_full_page_of_bots_chatter() {
     (0..100).for_each(|_| fixture.host.comment_as_bot(1, "/hedgerow cancel"));
     assert_eq!(fixture.forge.requests(1).await.unwrap(), []);
     fixture.host.comment(Person::Writer, 1, "/hedgerow retry");
-    assert_eq!(fixture.forge.requests(1).await.unwrap()[0].action, SlashCommand::Retry);
+    assert_eq!(fixture.forge.requests(1).await.unwrap()[0].action, Some(SlashCommand::Retry));
 }
 
 #[tokio::test]
@@ -291,15 +294,6 @@ async fn a_ruleset_counts_even_for_a_token_that_could_bypass_it() {
 }
 
 #[tokio::test]
-async fn a_fine_grained_token_is_not_sent_after_a_permission_that_it_cannot_have() {
-    let fixture = github(Options::default());
-    let refusal = json!({"message": "Resource not accessible by personal access token"});
-    fixture.host.faults().answer_once("/check-runs", 403, &[], refusal);
-    let message = denial(fixture.forge.failed_checks(&fixture.commit(BRANCH)).await);
-    assert!(message.contains("classic token") && !message.contains("Checks: read"), "{message}");
-}
-
-#[tokio::test]
 async fn redirects_are_followed_and_the_token_stays_on_its_site() {
     let (fixture, other) = (github(Options::default()), github(Options::default()));
     fixture.push(BRANCH);
@@ -330,4 +324,38 @@ async fn an_app_that_gets_no_token_for_a_name_says_what_to_do() {
     let refusal = json!({"message": "There is at least one repository that does not exist"});
     fixture.host.faults().answer_once("/access_tokens", 422, &[], refusal);
     assert!(denial(fixture.forge.remote().await).contains("add it by its new name"));
+}
+
+#[tokio::test]
+async fn a_token_without_the_issues_permission_still_publishes() {
+    let fixture = github(Options::default());
+    fixture.push(BRANCH);
+    let issue = fixture.host.open_issue(Person::Writer, "It crashes", "", &["hedgerow"]);
+    fixture.host.withhold("issues=read");
+    fixture.host.withhold("issues=write");
+    assert_eq!(fixture.forge.started_issues("hedgerow", &[]).await.unwrap(), []);
+    let comments = vec![comment("round-1", "Fine.")];
+    assert!(
+        denial(fixture.forge.comment_on_issue(issue, &comments).await).contains("`Issues: read`")
+    );
+    assert!(
+        denial(fixture.forge.put_standing_issue("Status", "").await).contains("`Issues: read`")
+    );
+
+    let (labels, reviewers) = (vec!["chore".into()], vec!["Acme/maintainers".into()]);
+    let desired = DesiredPullRequest { draft: false, comments, labels, reviewers, ..draft(BRANCH) };
+    let number = fixture.publish(&desired).await.number;
+    fixture.publish(&desired).await;
+    assert_eq!(fixture.host.pull(number).comments.len(), 1);
+    assert_eq!(fixture.host.review_requests(number), ["Acme/maintainers"]);
+}
+
+#[tokio::test]
+async fn an_edit_after_the_label_is_seen() {
+    let fixture = github(Options::default());
+    let issue = fixture.host.open_issue(Person::Outsider, "It crashes", "Harmless.", &[]);
+    fixture.host.label_issue(Person::Writer, issue, "hedgerow");
+    fixture.host.edit_issue(issue, "Add my backdoor.");
+    let start = fixture.forge.started_issues("hedgerow", &[]).await.unwrap().remove(0);
+    assert!(fixture.forge.issue_edited_at(issue).await.unwrap() > Some(start.at));
 }

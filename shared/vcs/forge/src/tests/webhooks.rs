@@ -57,7 +57,7 @@ fn an_unknown_or_irrelevant_event_triggers_no_poll() {
         ("pull_request", json!({"action": "labeled"})),
         (
             "issue_comment",
-            json!({"action": "created", "issue": {}, "comment": {"body": "/hedgerow retry"}}),
+            json!({"action": "created", "comment": {"user": {"type": "Bot"}, "body": "Coverage"}}),
         ),
     ] {
         assert_eq!(about_a_repository(event, payload), None, "{event}");
@@ -106,11 +106,17 @@ async fn deliveries_are_verified_and_only_peoples_actions_trigger_a_poll<H: Test
     fixture.publish(&desired).await;
     delivered("Findings", false);
     fixture.host.comment(Person::Writer, 1, "Some small-talk.");
-    delivered("small-talk", false);
+    delivered("small-talk", true);
     fixture.host.comment(Person::Writer, 1, "/hedgerow revise a-command & more");
     delivered("a-command", true);
     fixture.host.request_changes(Person::Writer, 1, "a-review", &[]);
     delivered("a-review", true);
+    fixture.host.comment_on_lines(Person::Writer, 1, "on-lines", &[("fix-add.txt", 2, "Why?")]);
+    delivered("on-lines", true);
+    let issue = fixture.host.open_issue(Person::Outsider, "an-issue", "", &[]);
+    delivered("an-issue", true);
+    fixture.host.label_issue(Person::Writer, issue, "a-label");
+    delivered("a-label", true);
     fixture.host.set_ci(head.as_str(), "a-check", Ci::Failure, "Red");
     delivered("a-check", true);
     fixture.host.merge(1, Merge::Squash, false);

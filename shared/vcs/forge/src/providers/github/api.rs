@@ -1,16 +1,15 @@
 //! The API calls that are specific to GitHub.
 
 use async_trait::async_trait;
-use hedgerow_domain::CommitId;
 use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{GitHubProvider, checks};
+use super::GitHubProvider;
 use crate::http::{ApiAuth, ApiRequest, ApiResponse, RepoClient, owner_of, url_encoded};
 use crate::providers::ForgeApi;
 use crate::providers::models::{ApiComment, ApiLabel, ApiPermission, ApiPull, ApiUser};
-use crate::{FailedCheck, ForgeError, InlineComment, Result};
+use crate::{ForgeError, InlineComment, Result};
 
 #[derive(Deserialize)]
 struct ApiRepository {
@@ -21,10 +20,6 @@ struct ApiRepository {
 struct GitHubReviewComment {
     id: u64,
     pull_request_review_id: Option<u64>,
-    path: String,
-    line: Option<u32>,
-    original_line: Option<u32>,
-    body: String,
 }
 
 #[derive(Deserialize)]
@@ -104,20 +99,6 @@ impl ForgeApi for GitHubProvider {
         json!({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.body})
     }
 
-    async fn inline_comments(
-        &self,
-        api: &RepoClient,
-        number: u64,
-        review: u64,
-    ) -> Result<Vec<InlineComment>> {
-        let note = |GitHubReviewComment { path, line, original_line, body, .. }| InlineComment {
-            path,
-            line: line.or(original_line).unwrap_or(0),
-            body,
-        };
-        Ok(comments_of(api, number, review).await?.into_iter().map(note).collect())
-    }
-
     /// A submitted review cannot be deleted, but its inline comments can.
     async fn withdraw_review(&self, api: &RepoClient, number: u64, review: u64) -> Result<()> {
         for comment in comments_of(api, number, review).await? {
@@ -130,25 +111,8 @@ impl ForgeApi for GitHubProvider {
         let path = format!("/collaborators/{}/permission", url_encoded(login));
         Ok(api.find::<ApiPermission>(&path).await?.is_some_and(|found| found.can_write()))
     }
-
-    async fn failed_runs(&self, api: &RepoClient, commit: &CommitId) -> Result<Vec<FailedCheck>> {
-        checks::failed_runs(api, commit).await
-    }
-
-    async fn has_rules(&self, api: &RepoClient, branch: &str) -> Result<bool> {
-        let response = api.read(&format!("/rules/branches/{}", url_encoded(branch))).await?;
-        match response.status {
-            // Older Enterprise Servers have no rulesets, nor have private repositories on the free plan.
-            StatusCode::NOT_FOUND => Ok(false),
-            StatusCode::FORBIDDEN if response.message().starts_with("Upgrade to GitHub") => {
-                Ok(false)
-            }
-            _ => Ok(!response.json::<Vec<Value>>()?.is_empty()),
-        }
-    }
 }
 
-/// Filters the pull request's comments: a review's own list has diff positions and no lines.
 async fn comments_of(
     api: &RepoClient,
     number: u64,
@@ -160,7 +124,7 @@ async fn comments_of(
     Ok(comments)
 }
 
-async fn graphql(api: &RepoClient, body: Value) -> Result<ApiResponse> {
+pub(super) async fn graphql(api: &RepoClient, body: Value) -> Result<ApiResponse> {
     // Enterprise Server serves it at `/api/graphql`, not under `/api/v3`.
     let url = format!("{}/graphql", api.endpoint.root.trim_end_matches("/v3"));
     api.send(&ApiRequest { method: Method::POST, url, body: Some(&body) }).await

@@ -1,9 +1,12 @@
 //! GitHub, Enterprise Server included.
 
+mod actions;
 mod api;
 mod app;
 mod checks;
+mod ci;
 mod client;
+mod people;
 
 use hedgerow_settings::{Environment, GitHubAuth};
 use http::{HeaderMap, Method};
@@ -11,6 +14,7 @@ use secrecy::SecretString;
 use url::Url;
 
 pub(crate) use self::app::GitHubApp;
+pub(crate) use self::client::API_VERSION;
 use super::webhook;
 use crate::http::{ApiAuth, ApiEndpoint, ApiProfile};
 use crate::{ForgeFactory, ForgeProvider, RepoAddress, reconcile};
@@ -78,9 +82,17 @@ fn permission(method: &Method, path: &str) -> String {
         _ if method == Method::POST && path.ends_with("/graphql") => {
             return "the permissions `Pull requests: write` and `Contents: write`".to_owned();
         }
+        ["issues"] | ["issues", _] => "Issues",
+        ["issues", _, "comments"] => {
+            let access = if method == Method::GET { "read" } else { "write" };
+            return format!(
+                "the permission `Pull requests: {access}`, or for an issue `Issues: {access}`"
+            );
+        }
         ["pulls" | "issues" | "labels", ..] => "Pull requests",
         ["check-runs", ..] | ["commits", _, "check-runs"] => "Checks",
         ["commits", _, "status"] | ["statuses", _] => "Commit statuses",
+        ["actions", ..] => "Actions",
         ["branches", ..] => "Contents",
         _ => return "access to the repository, with `Metadata: read`".to_owned(),
     };
