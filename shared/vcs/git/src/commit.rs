@@ -13,7 +13,7 @@ use crate::{GitError, Mirror, Result, Tree, ids};
 const GPG_KEY_HEADER: &str = "-----BEGIN PGP PRIVATE KEY BLOCK-----";
 const MAX_GPG_STATUS_BYTES: usize = 1024 * 1024;
 
-/// The author and committer of hedgerow's commits. The user's own git identity is never used.
+/// The author and committer of a commit. Git's own settings play no part in making one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommitIdentity {
     pub name: String,
