@@ -1,103 +1,124 @@
-//! A pull request's description: the grade, the task, what changed, and which checks passed.
+//! A pull request's title and description: the grade, the change as it now stands, why it was made,
+//! and which checks passed.
 
-use hedgerow_domain::{ChangeAuthor, Evidence, Task, TaskOrigin, detector_display_name, plural};
+use hedgerow_context::{RepoContext, Result, Subject};
+use hedgerow_conventions::{DescriptionPart, fill_template};
+use hedgerow_domain::{ChangeAuthor, Task, TaskOrigin, detector_display_name, plural};
 use hedgerow_formats::{code_span, escape_for_forge, escape_line, shorten};
+use hedgerow_views::evidence::{head_evidence, read_evidence};
 
 use crate::evidence::in_description;
-use crate::headings::{demote_headings, quotation};
+use crate::headings::{demote_headings, quotation, split_at_first_heading};
 
 /// Ends every description that hedgerow writes for a task.
 pub const SIGN_OFF: &str = "hedgerow never merges.";
 
-/// A longer task is collapsed, so that the change and its checks stay in view.
-const UNFOLDED_TASK_LINES: usize = 30;
+/// More of a task than this is collapsed, so that the description fits on a screen.
+const UNFOLDED_TASK_LINES: usize = 10;
 const MAX_TASK_CHARS: usize = 20_000;
-const MAX_SUMMARY_CHARS: usize = 1500;
 
-/// `evidence` is the head's, once it has been reviewed.
-pub(crate) fn describe(task: &Task, task_text: &str, evidence: Option<&Evidence>) -> String {
-    let trigger = match &task.identity.origin {
-        TaskOrigin::Backlog => "a task file in the backlog".to_owned(),
-        TaskOrigin::Audit(found) => {
-            format!("an audit with {}", detector_display_name(&found.detector))
-        }
-        TaskOrigin::Adopted { by, .. } => format!("a pull request by {}", escape_line(by)),
+pub(crate) async fn title(context: &RepoContext, task: &Task) -> Result<String> {
+    let latest = task.changes.iter().rev().find_map(|change| change.title.as_deref());
+    context.pull_request_title(Subject::of(task, latest.unwrap_or(task.title()))).await
+}
+
+pub(crate) async fn describe(context: &RepoContext, task: &Task) -> Result<String> {
+    let redactor = context.store.redactor();
+    let reason = match task.issue() {
+        // The issue is one click away, and may hold a stranger's words.
+        Some(_) => String::new(),
+        None => why(&redactor.redact(&context.task_text(task).await?)),
     };
-    let sections = [
-        format!("## Why\n\n{}", why(task_text)),
-        format!("## What changed\n\n{}", changes(task)),
-        format!("## Checks\n\n{}", checks(task)),
-        format!(
-            "---\nTask: {}\n\nStarted by {trigger}. Revisions after review: {} of {}. \
-             {SIGN_OFF}",
-            code_span(task.reference()),
-            task.loops.retries,
-            task.limits.retries,
+    let closed = context.issues_closed_by(task).await?;
+    let parts = [
+        (DescriptionPart::Change, change(task)),
+        (DescriptionPart::Reason, reason),
+        (
+            DescriptionPart::Issues,
+            Vec::from_iter(closed.iter().map(|it| format!("Closes {it}"))).join("\n"),
         ),
+        (DescriptionPart::Checks, checks(task)),
     ];
-    let opening = evidence.map(|evidence| in_description(task, evidence));
-    Vec::from_iter(opening.into_iter().chain(sections)).join("\n\n") + "\n"
+    let middle = fill_template(&context.pull_request_template().await?, &parts);
+    let evidence = read_evidence(&context.store, head_evidence(task)).await?;
+    let opening = evidence.map(|evidence| in_description(task, &evidence));
+    let body = Vec::from_iter(opening.into_iter().chain([middle, footer(task)])).join("\n\n");
+    Ok(redactor.redact(&body).into_owned() + "\n")
+}
+
+/// Each summary covers the whole change, so the latest replaces the others. A merge adds nothing.
+fn change(task: &Task) -> String {
+    let latest = task.changes.iter().rfind(|change| change.author != ChangeAuthor::Git);
+    let summary = latest.map(|change| match change.author {
+        ChangeAuthor::Model => format!("Written by a model:\n\n{}", quotation(&change.summary)),
+        ChangeAuthor::Linter | ChangeAuthor::Git => demote_headings(&change.summary),
+    });
+    let step = (task.step < task.steps())
+        .then(|| format!("This is step {} of {}.", task.step, task.steps()));
+    Vec::from_iter(summary.into_iter().chain(step)).join("\n\n")
 }
 
 fn why(task_text: &str) -> String {
     let text = task_text.trim();
     // The forge already shows the title above the description.
     let below_title = text.strip_prefix("# ").and_then(|rest| rest.split_once('\n'));
-    let text = below_title.map_or(text, |(_, rest)| rest.trim());
-    let quoted = quotation(&shorten(text, MAX_TASK_CHARS));
-    match quoted.lines().count() {
-        0..=UNFOLDED_TASK_LINES => quoted,
-        _ => format!("<details><summary>The task</summary>\n\n{quoted}\n\n</details>"),
+    let text = shorten(below_title.map_or(text, |(_, rest)| rest.trim()), MAX_TASK_CHARS);
+    let fits = |text: &str| text.lines().count() <= UNFOLDED_TASK_LINES;
+    let folded = |label: &str, text: &str| {
+        format!("<details><summary>{label}</summary>\n\n{}\n\n</details>", quotation(text))
+    };
+    match split_at_first_heading(&text) {
+        _ if fits(&text) => quotation(&text),
+        (opening, rest) if fits(opening) && !opening.is_empty() => {
+            format!("{}\n\n{}", quotation(opening), folded("The rest of the task", rest))
+        }
+        _ => folded("The task", &text),
     }
-}
-
-fn changes(task: &Task) -> String {
-    let mut parts: Vec<_> = task
-        .changes
-        .iter()
-        .map(|change| {
-            let summary = shorten(change.summary.trim(), MAX_SUMMARY_CHARS);
-            let (by, summary) = match change.author {
-                ChangeAuthor::Linter => ("the linter's own fix", demote_headings(&summary)),
-                ChangeAuthor::Model => ("written by a model", quotation(&summary)),
-                ChangeAuthor::Git => ("a merge", demote_headings(&summary)),
-            };
-            format!("{} ({by}):\n\n{summary}", change.head.commit.short())
-        })
-        .collect();
-    if let (Some(commit), None) =
-        (task.commit().filter(|_| task.replayed.is_none()), task.head_change())
-    {
-        parts.push(format!("{} was pushed by someone else.", commit.short()));
-    }
-    if task.steps() > 1 {
-        parts.push(format!("This is step {} of {}.", task.step, task.steps()));
-    }
-    parts.join("\n\n")
 }
 
 fn checks(task: &Task) -> String {
-    match task.head_change() {
-        None if task.replayed.is_some() => {
-            "The reviewer runs them on the rewritten history: see its comment.".to_owned()
+    // After an update of the branch, the change is still the one whose verdict stands.
+    let own = task.changes.last().filter(|it| Some(&it.head.commit) == task.reviewed_commit());
+    let change = match own {
+        _ if task.replayed.is_some() => {
+            return "The reviewer runs them on the rewritten history: see its comment.".to_owned();
         }
-        None => "The reviewer runs them on a commit that someone else pushed: see its comment."
-            .to_owned(),
-        Some(change) => {
-            let list: String =
-                change.checks.iter().map(|check| format!("\n- {}", code_span(check))).collect();
-            let passed = match change.checks.len() {
-                0 => format!("No check passed on {}.", change.head.commit.short()),
-                count => {
-                    format!(
-                        "{} passed on {}:\n{list}",
-                        plural(count, "check"),
-                        change.head.commit.short()
-                    )
-                }
-            };
-            let remarks = change.remarks.iter().map(|remark| escape_for_forge(remark));
-            [passed].into_iter().chain(remarks).collect::<Vec<_>>().join("\n\n")
+        None => {
+            return "Someone else pushed the latest commit, so the description may not cover it. \
+                    The reviewer runs the checks on it: see its comment."
+                .to_owned();
         }
-    }
+        Some(change) => change,
+    };
+    let commit = change.head.commit.short();
+    let passed = match &change.checks[..] {
+        [] => format!("No check passed on {commit}."),
+        [check] => format!("{} passed on {commit}.", code_span(check)),
+        checks => {
+            let list = String::from_iter(checks.iter().map(|it| format!("\n- {}", code_span(it))));
+            format!("{} passed on {commit}:\n{list}", plural(checks.len(), "check"))
+        }
+    };
+    let remarks = change.remarks.iter().map(|remark| escape_for_forge(remark));
+    Vec::from_iter([passed].into_iter().chain(remarks)).join("\n\n")
+}
+
+fn footer(task: &Task) -> String {
+    let trigger = match &task.identity.origin {
+        TaskOrigin::Backlog => "a task file in the backlog".to_owned(),
+        TaskOrigin::Audit(found) => {
+            format!("an audit with {}", detector_display_name(&found.detector))
+        }
+        TaskOrigin::Adopted { by, .. } => format!("a pull request by {}", escape_line(by)),
+        TaskOrigin::Issue(issue) => format!("{} on the issue", escape_line(&issue.started_by)),
+        TaskOrigin::Direct { by } => format!("a task that {} added", escape_line(by)),
+    };
+    let revisions = match task.loops.retries {
+        0 => String::new(),
+        used => format!("Revisions after review: {used} of {}. ", task.limits.retries),
+    };
+    format!(
+        "---\nTask: {}\n\nStarted by {trigger}. {revisions}{SIGN_OFF}",
+        code_span(task.reference())
+    )
 }

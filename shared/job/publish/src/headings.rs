@@ -28,8 +28,17 @@ pub(crate) fn demote_headings(markdown: &str) -> String {
 
 /// A task's or a model's text, as an inert quotation. Quoting can change where code begins, so the result is
 /// made inert again.
-pub(crate) fn quotation(markdown: &str) -> String {
+pub fn quotation(markdown: &str) -> String {
     escape_for_forge(&quoted(&demote_headings(markdown)))
+}
+
+/// The text before the first heading that is not nested in anything, and the rest.
+pub(crate) fn split_at_first_heading(markdown: &str) -> (&str, &str) {
+    let first = Parser::new(markdown).into_offset_iter().find(|(event, range)| {
+        let starts_line = range.start == 0 || markdown[..range.start].ends_with('\n');
+        starts_line && matches!(event, Event::Start(Tag::Heading { .. }))
+    });
+    markdown.split_at(first.map_or(markdown.len(), |(_, range)| range.start))
 }
 
 #[cfg(test)]

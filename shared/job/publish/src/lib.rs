@@ -6,51 +6,58 @@ mod body;
 mod comments;
 mod evidence;
 mod headings;
+mod issue;
+mod notes;
+mod reviewers;
 mod stored;
 
 pub use body::SIGN_OFF;
-use hedgerow_context::{JobFuture, RepoContext, Result};
-use hedgerow_domain::{CommentSource, JobReport, LABELS, PullRequest, Task};
-use hedgerow_forge::{DesiredComment, DesiredPullRequest, InlineComment, LateWriteGuard};
-use hedgerow_formats::{cited_lines, escape_line};
+use hedgerow_context::{JobFuture, RepoContext};
+use hedgerow_domain::{JobReport, LABELS, PullRequest};
+use hedgerow_forge::{DesiredPullRequest, LateWriteGuard};
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_views::evidence::{head_evidence, read_evidence};
 
-use self::headings::quotation;
+pub use self::headings::quotation;
+pub use self::issue::issue_question_key;
+pub use self::notes::comment_key;
 use self::stored::StoredPullRequest;
-
-const MAX_LINE_NOTES: usize = 20;
 
 /// Creates or updates the task's pull request, and finishes the job. It is safe to repeat.
 pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'a, ()> {
     Box::pin(async move {
+        let task = job.task()?;
+        if let Some(issue) = task.issue().filter(|_| task.head.is_none()) {
+            return issue::publish(job, context, issue.number).await;
+        }
         job.set_activity("updating the pull request");
-        let (task, store, settings) = (job.task()?, job.store(), &context.settings.pull_request);
-        let evidence = read_evidence(store, head_evidence(&task)).await?;
-        let text = context.task_text(&task).await?;
-        let body = body::describe(&task, &store.redactor().redact(&text), evidence.as_ref());
-        let body = store.redactor().redact(&body).into_owned();
-        let body_id = store.put_blob(&body).await?;
-
+        let (store, settings) = (job.store(), &context.settings.pull_request);
         let mut comment_ids =
             task.pull.as_ref().map(|pull| pull.comments.clone()).unwrap_or_default();
-        let mut comments = Vec::new();
-        for (index, note) in task.notes.iter().enumerate().skip(comment_ids.len()) {
-            let comment = comment(context, &task, index, note).await?;
+        let replies = notes::replies(context, &task, comment_ids.len());
+        let mut comments = notes::comments(context, &task, comment_ids.len()).await?;
+        for comment in &comments {
             comment_ids.push(store.put_blob(&comment.body).await?);
-            comments.push(comment);
+        }
+        comments.retain(|comment| !comment.body.is_empty());
+        if task.is_closed() {
+            let pull = task.pull.clone().map(|pull| PullRequest { comments: comment_ids, ..pull });
+            if let Some(pull) = &pull {
+                context.forge.comment_on_issue(pull.number, &comments).await?;
+            }
+            return Ok(job.finish(JobReport::Published(pull)).await?);
         }
 
+        let body = body::describe(context, &task).await?;
+        let body_id = store.put_blob(&body).await?;
         let mut labels = settings.labels.clone();
         labels.extend(task.label().map(str::to_owned));
 
-        let title = escape_line(&store.redactor().redact(task.title()));
         let desired = DesiredPullRequest {
             branch: task.branch(),
             base: context.refs.default_branch.clone(),
             number: task.pull.as_ref().map(|pull| pull.number),
             serial: task.serial,
-            title: settings.title.render(&title, task.name()),
+            title: body::title(context, &task).await?,
             body,
             rewrite: !task.began_elsewhere
                 && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
@@ -58,6 +65,8 @@ pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'
             labels: labels.clone(),
             unwanted_labels: unwanted_labels(&labels),
             comments,
+            replies,
+            reviewers: reviewers::of(context, &task).await?,
             closed: task.wants_closing(),
             status: evidence::status(&task, store.redactor()),
         };
@@ -86,66 +95,6 @@ pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'
     })
 }
 
-/// The key of the comment for `task.notes[index]`. The filing time in it keeps a new store from
-/// mistaking old comments for its own.
-pub fn comment_key(task: &Task, index: usize) -> String {
-    format!("{}-{}", task.filed_at.as_millisecond(), index + 1)
-}
-
 fn unwanted_labels(desired: &[String]) -> Vec<String> {
     LABELS.into_iter().map(str::to_owned).filter(|label| !desired.contains(label)).collect()
-}
-
-async fn comment(
-    context: &RepoContext,
-    task: &Task,
-    index: usize,
-    note: &CommentSource,
-) -> Result<DesiredComment> {
-    let mut on_lines = None;
-    let body = match note {
-        CommentSource::Review { review, round, step, retries } => {
-            let text = context.store.text(&review.text).await?;
-            let text = context.store.redactor().redact(&text).into_owned();
-            // The review's line numbers do not apply to a later commit.
-            if !review.passed && task.commit() == Some(&review.commit) {
-                on_lines = line_notes(context, task, &text).await?;
-            }
-            let evidence = read_evidence(&context.store, review.evidence.as_ref()).await?;
-            let is_escalated =
-                matches!(task.notes.get(index + 1), Some(CommentSource::Escalation { .. }));
-            let (round, step, retries) = (*round, *step, *retries);
-            let place = comments::ReviewPlace { round, step, retries, is_escalated };
-            comments::review(task, review, evidence.as_ref(), &text, place)
-        }
-        CommentSource::Rework { rework } => comments::rework(rework),
-        CommentSource::Escalation { reason } => {
-            comments::escalation(task, reason, &task.notes[..index])
-        }
-        CommentSource::Refusal { by, reason } => comments::refusal(by, reason),
-        CommentSource::Ending { reason } => comments::ending(reason),
-        CommentSource::Replayed { from, to } => comments::replayed(from, to),
-    };
-    let key = comment_key(task, index);
-    Ok(DesiredComment { key, body: context.store.redactor().redact(&body).into_owned(), on_lines })
-}
-
-/// A forge refuses all of a review's notes if one of them is outside the diff.
-async fn line_notes(
-    context: &RepoContext,
-    task: &Task,
-    review: &str,
-) -> Result<Option<(hedgerow_domain::CommitId, Vec<InlineComment>)>> {
-    let cited = cited_lines(review);
-    let Some(head) = task.head.as_ref().filter(|_| !cited.is_empty()) else { return Ok(None) };
-    let diff = context.mirror.diff(&head.base, &context.content_of(head).await?).await?;
-    let notes: Vec<_> = cited
-        .into_iter()
-        .filter(|cite| {
-            diff.files.iter().any(|file| file.path == *cite.path && file.has_line(cite.line))
-        })
-        .map(|cite| InlineComment { path: cite.path, line: cite.line, body: quotation(&cite.text) })
-        .take(MAX_LINE_NOTES)
-        .collect();
-    Ok((!notes.is_empty()).then_some((head.commit.clone(), notes)))
 }
