@@ -91,9 +91,12 @@ table! {
 
     /// The `[pull_request]` table.
     PullRequestSettings {
-        /// The title. `{title}` and `{name}` are the task's. Write a brace as `{{` or `}}`.
+        /// The title. `{title}` is the change's title, and `{name}` the task's name. With the
+        /// default, it follows the [repository's style](../guides/pull-requests.md#commits). Write a
+        /// brace as `{{` or `}}`.
         title: TitleTemplate = TitleTemplate::default(), by Repository;
-        /// The message of each commit, including cleanup's. It has the same placeholders.
+        /// The message of each commit, including cleanup's. It has the same placeholders. Trailers
+        /// at its end are kept as trailers.
         commit_message: TitleTemplate = TitleTemplate::default(), by Repository;
         /// Labels to add to each pull request.
         labels: Vec<String> = Vec::new(), by Repository;
@@ -185,9 +188,10 @@ table! {
 
     /// The `[git]` table.
     GitSettings {
-        /// The name on commits.
+        /// The name on commits. Unset: that of the account that pushes, or on plain git your own.
         name: Option<String> = None;
-        /// The email address on commits.
+        /// The email address on commits. Unset: that of the account that pushes, or on plain git
+        /// your own.
         email: Option<String> = None;
         /// The key that signs commits.
         signing_key_file: Option<PathBuf> = None;

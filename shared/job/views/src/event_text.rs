@@ -143,9 +143,10 @@ pub fn describe(event: &Event) -> String {
         Event::SentBack => "Sent back to the gardener.".to_owned(),
         Event::Published { pull: None } => "There was no pull request to update.".to_owned(),
         Event::Published { pull: Some(pull) } => {
+            let posted = pull.comments.iter().filter(|text| **text != BlobId::of(b""));
             let facts = [
                 if pull.draft { "draft" } else { "ready" }.to_owned(),
-                plural(pull.comments.len(), "comment"),
+                plural(posted.count(), "comment"),
             ];
             format!(
                 "Published pull request #{}: {}.",
