@@ -53,9 +53,6 @@ pub fn result(task: &Task) -> Vec<Command> {
                 text: blob,
                 model: None,
                 evidence: None,
-                title: None,
-                commit_message: None,
-                replies: vec![],
             })
         })),
         JobKind::Archive => vec![JobReport::Archived { commit: None }],
@@ -76,6 +73,9 @@ fn change(round: usize) -> Change {
     let sha = |number: usize| CommitId::synthetic(number.to_string());
     Change {
         evidence: None,
+        title: None,
+        commit_message: None,
+        replies: vec![],
         head: BranchHead {
             commit: sha(round + 1),
             base: sha(0),
