@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hedgerow_agent::{Agent, Tools};
 use hedgerow_context::{RepoContext, Result};
-use hedgerow_domain::JobReport;
+use hedgerow_domain::{JobReport, Trust};
 use hedgerow_formats::{TaskFile, extract_json, one_line};
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_session::run_agent;
@@ -20,8 +20,8 @@ const MAX_STEP_CHARS: usize = 1000;
 
 pub(crate) async fn ensure(job: &ClaimedJob, context: &RepoContext, root: &Path) -> Result<()> {
     let task = job.task()?;
-    // An audit sizes its tasks to be one step each.
-    if !task.plan.is_empty() || task.head.is_some() || task.findings().is_some() {
+    // An audit sizes its tasks to be one step each, and a stranger's report must not become steps.
+    if !task.plan.is_empty() || task.head.is_some() || task.trust() != Trust::Maintainer {
         return Ok(());
     }
     let text = context.task_text(&task).await?;

@@ -14,7 +14,7 @@ pub(crate) async fn unless_in(
     task: &Task,
     review: &str,
 ) -> Result<Option<String>> {
-    let file = TaskFile::parse(&task.identity.path, context.task_text(task).await?.as_bytes());
+    let file = TaskFile::parse(&task.identity.path, context.instructions(task).await?.as_bytes());
     Ok(file.ok().filter(|_| task.step >= task.steps()).and_then(|it| list(&it.criteria, review)))
 }
 

@@ -11,6 +11,7 @@ mod change;
 mod checks;
 mod gate;
 mod outgoing;
+mod people;
 mod report;
 mod secrets;
 mod suite;
@@ -44,7 +45,7 @@ pub fn allows(task: &str, phrase: &str) -> bool {
 
 /// The inputs to the gates that come from the task and the settings.
 pub struct GatePolicy<'a> {
-    /// The task's text, if a person wrote it. Only such a task can have `Allow:` lines.
+    /// What people with write access wrote of the task. Only that can have `Allow:` lines.
     pub trusted_task: Option<&'a str>,
     /// The most lines that a change may add and remove.
     pub changed_lines: usize,

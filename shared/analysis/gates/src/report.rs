@@ -3,6 +3,7 @@
 use hedgerow_domain::GateFacts;
 use hedgerow_formats::{code_span, one_line};
 
+use crate::people::PeoplesViolations;
 use crate::{DeclaredTest, Gate, SuiteChange};
 
 const MAX_LISTED: usize = 20;
@@ -51,7 +52,8 @@ enum Allowance {
 /// The violations that the gates found in a change, and which of them are allowed.
 #[derive(Debug)]
 pub struct GateReport {
-    found: Vec<Violation>,
+    pub(crate) found: Vec<Violation>,
+    pub(crate) by_people: PeoplesViolations,
     allowance: Allowance,
     pub suite: SuiteChange,
 }
@@ -61,7 +63,12 @@ impl GateReport {
         found.sort();
         found.dedup();
         let allowance = allowed.map_or(Allowance::None, Allowance::Task);
-        Self { found, allowance, suite: SuiteChange::default() }
+        Self {
+            found,
+            by_people: PeoplesViolations::default(),
+            allowance,
+            suite: SuiteChange::default(),
+        }
     }
 
     /// Accepts every objection that an `Allow:` line could cover, in the name of `person`.
@@ -97,6 +104,9 @@ impl GateReport {
         let what =
             format!("{} passed on the base, and no longer runs", code_span(&one_line(id, 300)));
         let violation = Violation::new(gate, "", 0, what);
+        if self.by_people.may_stop_tests() {
+            return self.by_people.0.push(violation);
+        }
         let place = self.found.binary_search(&violation).unwrap_or_else(|place| place);
         self.found.insert(place, violation);
     }
@@ -156,6 +166,9 @@ impl GateReport {
                 None => facts.refused.push(text),
             }
         }
+        facts.allowed.extend(self.by_people.0.iter().map(|it| {
+            format!("{}: {}. A person pushed this", it.gate.wording().problem, it.text())
+        }));
         facts
     }
 

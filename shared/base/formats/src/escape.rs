@@ -99,7 +99,8 @@ fn longest_ticks(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
-fn close_fence(text: String) -> String {
+/// Ends a code block that is left open, so that it cannot take in the text that follows.
+pub fn close_fence(text: String) -> String {
     match open_fence(&text) {
         Some(fence) => format!("{}\n{fence}", text.trim_end_matches('\n')),
         None => text,

@@ -4,6 +4,7 @@
 //! This crate must not do I/O, or know about a task's lifecycle or any forge's API.
 
 mod cited_lines;
+mod closing_references;
 mod decode;
 mod escape;
 mod host_pattern;
@@ -13,7 +14,9 @@ mod lazy_json;
 mod markdown;
 mod paths;
 mod placeholders;
+mod priority;
 mod redactor;
+mod report_text;
 mod secret_patterns;
 mod slash_command;
 mod task_file;
@@ -24,8 +27,11 @@ mod verdict;
 pub mod yaml;
 
 pub use cited_lines::{CitedLine, cited_lines};
+pub use closing_references::closing_references;
 pub use decode::{DecodeError, decode};
-pub use escape::{code_span, escape_for_commit, escape_for_forge, escape_line, fenced, quoted};
+pub use escape::{
+    close_fence, code_span, escape_for_commit, escape_for_forge, escape_line, fenced, quoted,
+};
 pub use host_pattern::HostPattern;
 pub use ini::{Ini, parse_ini};
 pub use json::extract_json;
@@ -36,7 +42,9 @@ pub use paths::{
     task_name,
 };
 pub use placeholders::{Placeholders, placeholder_for, placeholders_in};
+pub use priority::{Priority, UnknownPriority};
 pub use redactor::{MIN_SECRET_CHARS, REDACTED, Redactor};
+pub use report_text::{quoted_report, report_title, visible_markdown};
 pub use secret_patterns::{SecretKind, SecretMatch, is_stock_password};
 pub use slash_command::{SlashCommand, mentions};
 pub use task_file::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};

@@ -19,7 +19,7 @@ pub struct PendingPush<'a> {
     pub base: &'a CommitId,
     pub tree: &'a Tree,
     pub message: &'a str,
-    /// The task's `Allow:` lines apply, if a person wrote it.
+    /// The task's `Allow:` lines apply, if a writer wrote them.
     pub task: Option<&'a Task>,
     pub is_judged: &'a (dyn Fn(&Path) -> bool + Sync),
 }
@@ -135,10 +135,13 @@ impl RepoContext {
             }
         }
         let text = match change.task {
-            Some(task) if task.findings().is_none() => Some(self.task_text(task).await?),
-            _ => None,
+            Some(task) => self.trusted_text(task).await?,
+            None => None,
         };
-        let changed_lines = self.settings.limits.changed_lines as usize;
+        let mut changed_lines = self.settings.limits.changed_lines as usize;
+        if let Some(task) = change.task {
+            changed_lines += self.counted_lines(&self.changed_by_people(task).await?);
+        }
         let policy = GatePolicy { trusted_task: text.as_deref(), changed_lines, is_build_product };
         let judgement = gates.judge(&lines, &policy);
         let text = judgement.feedback().join("\n\n");

@@ -9,12 +9,13 @@ use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ApiChange, CommitId, Measured, Task};
 use hedgerow_evidence::{ChangeAnalysis, api_changes, api_context_files};
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, code_span, decode, done_path};
-use hedgerow_gates::{ChangedFile, FileContent, GatePolicy, GateReport, MAX_FILE_BYTES, judge};
+use hedgerow_gates::{ChangedFile, FileContent, GatePolicy, GateReport, MAX_FILE_BYTES};
 use hedgerow_git::{Blob, FileDiff, FileStatus};
 use hedgerow_project::is_build_product;
 use hedgerow_runtime::JobExit;
 
 use crate::ChangeOwner;
+use crate::peoples_part::PeoplesPart;
 
 /// How much is read from one commit at a time. Files beyond it count as too large.
 const MAX_READ_BYTES: u64 = 128 * 1024 * 1024;
@@ -36,10 +37,12 @@ impl ReadChange {
         test_commands: Vec<String>,
     ) -> Result<Self> {
         let (mut diffs, mut protected) = (Vec::new(), Vec::new());
+        let people = PeoplesPart::of(context, owner, (base, head)).await?;
         for file in context.mirror.diff(base, head).await?.files {
             let is_protected = |path: &Path| context.settings.is_protected(path);
             let touches = file.old_path.iter().chain([&file.path]).any(|it| is_protected(it));
             if let Some(task) = owner.task().filter(|_| touches)
+                && !people.alone_changed(&file)
                 && !is_own_task_file(context, task, (base, head), &file).await?
             {
                 protected.push(code_span(&file.path.to_string_lossy()));
@@ -49,16 +52,16 @@ impl ReadChange {
             }
         }
         let files = Arc::new(contents(context, (base, head), &diffs).await?);
-        let text = match owner.task().filter(|task| task.findings().is_none()) {
-            Some(task) => Some(context.task_text(task).await?),
+        let text = match owner.task() {
+            Some(task) => context.trusted_text(task).await?,
             None => None,
         };
         let (changed_lines, shared) =
-            (context.settings.limits.changed_lines as usize, files.clone());
+            (context.settings.limits.changed_lines as usize + people.lines, files.clone());
         let (mut gates, analysis) = off_thread(move || {
             let policy =
                 GatePolicy { trusted_task: text.as_deref(), changed_lines, is_build_product };
-            (judge(&shared, &policy), ChangeAnalysis::of(&shared, &test_commands))
+            (people.judge_the_rest(&shared, &policy), ChangeAnalysis::of(&shared, &test_commands))
         })
         .await?;
         match owner {
@@ -116,7 +119,7 @@ pub(crate) async fn read_files(
     Ok(files.collect())
 }
 
-async fn contents(
+pub(crate) async fn contents(
     context: &RepoContext,
     (base, head): (&CommitId, &CommitId),
     files: &[FileDiff],

@@ -72,9 +72,8 @@ impl Checker<'_> {
             format!("Setup fails on {branch} without this task's change: {}", failure.summary());
         let mut hint = "Fix that, or set `setup` in hedgerow.toml.".to_owned();
         if self.purpose == CheckPurpose::HandWrittenTask {
-            hint += &format!(
-                " If this task is to repair it, add the line `Allow: {ALLOWANCE}` to its file."
-            );
+            hint +=
+                &format!(" If this task is to repair it, add the line `Allow: {ALLOWANCE}` to it.");
         }
         JobExit::wait(WaitCause::Setup, message).with_hint(hint)
     }
@@ -83,8 +82,8 @@ impl Checker<'_> {
     async fn files_of_waiting_task(&self) -> Result<Option<Vec<PathBuf>>> {
         let ProgressSink::Job(job) = self.slot.progress else { return Ok(None) };
         let Ok(task) = job.task() else { return Ok(None) };
-        let text = self.slot.context.task_text(&task).await?;
-        let repairs = task.findings().is_none() && hedgerow_gates::allows(&text, ALLOWANCE);
+        let text = self.slot.context.trusted_text(&task).await?;
+        let repairs = text.is_some_and(|text| hedgerow_gates::allows(&text, ALLOWANCE));
         Ok((!repairs).then(|| task.files().iter().map(PathBuf::from).collect()))
     }
 
