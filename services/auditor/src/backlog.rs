@@ -150,7 +150,7 @@ fn is_replaced(task: &Task, reading: &ParsedTask) -> bool {
 }
 
 /// The text as the store keeps it. Otherwise it would appear to have changed at every poll.
-fn redacted(store: &Store, text: &str) -> String {
+pub(crate) fn redacted(store: &Store, text: &str) -> String {
     store.redactor().redact(&strip_control(text)).into_owned()
 }
 
@@ -161,6 +161,8 @@ pub(crate) fn spec_of(store: &Store, file: &TaskFile) -> TaskSpec {
         text: store.blob_id(&file.text),
         steps: file.steps.iter().map(kept).collect(),
         files: file.files.clone(),
+        instructions: None,
+        priority: file.priority,
     }
 }
 

@@ -1,7 +1,7 @@
 //! The auditor. It finds work, and must not change code or review it. It has three jobs:
 //!
-//! - `sync` polls a repository for task files (`backlog`), drafts to adopt (`adoption`) and
-//!   activity on pull requests (`poll_pull_requests`).
+//! - `sync` polls a repository for task files (`backlog`), issues (`issues`), drafts to adopt
+//!   (`adoption`) and activity on pull requests (`poll_pull_requests`).
 //! - `audit` runs the detectors (`detection`), groups their findings (`grouping`) and files the
 //!   best as tasks (`audit_plan`).
 //! - `proposal` opens the pull request in which a maintainer approves an audit's tasks.
@@ -11,16 +11,23 @@ mod audit;
 mod audit_plan;
 mod backlog;
 mod builtin_text;
+mod ci_log;
+mod ci_outcome;
 mod code_age;
 mod deferred_error;
 mod detection;
+mod direct_task;
 mod grouping;
+mod issues;
 mod model_detector;
 mod packages;
 mod poll_ci;
+mod poll_closed;
+mod poll_comments;
 mod poll_pull_requests;
 mod proposal;
 mod proposal_history;
+mod request_text;
 mod scan;
 mod sync;
 mod task_index;
@@ -33,6 +40,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use audit_plan::{AuditPlan, TaskCandidate, plan_audit};
 pub use backlog::reread;
+pub use direct_task::{DirectTaskError, FiledTask, file_direct_task};
 use hedgerow_context::WorkerContext;
 use hedgerow_domain::JobKind;
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};

@@ -12,7 +12,7 @@ use hedgerow_runtime::ClaimedJob;
 
 use crate::deferred_error::DeferredError;
 use crate::task_index::TaskIndex;
-use crate::{adoption, backlog, poll_pull_requests, proposal};
+use crate::{adoption, backlog, issues, poll_pull_requests, proposal};
 
 /// Each default branch's head at this process's last poll.
 pub(crate) type LastSeenHeads = Mutex<HashMap<RepoId, CommitId>>;
@@ -42,6 +42,7 @@ pub(crate) async fn sync(
         )?;
     }
     poll_pull_requests::poll_all(job, &context, &index.tasks, &mut deferred).await?;
+    issues::poll(job, &context, &mut index, &mut deferred).await?;
     adoption::adopt(job, &context, &mut index, &mut deferred).await?;
     backlog::sync_tasks(job, &context, &mut index, deferred.is_empty()).await?;
     if let Some(settle) = settlement {
@@ -58,6 +59,7 @@ pub(crate) async fn sync(
         }
     }
     request_audit_if_due(job, &context, &audit).await?;
+    deferred.defer("the standing issue", issues::update_standing_issue(&context).await)?;
     deferred.into_result()?;
     Ok(job.execute([Command::Repo(job.repo().clone(), RepoCommand::Recover)]).await?)
 }

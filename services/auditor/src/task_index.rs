@@ -35,8 +35,7 @@ impl TaskIndex {
     }
 
     /// Reserves the first of `wanted`, `wanted-2`, `wanted-3` and so on that is free in both the
-    /// store and the repository. `file` is the task's file on the default branch; an audit's task
-    /// has none.
+    /// store and the repository. `file` is the task's file on the default branch, if it has one.
     pub(crate) async fn take_name(
         &mut self,
         context: &RepoContext,
@@ -65,7 +64,7 @@ async fn branch_is_usable(
     if refs.branches.keys().any(|other| other.starts_with(&folder)) {
         return Ok(false);
     }
-    // An audit's task leaves no file in the done folder, so a new store has to ask the forge.
+    // A task with no file leaves none in the done folder, so a new store has to ask the forge.
     if file.is_none() && context.forge.was_merged(&branch, &refs.default_branch).await? {
         return Ok(false);
     }
@@ -84,7 +83,7 @@ async fn branch_is_usable(
     }))
 }
 
-async fn is_unmerged_work_on(
+pub(crate) async fn is_unmerged_work_on(
     context: &RepoContext,
     head: &CommitId,
     reference: &str,
