@@ -22,6 +22,8 @@ NOT_MODIFIED = 304
 # Any route can give these, though the description lists them on some only.
 COMMON_REFUSALS = {401, 403, 404}
 MAX_SHOWN = 30
+# An excerpt of the description may lack these routes. Their calls are then reported as unchecked.
+WORKFLOW_RUNS = "/repos/{owner}/{repo}/actions/runs"
 
 
 def with_nulls(node: Json) -> Json:
@@ -177,8 +179,11 @@ def main() -> int:
 
     routes: Counter[str] = Counter()
     problems: Counter[str] = Counter()
-    injected = 0
+    injected = unchecked = 0
     for call in recorded(arguments.traffic):
+        if "/actions/runs" in call["path"] and WORKFLOW_RUNS not in rest.description["paths"]:
+            unchecked += 1
+            continue
         route = f"{call['method']} {rest.template_of(call['path']) or call['path']}"
         routes[route] += 1
         injected += call["injected"]
@@ -197,6 +202,8 @@ def main() -> int:
         f"{routes.total()} requests on {len(routes)} routes and {routes.total() - injected} "
         f"replies checked, {injected} injected replies left out, {problems.total()} mismatches"
     )
+    if unchecked:
+        print(f"NOT CHECKED: {unchecked} requests, as the description lacks {WORKFLOW_RUNS}")
     if not routes:
         print(f"no traffic was recorded in {arguments.traffic}", file=sys.stderr)
     return 1 if problems or not routes else 0

@@ -32,7 +32,7 @@ ALLOWED_HOST_LIST = loopback
 [cron.update_checker]
 ENABLED = false
 [actions]
-ENABLED = false
+ENABLED = true
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [log]

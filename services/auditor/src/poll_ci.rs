@@ -1,38 +1,102 @@
-//! Records what CI says about a task's commit.
+//! Acts on what CI says about a task's commit: reruns a failure, sends it back, or finds it gone.
 
 use hedgerow_context::{RepoContext, Result};
-use hedgerow_domain::{ChangeRequest, ChangeRequestSource, Task};
-use hedgerow_formats::shorten;
+use hedgerow_domain::{
+    BranchHead, ChangeRequest, ChangeRequestSource, ForgeObservation, Status, Task,
+};
+use hedgerow_forge::{CiRun, CiState, ForgeError};
+use hedgerow_formats::{code_span, fenced, one_line, shorten};
+use hedgerow_runtime::ClaimedJob;
 
-use crate::poll_pull_requests::rework;
+use crate::ci_log::excerpt;
+use crate::ci_outcome::{CiOutcome, is_ignored};
+use crate::poll_pull_requests::send_observation;
 
-const MAX_CHECK_CHARS: usize = 12_000;
+const MAX_SUMMARY_CHARS: usize = 200;
+/// The gardener's prompt has room for this much, which the failures share.
+const MAX_REPORT_CHARS: usize = 32_000;
+const MAX_PART_CHARS: usize = 12_000;
+/// The jobs of a matrix mostly fail alike.
+const MAX_DETAILED_JOBS: usize = 6;
 
-pub(crate) async fn failing_ci(
-    context: &RepoContext,
-    task: &Task,
-) -> Result<Option<ChangeRequest>> {
-    let Some(head) = task.head.as_ref().filter(|_| task.limits.ci_repairs > 0) else {
-        return Ok(None);
+pub(crate) async fn poll(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Result<()> {
+    let is_watched = task.status() == Status::Ready || task.is_held_by_ci();
+    let Some(head) = task.head.as_ref().filter(|_| is_watched && task.limits.ci_repairs > 0) else {
+        return Ok(());
     };
-    let mut failed = context.forge.failed_checks(&head.commit).await?;
-    let ignored = &context.settings.pull_request.ignore_ci;
-    failed.retain(|check| !ignored.iter().any(|name| name.eq_ignore_ascii_case(&check.name)));
-    // Ignore checks that also fail on the base. CI may test the branch as it is, or merged with the
-    // newest base.
-    for base in [head.base.clone(), context.refs.tip.clone()] {
-        if !failed.is_empty() {
-            let there_too = context.forge.failed_checks(&base).await?;
-            failed.retain(|check| there_too.iter().all(|other| other.name != check.name));
+    let observation = match outcome(context, head).await? {
+        CiOutcome::Passed if task.is_held_by_ci() => ForgeObservation::CiPassed,
+        CiOutcome::Failed(failed) if !task.is_held_by_ci() => {
+            match rerun(context, task, &failed).await? {
+                true => ForgeObservation::CiRerun,
+                false => ForgeObservation::NeedsRepair(repair(context, head, &failed).await?),
+            }
+        }
+        _ => return Ok(()),
+    };
+    send_observation(job, task, observation).await
+}
+
+async fn outcome(context: &RepoContext, head: &BranchHead) -> Result<CiOutcome> {
+    let mut runs = context.forge.ci_runs(&head.commit).await?;
+    if runs.is_empty() {
+        return Ok(CiOutcome::Unknown);
+    }
+    runs.retain(|run| !is_ignored(run, &context.settings.pull_request.ignore_ci));
+    let mut on_base = Vec::new();
+    if runs.iter().any(|run| run.state == CiState::Failed) {
+        // CI may test the branch as it is, or merged with the newest base.
+        on_base = context.forge.ci_runs(&head.base).await?;
+        if context.refs.tip != head.base {
+            on_base.extend(context.forge.ci_runs(&context.refs.tip).await?);
         }
     }
-    if failed.is_empty() {
-        return Ok(None);
+    Ok(CiOutcome::of(&runs, &on_base, context.store.now().await?))
+}
+
+/// Whether any of the failed jobs is now running again.
+async fn rerun(context: &RepoContext, task: &Task, failed: &[CiRun]) -> Result<bool> {
+    let mut is_running = false;
+    if context.settings.ci.rerun && !task.ci_was_rerun() {
+        for run in failed {
+            is_running |= context.forge.rerun(run).await?;
+        }
     }
-    let names: Vec<_> = failed.iter().map(|check| check.name.as_str()).collect();
+    Ok(is_running)
+}
+
+async fn repair(
+    context: &RepoContext,
+    head: &BranchHead,
+    failed: &[CiRun],
+) -> Result<ChangeRequest> {
+    let redactor = context.repository_redactor().await?;
+    let room = (MAX_REPORT_CHARS / failed.len().clamp(1, MAX_DETAILED_JOBS)).min(MAX_PART_CHARS);
+    let mut text = String::new();
+    for (index, run) in failed.iter().enumerate() {
+        text += &format!("### {}\n\n", code_span(&run.full_name()));
+        if index >= MAX_DETAILED_JOBS {
+            continue;
+        }
+        // Secrets are removed before anything is cut, which could cut one in two.
+        let details = redactor.redact(&run.text);
+        let details = match context.forge.job_log(run).await {
+            Ok(None) => shorten(&details, room),
+            Ok(Some(log)) => {
+                let log = excerpt(&redactor.redact(&log), room - room / 8);
+                format!("{}\n\nFrom its log:\n{log}", shorten(&details, room / 8))
+            }
+            Err(limited @ ForgeError::Unavailable { retry_after: Some(_), .. }) => Err(limited)?,
+            // A log may be gone, or on a host that this machine never reaches.
+            Err(error) => {
+                tracing::warn!("the log of {} cannot be read: {error}", run.full_name());
+                format!("{}\n\nIts log could not be read: {error}", shorten(&details, room))
+            }
+        };
+        text += &format!("{}\n\n", fenced(details.trim()));
+    }
+    let names = Vec::from_iter(failed.iter().map(CiRun::full_name));
     let summary = format!("CI failed on {}: {}.", head.commit.short(), names.join(", "));
-    let details = failed.iter().map(|check| {
-        format!("### {}\n\n{}\n\n", check.name, shorten(&check.text, MAX_CHECK_CHARS))
-    });
-    rework(context, ChangeRequestSource::Ci, &summary, &details.collect::<String>()).await.map(Some)
+    let text = context.store.put_blob(text).await?;
+    Ok(ChangeRequest::new(ChangeRequestSource::Ci, one_line(&summary, MAX_SUMMARY_CHARS), text))
 }

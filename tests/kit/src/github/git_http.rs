@@ -85,8 +85,12 @@ fn run_backend(
         ("GIT_PROTOCOL", header(parts, "git-protocol")),
         ("REMOTE_USER", state.login(person)),
     ]);
-    if state.protected || state.ruleset {
-        let refusal = match state.ruleset {
+    if person == Person::Hedgerow && state.withheld.iter().any(|name| name == "workflows=write") {
+        backend.env("WORKFLOWS_OF", format!("refs/heads/{}", state.default_branch));
+    }
+    let has_ruleset = state.rules.contains(&"pull_request");
+    if state.protected || has_ruleset {
+        let refusal = match has_ruleset {
             true => "GH013: Repository rule violations found",
             false => "GH006: Protected branch update failed",
         };

@@ -57,8 +57,8 @@ impl GitHubState {
         text: &str,
     ) -> Value {
         let id = self.next_id();
-        let status =
-            Status { id, commit: commit.into(), name: name.into(), state, text: text.into() };
+        let (text, at) = (text.into(), jiff::Timestamp::now());
+        let status = Status { id, commit: commit.into(), name: name.into(), state, text, at };
         let json = self.status_json(&status);
         self.statuses.retain(|old| old.commit != commit || old.name != name);
         self.statuses.push(status);

@@ -3,6 +3,7 @@
 //! It never retries a request that may have taken effect. See [`retry_transient`].
 
 mod cache;
+mod download;
 mod endpoint;
 mod rate_limit;
 mod response;

@@ -15,7 +15,7 @@ use crate::{ForgeError, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
-const AGENT: &str = concat!("hedgerow/", env!("CARGO_PKG_VERSION"));
+pub(super) const AGENT: &str = concat!("hedgerow/", env!("CARGO_PKG_VERSION"));
 
 pub(crate) type TransportError = Box<dyn Error + Send + Sync>;
 pub(crate) type ConnectBackend = fn(ClientBuilder) -> Result<Box<dyn HttpBackend>, TransportError>;
@@ -53,13 +53,7 @@ impl ForgeTransport {
         let mut headers = HeaderMap::from_iter([(AUTHORIZATION, bearer)]);
         headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
         headers.extend(etag.map(|etag| (IF_NONE_MATCH, etag.clone())));
-        let connect = || async {
-            let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).http1_only();
-            // Parsing the system's certificates is slow, and no test here uses TLS.
-            #[cfg(test)]
-            let builder = builder.tls_certs_only([]);
-            (endpoint.profile.connect)(builder.retry(reqwest::retry::never()))
-        };
+        let connect = || async { (endpoint.profile.connect)(client_builder()) };
         let exchange =
             async { self.0.get_or_try_init(connect).await?.exchange(request, headers).await };
         let cause = match tokio::time::timeout(CALL_TIMEOUT, exchange).await {
@@ -73,6 +67,14 @@ impl ForgeTransport {
         let message = format!("cannot reach {name} at {}: {cause}", endpoint.root);
         Err(ForgeError::unavailable(endpoint.redactor.redact(&message).into_owned()))
     }
+}
+
+pub(super) fn client_builder() -> ClientBuilder {
+    let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).http1_only();
+    // Parsing the system's certificates is slow, and no test here uses TLS.
+    #[cfg(test)]
+    let builder = builder.tls_certs_only([]);
+    builder.retry(reqwest::retry::never())
 }
 
 /// The backend for a forge with no library of its own.
@@ -119,7 +121,7 @@ fn ascii_json(body: &serde_json::Value) -> String {
     json
 }
 
-fn root_cause(mut error: &dyn Error) -> String {
+pub(super) fn root_cause(mut error: &dyn Error) -> String {
     while let Some(source) = error.source() {
         error = source;
     }

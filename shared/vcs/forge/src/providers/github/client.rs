@@ -19,7 +19,7 @@ use url::Url;
 
 use crate::http::{ApiRequest, HttpBackend, TransportError};
 
-const API_VERSION: &str = "2022-11-28";
+pub(crate) const API_VERSION: &str = "2022-11-28";
 
 pub(super) fn connect(builder: ClientBuilder) -> Result<Box<dyn HttpBackend>, TransportError> {
     // octocrab follows redirects itself, except for a request with a body.
