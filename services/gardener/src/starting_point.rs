@@ -8,6 +8,8 @@ use hedgerow_formats::{MAX_TASK_FILE_BYTES, done_path};
 use hedgerow_git::{CommitIdentity, Tree, TreeEdit};
 use hedgerow_settings::CleanupMode;
 
+use crate::new_workflows;
+
 #[derive(Clone)]
 pub(crate) struct StartingPoint {
     /// The default branch's head when the work began.
@@ -29,7 +31,7 @@ impl StartingPoint {
         let Some(head) = task.commit().cloned() else {
             return Self::from_default_branch(context, task, tip).await;
         };
-        if !task.starts_from_merge() {
+        if !task.starts_from_merge() && !new_workflows::are_missing(context, task, tip).await? {
             return Self::new(context, tip, vec![head.clone()], head).await;
         }
         let merge = context.mirror.merge(&head, tip).await?;

@@ -11,12 +11,11 @@ use crate::table::{KeyLocation, Setting};
 use crate::value::FromValue;
 use crate::{REPO_FILE, SettingsError};
 
-/// Changing one of these would let the gardener alter its own task, its own checks or what CI runs.
-pub(crate) const BUILT_IN: [&str; 19] = [
-    ".git",
-    REPO_FILE,
-    BACKLOG_DIR,
-    DONE_DIR,
+/// Changing one of these would let the gardener alter its own task, checks or reviewers.
+pub(crate) const BUILT_IN: [&str; 5] = [".git", REPO_FILE, BACKLOG_DIR, DONE_DIR, "CODEOWNERS"];
+
+/// A change to one of these runs as soon as it is pushed, with CI's secrets.
+pub(crate) const CI_FILES: [&str; 14] = [
     ".github/workflows",
     ".github/actions",
     ".gitea/workflows",
@@ -31,19 +30,22 @@ pub(crate) const BUILT_IN: [&str; 19] = [
     "Jenkinsfile",
     "azure-pipelines.yml",
     "bitbucket-pipelines.yml",
-    "CODEOWNERS",
 ];
 
 static BUILT_IN_SET: LazyLock<GlobSet> = LazyLock::new(|| {
-    let patterns = BUILT_IN.map(str::to_owned);
-    compile(&patterns).expect("the built-in patterns are valid")
+    compile(&BUILT_IN.map(str::to_owned)).expect("the built-in patterns are valid")
 });
+
+static CI_SET: LazyLock<GlobSet> =
+    LazyLock::new(|| compile(&CI_FILES.map(str::to_owned)).expect("CI's patterns are valid"));
 
 /// The `protected` patterns. Each layer adds to them, so no layer can remove another's protection.
 #[derive(Debug, Clone, Default)]
 pub struct ProtectedPaths {
     patterns: Vec<String>,
     compiled: GlobSet,
+    /// Set by a job whose task may edit CI. The patterns still apply.
+    pub allows_editing_ci: bool,
 }
 
 impl ProtectedPaths {
@@ -59,13 +61,17 @@ impl ProtectedPaths {
             }
         }
         let mut paths = inside.ancestors().filter(|path| !path.as_os_str().is_empty());
-        paths.any(|path| BUILT_IN_SET.is_match(path) || self.compiled.is_match(path))
+        paths.any(|path| {
+            BUILT_IN_SET.is_match(path)
+                || self.compiled.is_match(path)
+                || !self.allows_editing_ci && CI_SET.is_match(path)
+        })
     }
 }
 
 impl PartialEq for ProtectedPaths {
     fn eq(&self, other: &Self) -> bool {
-        self.patterns == other.patterns
+        self.patterns == other.patterns && self.allows_editing_ci == other.allows_editing_ci
     }
 }
 

@@ -48,9 +48,11 @@ pub async fn rerun(
     let start = patched(context, &recorded.base, recorded.patch.as_ref()).await?;
     let (address, tip) =
         (RepoAddress::from_canonical(repo.as_str()), patched(context, &recorded.tip, None).await?);
+    let allows_editing_ci = context.settings.protected.allows_editing_ci;
     context.settings =
         RepoContext::settings_at(&context.worker_context.operator, &address, &context.mirror, &tip)
             .await?;
+    context.settings.protected.allows_editing_ci = allows_editing_ci;
     context.settings.action_review.enabled = recorded.action_review;
     // An export can name any commit as the default branch's, so verify it before giving secrets.
     if !context.mirror.is_ancestor(&tip, &context.refs.tip).await? {

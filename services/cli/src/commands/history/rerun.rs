@@ -109,6 +109,7 @@ async fn run_all(
     let source = clone.map_or_else(|| Ok(repo.clone()), |clone| app.repo(&clone))?;
     let unreachable = |error| CommandError::failure(error).hint(CLONE_HINT);
     let mut context = app.worker_context.open(&source, app.store()).await.map_err(unreachable)?;
+    context.allow_editing_ci_for(task).await?;
     let scratch = rerun_folder::make(&app.worker_context.environment.home);
     let scratch = Arc::new(scratch.context("cannot make a scratch workspace")?);
 

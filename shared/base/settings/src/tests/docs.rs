@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::*;
-use crate::protected::BUILT_IN;
+use crate::protected::{BUILT_IN, CI_FILES};
 use crate::reference::{self, Documented, leaves};
 use crate::table::{dotted, known_keys};
 
@@ -135,7 +135,7 @@ fn the_stated_defaults_are_the_true_ones() {
 
 #[test]
 fn the_page_lists_the_protected_paths() {
-    for entry in BUILT_IN.map(|path| format!("`{path}`")) {
+    for entry in BUILT_IN.iter().chain(&CI_FILES).map(|path| format!("`{path}`")) {
         assert!(PROSE.contains(&entry), "{entry}");
     }
 }
