@@ -1,12 +1,14 @@
-//! The cleanup worker. It moves a merged task's file to the done folder. That is hedgerow's only
-//! write to a default branch, and it goes through a pull request if the branch is protected. It
-//! must not change code or call a model.
+//! The cleanup worker. It removes a merged task's branch and outdated labels, and moves its file, if
+//! it has one, to the done folder. That is hedgerow's only write to a default branch, and it goes
+//! through a pull request if the branch is protected. It must not change code or call a model.
+
+mod forge_leftovers;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_context::{RepoContext, Result, WorkerContext};
+use hedgerow_context::{RepoContext, Result, Subject, WorkerContext};
 use hedgerow_domain::{CommitId, JobReport, Phase, Task, WaitCause};
 use hedgerow_forge::{DesiredPullRequest, PullRequestState};
 use hedgerow_formats::{BACKLOG_DIR, code_span, done_path, escape_line};
@@ -26,7 +28,9 @@ impl JobHandler for Cleanup {
         job.set_activity("archiving the task");
         let mut context = self.0.open(job.repo(), job.store()).await?;
         context.wait_for_lost_file(job).await?;
-        let commit = archive(&job.task()?, &mut context).await?;
+        let task = job.task()?;
+        forge_leftovers::remove(&task, &context).await?;
+        let commit = if task.has_file() { archive(&task, &mut context).await? } else { None };
         job.finish(JobReport::Archived { commit }).await
     }
 }
@@ -37,6 +41,7 @@ async fn archive(task: &Task, context: &mut RepoContext) -> Result<Option<Commit
     for _ in 0..PUSH_ATTEMPTS {
         let backlog = context.mirror.list_files(&context.refs.tip, BACKLOG_DIR).await?;
         if !backlog.iter().any(|file| file.path == Path::new(&task.identity.path)) {
+            forge_leftovers::remove_own_branch(context, &branch).await?;
             return Ok(None);
         }
         let is_last = backlog.len() == 1;
@@ -77,7 +82,7 @@ async fn move_file(task: &Task, context: &RepoContext, is_last: bool) -> Result<
             contents: vec![],
         });
     }
-    let message = context.settings.pull_request.commit_message.render(&title(task), task.name());
+    let message = context.commit_message(Subject::chore(&title(task), task.name()), "", "").await?;
     context.commit_on_tip(&edits, &message).await
 }
 
@@ -126,7 +131,7 @@ async fn open_pull_request(
     let desired = DesiredPullRequest {
         branch: branch.to_owned(),
         base: default.clone(),
-        title: settings.title.render(&title(task), task.name()),
+        title: context.pull_request_title(Subject::chore(&title(task), task.name())).await?,
         body: format!(
             "The work on {} is merged. This moves its task file to the done folder, and changes \
              no code. It is a pull request because {} is protected.\n",
