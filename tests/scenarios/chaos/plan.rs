@@ -26,7 +26,7 @@ const WRITES: [(&str, &str); 5] = [
     ("reviewer", "POST /repos/acme/garden/issues"),
     ("reviewer", "POST /graphql"),
     ("gardener", "POST /repos/acme/garden/pulls"),
-    ("gardener", "git-receive-pack HTTP"),
+    ("gardener", "/git-receive-pack HTTP"),
     ("cleanup", "git-receive-pack HTTP"),
 ];
 
