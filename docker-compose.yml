@@ -118,6 +118,11 @@ services:
   auditor:
     <<: *hedgerow
     command: worker auditor --log-format ${HEDGEROW_LOG_FORMAT:-json}
+    environment:
+      <<: *variables
+      HEDGEROW_NOTIFY_URL:
+      HEDGEROW_NOTIFY_URL_FILE:
+      HEDGEROW_NOTIFY_FORMAT:
 
   gardener:
     <<: *hedgerow

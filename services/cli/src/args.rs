@@ -13,7 +13,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 use hedgerow_benchmarks::BenchSubcommand;
-use hedgerow_domain::{Role, Status};
+use hedgerow_domain::{Priority, Role, Status};
 use hedgerow_settings::SettingsFlags;
 use hedgerow_views::paging::parse_state;
 use hedgerow_views::stats::SpendingGrouping;
@@ -126,7 +126,7 @@ pub enum StandaloneCommand {
         #[arg(long, value_name = "TEXT")]
         task: Option<String>,
     },
-    /// Check a task file
+    /// File a task, set its priority, or check a task file
     #[command(subcommand)]
     Task(TaskSubcommand),
     /// Print the completion script for a shell
@@ -170,16 +170,22 @@ pub enum LogCommand {
     Why { task: String },
     /// Print a task's history, event by event
     Log(LogArgs),
-    /// Try an escalated or waiting task again
+    /// Answer a task's question, or try an escalated or waiting task again
     ///
     /// An escalated task's counters are reset, and the current limits apply. A waiting task is
     /// tried at once.
+    ///
+    /// With --note, the gardener goes on from your answer or guidance. Without one, a commit that a
+    /// review sent back is first reviewed again.
     ///
     /// With --all, a task that has no tokens left is skipped with a warning, unless --add-tokens
     /// gives each task more.
     Retry {
         #[arg(required_unless_present = "all")]
         task: Option<String>,
+        /// The answer to the task's question, or guidance for the gardener
+        #[arg(long, value_name = "TEXT", conflicts_with = "all")]
+        note: Option<String>,
         /// Retry every escalated task, and restart stopped repositories
         #[arg(long, conflicts_with = "task")]
         all: bool,
@@ -307,6 +313,11 @@ pub enum LogCommand {
     },
 }
 
+fn priority_parser() -> impl TypedValueParser<Value = Priority> {
+    let words = PossibleValuesParser::new(Priority::ALL.map(|priority| priority.as_str()));
+    words.try_map(|word| word.parse::<Priority>())
+}
+
 fn grouping_parser() -> impl TypedValueParser<Value = SpendingGrouping> {
     let words = PossibleValuesParser::new(["repo", "task", "role"]);
     words.try_map(|word| serde_json::from_value::<SpendingGrouping>(word.into()))
@@ -429,6 +440,22 @@ pub enum LessonsSubcommand {
 /// The subcommands of `task`.
 #[derive(Subcommand)]
 pub enum TaskSubcommand {
+    /// File a task, with no file and no commit
+    ///
+    /// The text is read as a task file is, so it may have a title, criteria, steps and a priority.
+    /// If an unfinished task already has the same text, no second one is filed.
+    Add {
+        repo: String,
+        /// The task, in Markdown, or `-` for standard input
+        text: String,
+    },
+    /// Set a task's place in its repository's queue, and in the dashboard's inbox
+    Priority {
+        task: String,
+        /// Tasks of a higher priority start first. None that has started is interrupted
+        #[arg(value_parser = priority_parser())]
+        priority: Priority,
+    },
     /// Parse a task file, and print its title, criteria, steps and files
     Check {
         /// The task file. It need not be committed, or in the backlog

@@ -1,20 +1,24 @@
-//! Carries out pause, retry, allow, cancel and audit requests, for the commands and the dashboard.
+//! Carries out a person's requests, for the commands and the dashboard alike.
 
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use hedgerow_auditor::reread;
+use hedgerow_auditor::{DirectTaskError, file_direct_task, reread};
 use hedgerow_context::RepoContext;
 use hedgerow_domain::{
-    AuditCommand, Command, FleetCommand, Refusal, RepoCommand, RepoId, Status, Stream, Task,
-    TaskCommand, TaskId, WaitCause,
+    AuditCommand, Command, FleetCommand, Guidance, Priority, Refusal, RepoCommand, RepoId, Status,
+    Stream, Task, TaskCommand, TaskId, WaitCause,
 };
-use hedgerow_server::{OperatorActions, OperatorRequest};
+use hedgerow_formats::strip_control;
+use hedgerow_server::{InvalidInput, OperatorActions, OperatorRequest};
 use hedgerow_store::{AppendRequest, StoreError, TaskFilter};
 
 use crate::context::CliContext;
 use crate::logging::notify;
+
+/// A note is stored in its event, and events are small.
+const MAX_NOTE_CHARS: usize = 8000;
 
 /// Passes the dashboard's requests to a [`DecisionRecorder`].
 pub struct DashboardActions(pub Arc<CliContext>);
@@ -24,12 +28,21 @@ impl OperatorActions for DashboardActions {
     async fn decide(&self, by: &str, request: OperatorRequest) -> Result<String> {
         let recorder = DecisionRecorder { app: &self.0, by };
         match request {
-            OperatorRequest::Retry { task, add_tokens } => recorder.retry(&task, add_tokens).await,
+            OperatorRequest::Retry { task, add_tokens, note } => {
+                recorder.retry(&task, add_tokens, note.as_deref()).await
+            }
+            OperatorRequest::Prioritise { task, priority } => {
+                recorder.prioritise(&task, priority).await
+            }
             OperatorRequest::Allow { task } => recorder.allow(&task).await,
             OperatorRequest::Cancel { task } => recorder.cancel(&task).await,
             OperatorRequest::Pause { repo, paused } => recorder.pause(repo.as_ref(), paused).await,
             OperatorRequest::Audit { repo } => recorder.audit(&repo).await,
         }
+    }
+
+    async fn file(&self, by: &str, repo: &RepoId, text: &str) -> Result<(Task, String)> {
+        DecisionRecorder { app: &self.0, by }.file(repo, text.as_bytes()).await
     }
 }
 
@@ -77,16 +90,34 @@ impl DecisionRecorder<'_> {
         Ok(message)
     }
 
-    pub async fn retry(&self, task: &Task, add_tokens: u64) -> Result<String> {
+    pub async fn retry(&self, task: &Task, add_tokens: u64, note: Option<&str>) -> Result<String> {
         let (app, repo) = (self.app, &task.identity.repo);
-        if task.status() != Status::Waiting || add_tokens > 0 || task.restarts_on_retry() {
-            refuse_if_replaced(app, task).await?;
-            self.retry_with(self.read_again(repo).await?.as_ref(), task, add_tokens).await?;
-        } else {
+        let note = note.map(|text| self.guidance(text)).transpose()?;
+        let outcome = match (&note, &task.question) {
+            (Some(_), Some(_)) => "goes on with your answer",
+            (Some(_), None) => "will be tried again, with your note",
+            (None, _) => "will be tried again",
+        };
+        let is_plain = add_tokens == 0 && note.is_none();
+        if task.status() == Status::Waiting && is_plain && !task.restarts_on_retry() {
             app.log.wake(&Stream::Task(task.id.clone())).await?;
+        } else {
+            refuse_if_replaced(app, task).await?;
+            self.retry_with(self.read_again(repo).await?.as_ref(), task, add_tokens, note).await?;
         }
         self.restart(repo).await?;
-        Ok(format!("{} will be tried again.", task.name()))
+        Ok(format!("{} {outcome}.", task.name()))
+    }
+
+    fn guidance(&self, note: &str) -> Result<Guidance, InvalidInput> {
+        let text = strip_control(note).trim().to_owned();
+        match text.chars().count() {
+            0 => Err(InvalidInput("the note is empty".to_owned())),
+            1..=MAX_NOTE_CHARS => Ok(Guidance { by: self.by.to_owned(), text }),
+            length => Err(InvalidInput(format!(
+                "the note has {length} characters, and the limit is {MAX_NOTE_CHARS}"
+            ))),
+        }
     }
 
     /// For each escalated task, its id or why it cannot be retried.
@@ -100,7 +131,7 @@ impl DecisionRecorder<'_> {
         let context = if tasks.is_empty() { None } else { self.read_again(repo).await? };
         let mut outcomes = Vec::new();
         for task in tasks {
-            outcomes.push(match self.retry_with(context.as_ref(), &task, add_tokens).await {
+            outcomes.push(match self.retry_with(context.as_ref(), &task, add_tokens, None).await {
                 Ok(()) => Ok(task.id),
                 Err(error) => match error.downcast_ref() {
                     Some(StoreError::Refused(refusal)) => Err(refusal.clone()),
@@ -122,13 +153,18 @@ impl DecisionRecorder<'_> {
                 return Ok(None);
             }
         };
+        self.record_limits(&context).await?;
+        Ok(Some(context))
+    }
+
+    async fn record_limits(&self, context: &RepoContext) -> Result<()> {
         // In a fleet, only the auditor records limits: this process may have different settings.
         if !self.app.log.bus().is_shared() {
             let (default_branch, limits) = (context.refs.default_branch.clone(), context.limits());
             let read = RepoCommand::Read { default_branch, limits };
-            self.record([Command::Repo(repo.clone(), read)]).await?;
+            self.record([Command::Repo(context.repo.clone(), read)]).await?;
         }
-        Ok(Some(context))
+        Ok(())
     }
 
     async fn retry_with(
@@ -136,13 +172,14 @@ impl DecisionRecorder<'_> {
         context: Option<&RepoContext>,
         task: &Task,
         add_tokens: u64,
+        note: Option<Guidance>,
     ) -> Result<()> {
         let mut commands = Vec::new();
         if let Some(context) = context {
             commands.extend(reread(context, task).await?);
         }
         let limits = self.app.store().repo(&task.identity.repo).await?.limits;
-        commands.push(Command::task(&task.id, TaskCommand::Retry { limits, add_tokens }));
+        commands.push(Command::task(&task.id, TaskCommand::Retry { limits, add_tokens, note }));
         self.record(commands).await.map(drop)
     }
 
@@ -186,13 +223,44 @@ impl DecisionRecorder<'_> {
         Ok(format!("Cancelled {}.", task.name()))
     }
 
-    pub async fn audit(&self, repo: &RepoId) -> Result<String> {
-        let store = self.app.store();
-        if !store.repo(repo).await?.tended {
+    /// On one machine, the repository need not be known yet: the next `run` adds it.
+    pub async fn file(&self, repo: &RepoId, text: &[u8]) -> Result<(Task, String)> {
+        let app = self.app;
+        if app.log.bus().is_shared() {
+            self.refuse_unless_maintained(repo).await?;
+        }
+        let context = app.worker_context.open(repo, app.store()).await?;
+        // A task takes its limits when it gets a slot, which may be at once.
+        self.record_limits(&context).await?;
+        let filed = match file_direct_task(&app.log, &context, self.by, text).await {
+            Ok(filed) => filed,
+            Err(DirectTaskError::Invalid(cause)) => bail!(InvalidInput(cause)),
+            Err(DirectTaskError::Job(error)) => bail!(error),
+        };
+        let message = match filed.is_new {
+            true => format!("Filed {}.", filed.task.name()),
+            false => format!("{} already has this text.", filed.task.name()),
+        };
+        Ok((filed.task, message))
+    }
+
+    pub async fn prioritise(&self, task: &Task, priority: Priority) -> Result<String> {
+        self.record([Command::task(&task.id, TaskCommand::Prioritise(priority))]).await?;
+        Ok(format!("{} has {priority} priority.", task.name()))
+    }
+
+    async fn refuse_unless_maintained(&self, repo: &RepoId) -> Result<()> {
+        if !self.app.store().repo(repo).await?.tended {
             bail!(Refusal::Denied(format!(
                 "{repo} is not maintained; add it with `hedgerow repo add`"
             )));
         }
+        Ok(())
+    }
+
+    pub async fn audit(&self, repo: &RepoId) -> Result<String> {
+        let store = self.app.store();
+        self.refuse_unless_maintained(repo).await?;
         self.app.log.wake(&Stream::Repo(repo.clone())).await?;
         let audit = store.audit(repo).await?;
         let request = Command::Audit(repo.clone(), AuditCommand::Request { after: audit.count });

@@ -9,6 +9,7 @@ use hedgerow_context::JobError;
 use hedgerow_domain::WaitCause;
 use hedgerow_forge::RepoAddressError;
 use hedgerow_formats::strip_control;
+use hedgerow_server::InvalidInput;
 use hedgerow_settings::SettingsError;
 use hedgerow_views::lookup::LookupError;
 
@@ -100,6 +101,7 @@ fn kind_of(error: &anyhow::Error) -> CommandErrorKind {
     } else if error.is::<SettingsError>()
         || error.is::<RepoAddressError>()
         || error.is::<BenchUsageError>()
+        || error.is::<InvalidInput>()
         || matches!(error.downcast_ref(), Some(LookupError::Ambiguous { .. }))
         || error.downcast_ref().is_some_and(needs_configuring)
     {

@@ -11,6 +11,7 @@ mod decisions;
 mod error;
 mod help;
 mod logging;
+mod notices;
 mod output;
 mod rerun_folder;
 mod workers;

@@ -133,20 +133,24 @@ main.addEventListener("submit", async (event) => {
   if (form.hasAttribute("aria-busy") || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   form.setAttribute("aria-busy", "true");
   try {
-    const body = new URLSearchParams(new FormData(form));
-    const { message, error } = await (await fetch(form.action, { method: "POST", body })).json();
+    const body = new URLSearchParams(new FormData(form, event.submitter));
+    const { message, error, task } = await (await fetch(form.action, { method: "POST", body })).json();
+    // After an error, the person's text stays in the form.
+    if (!error) form.reset();
+    if (task) return location.assign(`/tasks/${task.id}`);
     showToast(message ?? error, error ? "bad" : "");
   } catch {
     showToast("The server did not answer, so this may not have been done.", "bad");
+  } finally {
+    form.removeAttribute("aria-busy");
   }
-  form.removeAttribute("aria-busy");
   refresh();
 });
 
 document.addEventListener("keydown", (event) => {
-  const isTyping = event.target.matches("input:not([type=range]), select");
+  const isTyping = event.target.matches("input:not([type=range]), select, textarea");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-  const rows = [...main.querySelectorAll(".row, .round > summary")];
+  const rows = [...main.querySelectorAll(".row, .need h2 a, .round > summary")];
   const at = rows.indexOf(document.activeElement);
   const next = { "/": byId("search"), h: byId("at"), j: rows[at + 1], k: rows[at - 1] }[event.key];
   if (!next) return;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use axum::Json;
 use axum::body::Bytes;
-use axum::extract::{FromRequest, Path, Request, State};
+use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
-use hedgerow_domain::{RepoId, Role, Task, plural};
+use hedgerow_domain::{Priority, RepoId, Role, Task, plural};
+use hedgerow_formats::MAX_TASK_FILE_BYTES;
+use hedgerow_views::view::TaskView;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -19,11 +21,20 @@ use crate::error::wants_page;
 use crate::session::local_path;
 use crate::{DashboardServer, HttpError, HttpResult, Routes, ServerState};
 
+/// Room for the largest task, of which a form may write each byte as three.
+const MAX_ACTION_BYTES: usize = 4 * MAX_TASK_FILE_BYTES;
+
 /// An action that a person asked for, through the dashboard or the API.
 pub enum OperatorRequest {
     Retry {
         task: Box<Task>,
         add_tokens: u64,
+        /// An answer to its question, or guidance.
+        note: Option<String>,
+    },
+    Prioritise {
+        task: Box<Task>,
+        priority: Priority,
     },
     /// Accepts the gates' objections to the task's head.
     Allow {
@@ -48,18 +59,29 @@ pub enum OperatorRequest {
 pub trait OperatorActions: Send + Sync {
     /// Records the request in the log with `by` as its actor. Returns a message for the person.
     async fn decide(&self, by: &str, request: OperatorRequest) -> anyhow::Result<String>;
+
+    /// Files a task with no commit. Returns it, and a message for the person.
+    async fn file(&self, by: &str, repo: &RepoId, text: &str) -> anyhow::Result<(Task, String)>;
 }
+
+/// Why text that a person entered, such as a note or a task, cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidInput(pub String);
 
 pub fn routes() -> Routes {
     let pause = |paused| post(move |server, input| pause(server, input, paused));
     Routes::new()
+        .route("/tasks", post(file))
         .route("/tasks/{task}/retry", post(retry))
+        .route("/tasks/{task}/priority", post(prioritise))
         .route("/tasks/{task}/allow", post(allow))
         .route("/tasks/{task}/cancel", post(cancel))
         .route("/pause", pause(true))
         .route("/resume", pause(false))
         .route("/audit", post(audit))
         .route("/dead-letters/resend", post(resend))
+        .layer(DefaultBodyLimit::max(MAX_ACTION_BYTES))
 }
 
 /// An action's request body: a JSON object, a form, or empty.
@@ -103,6 +125,20 @@ struct EmptyBody {}
 struct RetryBody {
     #[serde(default)]
     add_tokens: u64,
+    note: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PriorityBody {
+    priority: Priority,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NewTaskBody {
+    repo: String,
+    text: String,
 }
 
 #[derive(Deserialize)]
@@ -118,13 +154,37 @@ struct AllowBody {
     commit: Option<String>,
 }
 
+async fn file(State(server): ServerState, input: ActionInput<NewTaskBody>) -> HttpResult<Response> {
+    let (repo, text) = (server.repo(&input.fields.repo).await?, input.fields.text);
+    let (by, actions) = (actor(&input.headers), Arc::clone(&server.actions));
+    let (task, message) =
+        tokio::spawn(async move { actions.file(by, &repo, &text).await }).await??;
+    Ok(match wants_page(&input.headers) {
+        true => Redirect::to(&format!("/tasks/{}", task.id)).into_response(),
+        false => {
+            Json(json!({ "message": message, "task": TaskView::brief(&task) })).into_response()
+        }
+    })
+}
+
 async fn retry(
     server: ServerState,
     task: Path<String>,
     input: ActionInput<RetryBody>,
 ) -> HttpResult<Response> {
     let (task, add_tokens) = (Box::new(server.task(&task).await?), input.fields.add_tokens);
-    decide(&server, &input.headers, OperatorRequest::Retry { task, add_tokens }).await
+    // A form sends its field even when it was left empty.
+    let note = input.fields.note.filter(|note| !note.trim().is_empty());
+    decide(&server, &input.headers, OperatorRequest::Retry { task, add_tokens, note }).await
+}
+
+async fn prioritise(
+    server: ServerState,
+    task: Path<String>,
+    input: ActionInput<PriorityBody>,
+) -> HttpResult<Response> {
+    let (task, priority) = (Box::new(server.task(&task).await?), input.fields.priority);
+    decide(&server, &input.headers, OperatorRequest::Prioritise { task, priority }).await
 }
 
 async fn allow(
@@ -182,11 +242,14 @@ async fn decide(
     headers: &HeaderMap,
     request: OperatorRequest,
 ) -> HttpResult<Response> {
-    let by = if headers.contains_key(header::ORIGIN) { "the dashboard" } else { "the API" };
-    let actions = Arc::clone(&server.actions);
+    let (by, actions) = (actor(headers), Arc::clone(&server.actions));
     // Spawned, so that a closed tab cannot cancel it halfway.
     let message = tokio::spawn(async move { actions.decide(by, request).await }).await??;
     Ok(respond(headers, &message))
+}
+
+fn actor(headers: &HeaderMap) -> &'static str {
+    if headers.contains_key(header::ORIGIN) { "the dashboard" } else { "the API" }
 }
 
 /// Answers with JSON, or redirects a browser without JavaScript to the page that it came from.

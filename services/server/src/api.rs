@@ -6,6 +6,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use hedgerow_domain::Stream;
+use hedgerow_views::inbox::{self, InboxView};
 use hedgerow_views::next_steps::{self, Pauses};
 use hedgerow_views::stats::SpendingGrouping;
 use hedgerow_views::view::TaskView;
@@ -13,13 +14,16 @@ use hedgerow_views::{lookup, rounds, stats, transcript};
 use serde_json::{Map, Value, json};
 
 use crate::fleet::{self, FleetView};
-use crate::queries::{BoardQuery, QueryParams, StatsQuery, TaskQuery, TrendsQuery, span};
+use crate::queries::{
+    BoardQuery, INBOX_SIZE, QueryParams, StatsQuery, TaskQuery, TrendsQuery, span,
+};
 use crate::{HttpResult, Routes, ServerState};
 
 type JsonResult = HttpResult<Json<Value>>;
 
 pub fn routes() -> Routes {
     Routes::new()
+        .route("/inbox", get(inbox))
         .route("/tasks", get(tasks))
         .route("/tasks/{task}", get(task))
         .route("/tasks/{task}/events", get(events))
@@ -30,6 +34,14 @@ pub fn routes() -> Routes {
         .route("/dead-letters", get(dead_letters))
         .route("/trends", get(trends))
         .route("/stats", get(totals))
+}
+
+async fn inbox(State(server): ServerState) -> JsonResult {
+    let (entries, mut tasks) = (inbox::entries(server.store(), None).await?, Vec::new());
+    for entry in entries.iter().take(INBOX_SIZE) {
+        tasks.push(InboxView::of(server.store(), &entry.task).await?);
+    }
+    Ok(Json(json!({ "tasks": tasks, "total": entries.len() })))
 }
 
 async fn tasks(

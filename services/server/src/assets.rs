@@ -10,6 +10,8 @@ use crate::Routes;
 
 const STYLE: &str = concat!(
     include_str!("../assets/base.css"),
+    include_str!("../assets/markdown.css"),
+    include_str!("../assets/inbox.css"),
     include_str!("../assets/board.css"),
     include_str!("../assets/task.css"),
     include_str!("../assets/charts.css"),

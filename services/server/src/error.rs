@@ -13,6 +13,7 @@ use hedgerow_views::lookup::LookupError;
 use hedgerow_views::task_at_version::NoSuchEvent;
 use serde_json::json;
 
+use crate::InvalidInput;
 use crate::auth::header_text;
 use crate::pages::{self, ErrorPage, SignInPage};
 
@@ -52,6 +53,7 @@ impl<E: Into<anyhow::Error>> From<E> for HttpError {
             (_, Some(StoreError::Refused(_))) => StatusCode::CONFLICT,
             (_, Some(StoreError::Unavailable(_))) => StatusCode::SERVICE_UNAVAILABLE,
             _ if error.is::<hedgerow_bus::BusError>() => StatusCode::SERVICE_UNAVAILABLE,
+            _ if error.is::<InvalidInput>() => StatusCode::BAD_REQUEST,
             _ if error.is::<Refusal>() => StatusCode::CONFLICT,
             _ if error.is::<NoSuchEvent>() => StatusCode::NOT_FOUND,
             _ => {

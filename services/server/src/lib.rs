@@ -15,6 +15,7 @@ mod fleet;
 mod formatting;
 mod guess_limit;
 mod live;
+mod markdown;
 mod metrics;
 mod pages;
 mod queries;
@@ -25,7 +26,7 @@ mod webhooks;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-pub use actions::{OperatorActions, OperatorRequest};
+pub use actions::{InvalidInput, OperatorActions, OperatorRequest};
 pub use auth::{DashboardAuth, LONG_TOKEN_CHARS};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
@@ -38,7 +39,7 @@ use hedgerow_store::Store;
 use secrecy::SecretString;
 use tokio::net::TcpListener;
 
-/// The limit for every route but the webhooks, which have their own.
+/// The limit for every route but the actions and the webhooks, which have their own.
 const MAX_BODY_BYTES: usize = 16 << 10;
 
 /// The server's dependencies. Fill them in, then call [`serve`](Self::serve).

@@ -17,6 +17,8 @@ use serde::de::DeserializeOwned;
 
 use crate::{DashboardServer, HttpError, HttpResult};
 
+/// How many tasks the inbox shows. The task list has the rest.
+pub const INBOX_SIZE: usize = 25;
 const MAX_PAGE_SIZE: u64 = 1000;
 const HOUR: Duration = Duration::from_secs(60 * 60);
 

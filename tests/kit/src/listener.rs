@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use axum::body::Bytes;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 
@@ -12,6 +13,7 @@ use crate::loopback::{Loopback, lock};
 pub struct Listener {
     server: Loopback,
     requests: Arc<Mutex<Vec<String>>>,
+    accepted: Arc<Mutex<Vec<Bytes>>>,
     is_down: Arc<AtomicBool>,
 }
 
@@ -20,17 +22,21 @@ impl Listener {
         let (server, requests) = (Loopback::bind(), Arc::<Mutex<Vec<_>>>::default());
         let (recorded, is_down) = (requests.clone(), Arc::<AtomicBool>::default());
         let refuses = is_down.clone();
-        server.serve(move |parts, _| {
+        let accepted = Arc::<Mutex<Vec<_>>>::default();
+        let bodies = accepted.clone();
+        server.serve(move |parts, body| {
             let authorization = parts.headers.get("authorization").and_then(|it| it.to_str().ok());
             let request =
                 format!("{} {} {}", parts.method, parts.uri, authorization.unwrap_or_default());
+            let is_refused = refuses.load(Ordering::SeqCst);
             lock(&recorded).push(request.trim().to_owned());
-            match refuses.load(Ordering::SeqCst) {
+            lock(&bodies).extend((!is_refused).then_some(body));
+            match is_refused {
                 true => StatusCode::SERVICE_UNAVAILABLE.into_response(),
                 false => "noted\n".into_response(),
             }
         });
-        Self { server, requests, is_down }
+        Self { server, requests, accepted, is_down }
     }
 
     pub fn set_down(&self, is_down: bool) {
@@ -43,6 +49,11 @@ impl Listener {
 
     pub fn host(&self) -> &str {
         self.url().trim_start_matches("http://")
+    }
+
+    /// The body of every request that was answered with 200.
+    pub fn accepted(&self) -> Vec<Bytes> {
+        lock(&self.accepted).clone()
     }
 
     /// The method, address and `Authorization` header of each request since the last call.

@@ -36,6 +36,12 @@ fn cross_origin_requests_are_refused() {
         .0
     };
     env.wait_for("fix-add", "waiting");
+    for action in ["tasks", "tasks/fix-add/priority", "tasks/fix-add/retry"] {
+        let post = |client: Client| client.post(format!("{url}/api/{action}"));
+        assert_eq!(send(post).0, 401);
+        let foreign = |client| post(client).bearer_auth(&token).header("origin", "null");
+        assert_eq!(send(foreign).0, 403);
+    }
     assert_eq!(pause("http://127.0.0.1:1"), 403);
     assert_eq!(env.json(&["repo", "list"])[0]["paused"], false);
     assert_eq!(pause(&url), 200);
@@ -63,10 +69,14 @@ fn the_api_reads_measures_and_controls_a_fleet_with_its_token() {
     }
     assert_eq!(send(|client| client.post(format!("{url}/api/pause"))).0, 401);
     assert_eq!(send(|client| client.get(format!("{url}/healthz"))).0, 200);
-    for page in ["/", "/tasks/1", "/fleet", "/fleet/dead-letters", "/trends", "/spending"] {
+    for page in
+        ["/", "/new", "/tasks", "/tasks/1", "/fleet", "/fleet/dead-letters", "/trends", "/spending"]
+    {
         assert_eq!(get(page).0, 200, "{page}");
     }
 
+    let inbox = read("/api/inbox");
+    assert_eq!([0, 1].map(|index| inbox["tasks"][index]["need"].clone()), ["invalid", "ready"]);
     let first = read("/api/tasks?limit=1");
     assert_eq!((&first["tasks"][0]["name"], &first["has_more"]), (&json!("blank"), &json!(true)));
     assert_eq!(first["counts"]["ready"], 1);
@@ -100,6 +110,7 @@ fn the_api_reads_measures_and_controls_a_fleet_with_its_token() {
         assert_mentions(&metrics, &format!("{line}\n"));
     }
 
+    let file = |repo: &Value, text: &str| post("/api/tasks", json!({ "repo": repo, "text": text }));
     for (answer, status, words) in [
         (get("/api/tasks?state=lost"), 400, "the states are escalated"),
         (get("/api/tasks?page=0"), 400, "page"),
@@ -111,6 +122,11 @@ fn the_api_reads_measures_and_controls_a_fleet_with_its_token() {
         (post("/api/pause", json!({ "repos": "a" })), 400, "unknown field `repos`"),
         (post("/api/pause?repo=a", json!({})), 400, "body"),
         (post("/api/audit", json!({ "repo": "/elsewhere" })), 404, "not known here"),
+        (post("/api/tasks/1/priority", json!({ "priority": "top" })), 400, "`high`"),
+        (post("/api/tasks/1/priority", json!({ "priority": "low" })), 200, "low priority"),
+        (file(&json!("/elsewhere"), "Add more"), 404, "not known here"),
+        (file(&task["repo"], &"é".repeat(40_000)), 400, "too large"),
+        (file(&task["repo"], &format!("# Long\n\n{}", "é".repeat(30_000))), 200, "Filed long."),
         (post("/api/tasks/1/cancel", json!({})), 200, "Cancelled fix-add."),
     ] {
         assert_eq!(answer.0, status, "{}", answer.1);

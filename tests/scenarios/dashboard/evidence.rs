@@ -39,6 +39,8 @@ fn a_changed_behaviour_heads_the_pull_request_and_each_changed_line_is_labelled(
 
     serve(&mut env);
     let browser = Browser::open(&link(&env));
+    wait_for_text(&browser, ".need", "graded checked");
+    browser.click("nav a[href='/tasks']");
     wait_for_text(&browser, ".row .grade", "checked");
     browser.click(".row");
     wait_for_text(&browser, ".evidence p", "<b>@all");
@@ -69,7 +71,7 @@ fn an_earlier_commits_evidence_is_not_shown_as_the_heads() {
     env.wait_for_a_hung_call();
     let task = env.task("fix-add");
     assert_eq!((&task["grade"], &task["evidence"]["commit"]), (&Value::Null, &reviewed));
-    assert!(task["pr"]["body"].as_str().unwrap().starts_with("## Why"), "{task:#}");
+    assert!(task["pr"]["body"].as_str().unwrap().starts_with("## What changed"), "{task:#}");
     assert_mentions(env.cli(&["show", "fix-add"]).stdout, "The head is not reviewed yet.");
 }
 
@@ -78,15 +80,14 @@ fn the_allow_button_accepts_only_the_commit_that_was_shown() {
     let mut env = crate::allow::disputed();
     serve(&mut env);
     let browser = Browser::open(&link(&env));
-    wait_for_text(&browser, ".row .grade", "failed");
-    browser.click(".row");
-    wait_for_text(&browser, "#allow", "Allow");
-    let stale = "fetch(allow.action, {method: 'POST', body: 'commit=1234'}).then(it => it.status)";
+    wait_for_text(&browser, ".need .markdown", "setup_env.py:1");
+    let stale = "fetch(document.querySelector('.allow').action, {method: 'POST', \
+                 body: 'commit=1234'}).then(it => it.status)";
     assert_eq!(browser.value(stale), 409);
-    browser.click("#allow button");
+    browser.click(".allow button");
     browser.confirm();
     until("it is allowed", || env.count_events("fix-add", "allowed") == 1);
     let body = env.run_to_ready();
-    let top = body.split("## Why").next().unwrap();
+    let top = body.split("## What changed").next().unwrap();
     assert!(top.contains("the dashboard") && top.contains("setup_env.py:1"), "{body}");
 }

@@ -46,6 +46,8 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
     wait_for_text(&browser, "#begin", "hedgerow run REPO --watch");
 
     let env = env.start();
+    wait_for_text(&browser, "#states", "queued 1");
+    browser.click("nav a[href='/tasks']");
     wait_for_text(&browser, ".row", "queued Fix add Held back by the limit of 1 open pull request");
     browser.press("body", "/");
     assert_eq!(browser.value("document.activeElement.id"), "search");
@@ -125,21 +127,34 @@ fn a_person_signs_in_sees_hostile_markup_as_text_and_uses_the_buttons() {
         places.iter().for_each(|place| assert_mentions(browser.text(place), MARKUP));
         assert_eq!(browser.value("document.querySelectorAll('main img, main script').length"), 0);
     };
-    stays_text(&page, &["h1", ".verdict .prose", ".output pre", ".added", "#task-file", ".words"]);
+    stays_text(
+        &page,
+        &[
+            "h1",
+            "[id^=review-]",
+            "[id^=change-]",
+            "#why",
+            ".output pre",
+            ".added",
+            "#task-file",
+            ".words",
+        ],
+    );
     let blobs = browser.value("[...document.querySelectorAll('.words a')].map(it => it.href)");
     for blob in blobs.as_array().unwrap() {
         stays_text(blob.as_str().unwrap(), &[]);
         assert_eq!(browser.text("main .button"), "Raw");
     }
     stays_text(&format!("{page}/transcript"), &[".said", ".call", ".blocked"]);
+    stays_text(&url, &[".need h2", ".need .markdown"]);
     stays_text(&format!("{url}/?q={MARKUP}"), &[".title"]);
     stays_text(&format!("{url}/tasks/{}", MARKUP.replace('/', "%2F")), &["main p"]);
 
     browser.go(&page);
-    browser.click("#retry button");
+    browser.click(".retry button");
     wait_for_text(&browser, "#toast", "fix-add will be tried again.");
     wait_for_text(&browser, "#state", "ready");
-    browser.click("#cancel button");
+    browser.click(".cancel button");
     browser.confirm();
     wait_for_text(&browser, "#why", "Cancelled by the dashboard.");
     let log = env.json(&["log", "fix-add"]);

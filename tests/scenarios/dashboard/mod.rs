@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod evidence;
 mod in_a_browser;
+mod inbox;
 
 use crate::harness::*;
 

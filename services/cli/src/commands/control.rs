@@ -42,9 +42,14 @@ pub async fn pause(app: &CliContext, repo: Option<String>, paused: bool) -> Resu
     confirm(app, &json!({ "repo": repo, "paused": paused }), message)
 }
 
-pub async fn retry(app: &CliContext, text: &str, add_tokens: u64) -> Result<()> {
+pub async fn retry(
+    app: &CliContext,
+    text: &str,
+    add_tokens: u64,
+    note: Option<&str>,
+) -> Result<()> {
     let task = app.task(text).await?;
-    let message = DecisionRecorder { app, by: &user_name() }.retry(&task, add_tokens).await?;
+    let message = DecisionRecorder { app, by: &user_name() }.retry(&task, add_tokens, note).await?;
     report_restart(app, &task, message).await
 }
 
@@ -54,7 +59,7 @@ pub async fn allow(app: &CliContext, text: &str) -> Result<()> {
     report_restart(app, &task, message).await
 }
 
-async fn report_restart(app: &CliContext, task: &Task, mut message: String) -> Result<()> {
+pub async fn report_restart(app: &CliContext, task: &Task, mut message: String) -> Result<()> {
     if !app.log.bus().is_shared() {
         message += &format!(
             " If hedgerow is not already running: {}",
@@ -116,7 +121,7 @@ pub async fn cancel(app: &CliContext, text: &str) -> Result<()> {
     report(app, &task, message + &pull_request).await
 }
 
-async fn report(app: &CliContext, task: &Task, message: String) -> Result<()> {
+pub async fn report(app: &CliContext, task: &Task, message: String) -> Result<()> {
     let now = app.store().task(&task.id).await?;
     confirm(app, &TaskView::full(app.store(), &now).await?, message)
 }

@@ -18,6 +18,7 @@ mod run;
 mod serve;
 mod stats;
 mod status;
+mod task;
 mod task_check;
 mod vet;
 mod worker;
@@ -36,12 +37,19 @@ pub async fn dispatch(Cli { command, options }: Cli) -> Result<ExitCode> {
     match command {
         CliCommand::Standalone(command) => standalone(command, options).await,
         CliCommand::WithLog(command) => {
-            let app = Arc::new(CliContext::open(Environment::from_process()?, &options).await?);
-            let outcome = with_log(&app, command).await;
-            app.log.close().await;
-            outcome
+            with_open_log(&options, async |app| with_log(app, command).await).await
         }
     }
+}
+
+async fn with_open_log<T>(
+    options: &GlobalOptions,
+    command: impl AsyncFnOnce(&Arc<CliContext>) -> Result<T>,
+) -> Result<T> {
+    let app = Arc::new(CliContext::open(Environment::from_process()?, options).await?);
+    let outcome = command(&app).await;
+    app.log.close().await;
+    outcome
 }
 
 async fn standalone(command: StandaloneCommand, options: GlobalOptions) -> Result<ExitCode> {
@@ -56,6 +64,13 @@ async fn standalone(command: StandaloneCommand, options: GlobalOptions) -> Resul
         }
         Prove(arguments) => return prove::prove(arguments, &options).await,
         Vet { task } => return vet::vet(&worker_context(environment?, &options)?, task).await,
+        Task(TaskSubcommand::Add { repo, text }) => {
+            with_open_log(&options, async |app| task::add(app, &repo, text).await).await?
+        }
+        Task(TaskSubcommand::Priority { task, priority }) => {
+            with_open_log(&options, async |app| task::prioritise(app, &task, priority).await)
+                .await?
+        }
         Task(TaskSubcommand::Check { file }) => task_check::check(&file, json)?,
         Completions { shell } => completions::print(shell)?,
         Bench(command) => return bench::bench(command, &options).await,
@@ -75,8 +90,8 @@ async fn with_log(app: &Arc<CliContext>, command: LogCommand) -> Result<ExitCode
         Show { task } => status::show(app, &task).await?,
         Why { task } => status::why(app, &task).await?,
         Log(arguments) => log::log(app, arguments).await?,
-        Retry { task: Some(task), add_tokens, .. } => {
-            control::retry(app, &task, add_tokens).await?
+        Retry { task: Some(task), add_tokens, note, .. } => {
+            control::retry(app, &task, add_tokens, note.as_deref()).await?
         }
         Retry { task: None, repo, add_tokens, .. } => {
             control::retry_all(app, repo, add_tokens).await?

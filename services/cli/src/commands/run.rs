@@ -19,7 +19,7 @@ use crate::error::{CommandError, INTERRUPTED, NEEDS_ATTENTION, Result};
 use crate::logging::notify;
 use crate::output::progress::LiveProgress;
 use crate::output::{print, print_json, tasks};
-use crate::workers;
+use crate::{notices, workers};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -43,8 +43,10 @@ pub async fn run(
         shortage = health.problem(Role::Auditor);
     }
     let was_read_before = store.repo(repo).await?.default_branch.is_some();
+    let mut has_standing_issue = app.settings.issues.standing;
     let outage_wait = match app.worker_context.open(repo, store).await {
         Ok(context) => {
+            has_standing_issue = context.settings.issues.standing;
             sandbox_for(&context.settings).map(|_| context.settings.fleet.outage_wait)?
         }
         // An address that has never worked is more likely wrong than down.
@@ -83,6 +85,11 @@ pub async fn run(
             .await?;
         }
         watcher.wait_until_idle(|job| !is_sync(job)).await?;
+        if has_standing_issue {
+            // A poll writes that issue, which should say where the work ended.
+            app.log.wake(&Stream::Repo(repo.clone())).await?;
+            watcher.wait_until_idle(|_| true).await?;
+        }
         if !watch {
             return Ok(());
         }
@@ -97,8 +104,8 @@ pub async fn run(
         (Role::Reviewer, concurrency),
         (Role::Cleanup, 1),
     ];
-    let finished =
-        workers::run_until(app, &roles, scope, Arc::clone(&health), until_idle).await?.is_some();
+    let work = workers::run_until(app, &roles, scope, Arc::clone(&health), until_idle);
+    let finished = notices::send_during(app, Some(repo), work).await?.is_some();
     let problems = std::mem::take(&mut watcher.problems);
     drop(watcher);
 

@@ -61,26 +61,37 @@ fn list(app: &CliContext, views: &[TaskView], if_none: &str) -> Result<()> {
 }
 
 pub async fn show(app: &CliContext, text: &str) -> Result<()> {
-    let view = match app.find_task(text).await? {
+    let (view, next) = match app.find_task(text).await? {
         Ok(task) => {
             let pauses = next_steps::Pauses::read(app.store()).await?;
-            TaskView::full(app.store(), &task).await?.with_pause(&pauses, &task)
+            let view = TaskView::full(app.store(), &task).await?.with_pause(&pauses, &task);
+            match task.question {
+                Some(_) if !app.json => (view, next_steps::explain(app.store(), &task).await?.1),
+                _ => (view, Vec::new()),
+            }
         }
-        Err(unreadable) => TaskView::unreadable(unreadable),
+        Err(unreadable) => (TaskView::unreadable(unreadable), Vec::new()),
     };
-    if app.json { print_json(&view) } else { tasks::page(&view) }
+    if app.json { print_json(&view) } else { tasks::page(&view, &next) }
 }
 
 pub async fn why(app: &CliContext, text: &str) -> Result<()> {
     let task = app.task(text).await?;
     let (why, next) = next_steps::explain(app.store(), &task).await?;
     if app.json {
-        let (name, state, reason) = (task.name(), task.status(), task.reason());
-        return print_json(
-            &json!({ "id": task.id, "name": name, "state": state, "reason": reason, "why": why, "next": next }),
-        );
+        let TaskView { id, name, state, reason, question, .. } = TaskView::brief(&task);
+        return print_json(&json!({
+            "id": id,
+            "name": name,
+            "state": state,
+            "reason": reason,
+            "question": question,
+            "why": why,
+            "next": next,
+        }));
     }
     let (name, state) = (style(task.name()).bold(), tasks::coloured(task.status(), 0));
-    print(format!("{name} is {state}. {why}"))?;
+    let gap = if why.contains('\n') && !next.is_empty() { "\n" } else { "" };
+    print(format!("{name} is {state}. {}{gap}", strip_control(&why)))?;
     next.iter().try_for_each(|line| print(format!("  {line}")))
 }

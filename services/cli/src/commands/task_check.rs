@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use console::style;
+use hedgerow_domain::Priority;
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};
 use serde_json::json;
 
@@ -13,13 +14,21 @@ use crate::error::Result;
 use crate::output::{print, print_json};
 
 pub fn check(path: &Path, json: bool) -> Result<()> {
-    let TaskFile { title, criteria, steps, files, .. } =
+    let TaskFile { title, criteria, steps, files, priority, .. } =
         read(path).with_context(|| path.display().to_string())?;
     if json {
-        let json = json!({ "title": title, "criteria": criteria, "steps": steps, "files": files });
-        return print_json(&json);
+        return print_json(&json!({
+            "title": title,
+            "priority": priority,
+            "criteria": criteria,
+            "steps": steps,
+            "files": files,
+        }));
     }
     print(style(title).bold())?;
+    if priority != Priority::Normal {
+        print(format!("\nPriority: {priority}"))?;
+    }
     for (heading, items) in [("Criteria", criteria), ("Steps", steps), ("Files", files)] {
         let none = if items.is_empty() { " none" } else { "" };
         print(format!("\n{heading}:{none}"))?;

@@ -5,7 +5,7 @@ use hedgerow_store::{DelayReason, JobScope};
 
 use crate::context::CliContext;
 use crate::error::Result;
-use crate::workers;
+use crate::{notices, workers};
 
 pub async fn worker(app: &CliContext, role: Role, concurrency: usize) -> Result<()> {
     hedgerow_context::sandbox_for(&app.settings)?;
@@ -18,5 +18,9 @@ pub async fn worker(app: &CliContext, role: Role, concurrency: usize) -> Result<
     tracing::info!("the {role} is running, with up to {concurrency} jobs at once");
     let roles = [(role, concurrency)];
     let (health, forever) = (workers::health(app), std::future::pending::<Result<()>>());
-    workers::run_until(app, &roles, JobScope::Everything, health, forever).await.map(drop)
+    let work = workers::run_until(app, &roles, JobScope::Everything, health, forever);
+    match role {
+        Role::Auditor => notices::send_during(app, None, work).await.map(drop),
+        _ => work.await.map(drop),
+    }
 }

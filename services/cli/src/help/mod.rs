@@ -11,8 +11,8 @@ use crate::args::Cli;
 
 /// Every command, in the order of `hedgerow --help` and the reference page.
 const GROUPS: [(&str, &str); 6] = [
-    ("Daily use", "run prove status show why log retry allow cancel"),
-    ("Setup", "demo init doctor checks audit task completions"),
+    ("Daily use", "run prove task status show why log retry allow cancel"),
+    ("Setup", "demo init doctor checks audit completions"),
     ("Operations", "repo worker serve pause resume stats health dead-letters"),
     ("Action review", "vet lessons"),
     ("The event log", "blob replay verify rebuild export import release prune"),
@@ -44,7 +44,7 @@ fn applies(option: &str, path: &str) -> bool {
         "config" => {
             path.is_empty()
                 || is_in("run, status, retry, cancel, doctor, checks, audit, repo add, worker")
-                || is_in("serve, vet, replay, prove, bench checks, bench evidence")
+                || is_in("serve, vet, replay, prove, task add, bench checks, bench evidence")
         }
         "model" => is_in("run, doctor, audit, worker, vet, bench scale, bench memory"),
         "no_sandbox" => {
@@ -132,7 +132,9 @@ mod tests {
 
     fn parse_line(line: &str) -> Cli {
         let words = shlex::split(line).unwrap().into_iter();
-        let own = words.skip_while(|word| word != "hedgerow").take_while(|word| word != ">");
+        let own = words
+            .skip_while(|word| word != "hedgerow")
+            .take_while(|word| word != ">" && word != "<");
         let matches = command().try_get_matches_from(own);
         let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
         parsed.unwrap_or_else(|error| panic!("{line}\n{error}"))

@@ -43,7 +43,7 @@ pub async fn board(
     QueryParams(query): QueryParams<BoardQuery>,
 ) -> HttpResult<Response> {
     let (found, counts) = query.run(&server).await?;
-    let frame = PageFrame::new(&server, "Tasks", "/").await?.live(60);
+    let frame = PageFrame::new(&server, "Tasks", "/tasks").await?.live(60);
     Ok(render(&BoardPage { frame, query, repos: server.store().repo_ids().await?, counts, found }))
 }
 
@@ -64,7 +64,10 @@ impl BoardPage {
         let BoardQuery { repo, q, limit, .. } = &self.query;
         let page = if page > 1 { page.to_string() } else { String::new() };
         let limit = limit.map(|limit| limit.to_string()).unwrap_or_default();
-        link("/", &[("state", state), ("repo", repo), ("q", q), ("limit", &limit), ("page", &page)])
+        link(
+            "/tasks",
+            &[("state", state), ("repo", repo), ("q", q), ("limit", &limit), ("page", &page)],
+        )
     }
 
     /// The links that filter by state, each with its colour class and its count.

@@ -20,7 +20,7 @@ struct FleetPage {
 
 impl FleetPage {
     fn tasks_of(&self, repo: &RepoView) -> String {
-        link("/", &[("repo", repo.repo.as_str())])
+        link("/tasks", &[("repo", repo.repo.as_str())])
     }
 }
 

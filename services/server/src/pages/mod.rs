@@ -1,9 +1,12 @@
-//! The dashboard's pages. Templates escape whatever they are given, and nothing is marked safe.
+//! The dashboard's pages. Templates escape whatever they are given, except rendered Markdown.
 
 mod blob;
 mod board;
 mod chart;
+mod controls;
 mod fleet;
+mod inbox;
+mod new_task;
 mod spending;
 mod task;
 mod task_header;
@@ -20,7 +23,9 @@ use crate::{DashboardServer, HttpError, HttpResult, Routes};
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/", get(board::board))
+        .route("/", get(inbox::inbox))
+        .route("/new", get(new_task::new_task))
+        .route("/tasks", get(board::board))
         .route("/tasks/{task}", get(task::overview))
         .route("/tasks/{task}/transcript", get(task::transcript))
         .route("/blobs/{hash}", get(blob::blob))
@@ -47,8 +52,13 @@ struct PageFrame {
 }
 
 impl PageFrame {
-    const TABS: [(&str, &str); 4] =
-        [("/", "Tasks"), ("/fleet", "Fleet"), ("/trends", "Trends"), ("/spending", "Spending")];
+    const TABS: [(&str, &str); 5] = [
+        ("/", "Inbox"),
+        ("/tasks", "Tasks"),
+        ("/fleet", "Fleet"),
+        ("/trends", "Trends"),
+        ("/spending", "Spending"),
+    ];
 
     async fn new(server: &DashboardServer, title: &str, tab: &'static str) -> HttpResult<Self> {
         let paused = server.store().fleet().await?.paused;
@@ -83,6 +93,11 @@ fn link(path: &str, parameters: &[(&str, &str)]) -> String {
     let given = parameters.iter().filter(|(_, value)| !value.is_empty());
     let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
     if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+}
+
+/// An address from the forge, if it is HTTP or HTTPS and so safe to link to.
+fn web_address(url: Option<&str>) -> Option<&str> {
+    url.filter(|url| url.starts_with("https://") || url.starts_with("http://"))
 }
 
 /// The form that asks for the token. `next` is the path to open afterwards.

@@ -13,12 +13,15 @@ use hedgerow_views::transcript;
 use super::task_header::TaskHeader;
 use super::{NavLink, PageFrame, render, timeline};
 use crate::formatting::{FormatCount, FormatTime, ShortName, Tone};
+use crate::markdown::RenderMarkdown;
 use crate::queries::{QueryParams, TaskQuery};
 use crate::{HttpResult, ServerState};
 
 const MAX_ROUNDS: usize = 8;
 const MAX_FAILED_CHECKS: usize = 4;
-const MAX_TEXT_BYTES: u32 = 12 << 10;
+const MAX_OUTPUT_BYTES: u32 = 12 << 10;
+/// Enough for the whole of any task.
+const MAX_TEXT_BYTES: u32 = 64 << 10;
 const MAX_PATCH_BYTES: u32 = 48 << 10;
 const MAX_DIFF_LINES: usize = 400;
 
@@ -62,7 +65,7 @@ impl RoundDetails {
         named.extend(round.reworks.iter().map(|it| ("warn", it.summary.clone(), &it.text)));
         let mut outputs = Vec::new();
         for (tone, heading, id) in named {
-            outputs.push((tone, heading, BlobExcerpt::read(store, id, MAX_TEXT_BYTES).await?));
+            outputs.push((tone, heading, BlobExcerpt::read(store, id, MAX_OUTPUT_BYTES).await?));
         }
         let (mut diff, mut review) = (None::<DiffView>, None);
         if let Some(head) = &round.head {
@@ -100,7 +103,7 @@ pub async fn overview(
         None => None,
     };
     Ok(render(&OverviewPage {
-        frame: PageFrame::new(&server, at_version.task.title(), "/").await?.live(60),
+        frame: PageFrame::new(&server, at_version.task.title(), "/tasks").await?.live(60),
         header: TaskHeader::of(store, &at_version, "").await?,
         rounds,
         earlier_rounds,
@@ -133,7 +136,7 @@ pub async fn transcript(
         NavLink::new(page, header.address("/transcript", &page.to_string()), page == current)
     };
     Ok(render(&TranscriptPage {
-        frame: PageFrame::new(&server, at_version.task.title(), "/").await?.live(60),
+        frame: PageFrame::new(&server, at_version.task.title(), "/tasks").await?.live(60),
         entries: transcript::page(store, &at_version, current).await?,
         pages: (1..=count).filter(|_| count > 1).map(choice).collect(),
         header,

@@ -1,12 +1,13 @@
 //! The header that a task's pages share.
 
-use hedgerow_domain::{CommentSource, Phase, Status, Task, dollars};
+use hedgerow_domain::{CommentSource, Phase, Status, Task};
 use hedgerow_store::Store;
 use hedgerow_views::next_steps;
 use hedgerow_views::task_at_version::TaskAtVersion;
 use hedgerow_views::view::TaskView;
 use jiff::Timestamp;
 
+use super::controls::TaskControls;
 use super::{NavLink, link, timeline};
 use crate::HttpResult;
 
@@ -121,26 +122,7 @@ impl TaskHeader {
             .then(|| (self.task.revision(), reason))
     }
 
-    pub fn cost(&self) -> Option<String> {
-        (self.task.spent.micro_usd > 0).then(|| dollars(self.task.spent.micro_usd))
-    }
-
-    /// The URL comes from the forge, so it is linked only if it is HTTP or HTTPS.
-    pub fn pull_url(&self) -> Option<&str> {
-        let url = self.task.pull.as_ref()?.url.as_deref();
-        url.filter(|url| url.starts_with("https://") || url.starts_with("http://"))
-    }
-
-    pub fn can_retry(&self) -> bool {
-        let is_revivable = self.view.state == Status::Cancelled && self.task.head.is_none();
-        self.task.escalation.is_some() || self.view.state == Status::Waiting || is_revivable
-    }
-
-    pub fn can_cancel(&self) -> bool {
-        !self.task.is_over() && self.task.phase != Phase::Merged
-    }
-
-    pub fn tokens_wanted(&self) -> Option<u64> {
-        next_steps::tokens_wanted(&self.task)
+    pub fn controls(&self) -> TaskControls<'_> {
+        TaskControls { task: &self.task }
     }
 }

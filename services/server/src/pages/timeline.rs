@@ -49,6 +49,7 @@ fn tone(event: &TaskEvent) -> &'static str {
         | Event::ChecksFailed { .. }
         | Event::ReworkAsked { .. }
         | Event::SentBack
+        | Event::Asked { .. }
         | Event::TimedOut { .. }
         | Event::Waited { .. } => "warn",
         Event::TurnStarted { .. } | Event::TurnEnded { .. } | Event::Published { .. } => "faint",

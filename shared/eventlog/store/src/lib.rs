@@ -14,6 +14,7 @@ mod error;
 mod history;
 mod jobs;
 mod lease;
+mod locks;
 mod open;
 mod outbox;
 mod postgres_tls;

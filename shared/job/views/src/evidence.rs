@@ -18,7 +18,7 @@ const OTHER_FAILURES: &str = "Other failures";
 
 /// The latest review's evidence, unless it is about an earlier commit than the head.
 pub fn head_evidence(task: &Task) -> Option<&EvidenceRecord> {
-    task.evidence().filter(|record| Some(&record.commit) == task.commit())
+    task.evidence().filter(|record| Some(&record.commit) == task.reviewed_commit())
 }
 
 /// The head's grade and headline: its review's, unless its merge has failed since.

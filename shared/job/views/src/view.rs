@@ -1,12 +1,15 @@
 //! The JSON form of a task. Scripts depend on it: add fields, but never change or remove one.
 
 use anyhow::Result;
-use hedgerow_domain::{CommitId, Evidence, Grade, Phase, RepoId, Status, Task, TaskId};
+use hedgerow_domain::{
+    CommitId, Evidence, Grade, PersonNeed, Phase, Priority, RepoId, Status, Task, TaskId, dollars,
+};
 use hedgerow_store::{ListedTask, Store, UnreadableTask};
 use serde::Serialize;
 
 use crate::evidence::{head_grade, read_evidence};
 use crate::next_steps::Pauses;
+use crate::origin::OriginView;
 
 /// A task as `status`, `show` and the JSON API present it.
 #[derive(Serialize)]
@@ -17,8 +20,15 @@ pub struct TaskView {
     pub title: String,
     /// Empty if the task has no file.
     pub path: String,
+    /// `None` if the task cannot be read.
+    pub origin: Option<OriginView>,
+    pub priority: Priority,
     pub state: Status,
     pub reason: Option<String>,
+    /// What it needs a person for, if anything.
+    pub need: Option<PersonNeed>,
+    /// The whole of what the gardener asks, until it is answered.
+    pub question: Option<String>,
     pub retries: u32,
     pub step: u32,
     pub steps: u32,
@@ -60,14 +70,19 @@ impl TaskView {
             }
             _ => "open",
         };
+        let question = task.question.as_ref().filter(|question| !question.nothing_to_change);
         Self {
             id: task.id.clone(),
             name: task.name().to_owned(),
             repo: task.identity.repo.clone(),
             title: task.title().to_owned(),
             path: task.identity.path.clone(),
+            origin: Some(OriginView::of(&task.identity.origin)),
+            priority: task.priority(),
             state: task.status(),
             reason: task.reason(),
+            need: task.need(),
+            question: question.map(|question| question.text.clone()),
             retries: task.loops.retries,
             step: task.step,
             steps: task.steps(),
@@ -99,6 +114,8 @@ impl TaskView {
             for comment in &pull.comments {
                 comments.push(store.text(comment).await?);
             }
+            // A note that gets no comment is recorded as an empty one.
+            comments.retain(|comment| !comment.is_empty());
         }
         Ok(view)
     }
@@ -120,6 +137,17 @@ impl TaskView {
         self
     }
 
+    /// Its page on the forge: the pull request, or else the issue.
+    pub fn url(&self) -> Option<&str> {
+        let pull = self.pr.as_ref().and_then(|pull| pull.url.as_deref());
+        pull.or_else(|| self.origin.as_ref()?.url())
+    }
+
+    /// As in "$0.42". `None` if no model with a price was called.
+    pub fn cost(&self) -> Option<String> {
+        (self.usd > 0.0).then(|| dollars((self.usd * 1e6).round() as u64))
+    }
+
     /// A placeholder for a task whose events this version cannot read.
     pub fn unreadable(UnreadableTask { id, repo, name, reason }: UnreadableTask) -> Self {
         Self {
@@ -127,8 +155,12 @@ impl TaskView {
             repo,
             title: name.clone(),
             path: String::new(),
+            origin: None,
+            priority: Priority::Normal,
             state: Status::Waiting,
             reason: Some(reason),
+            need: None,
+            question: None,
             retries: 0,
             step: 1,
             steps: 1,

@@ -15,7 +15,7 @@ pub async fn replay(app: &CliContext, text: &str, to: Option<i64>) -> Result<()>
     let state = app.store().replay(&Stream::Task(task.id.clone()), last).await?;
     let task = state.into_task().context("the task's first event is missing from the log")?;
     let view = TaskView::full(app.store(), &task).await?;
-    if app.json { print_json(&view) } else { tasks::page(&view) }
+    if app.json { print_json(&view) } else { tasks::page(&view, &[]) }
 }
 
 pub async fn history_to(

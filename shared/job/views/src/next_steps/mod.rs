@@ -14,6 +14,7 @@ use hedgerow_store::{JobScope, JobView, Store};
 pub use self::pauses::Pauses;
 pub use self::run_summary::{after_run, audit_notes};
 use crate::evidence::{EvidenceSentence, head_grade};
+use crate::view::TaskView;
 
 /// Quotes `text` for a shell, if it needs quoting.
 pub fn quoted(text: &str) -> String {
@@ -97,6 +98,24 @@ pub fn tokens_wanted(task: &Task) -> Option<u64> {
     (is_spent || task.spent.tokens >= task.token_budget()).then_some(task.limits.tokens)
 }
 
+fn how_to_continue(task: &Task, flags: &[String]) -> Vec<String> {
+    let name = quoted(task.name());
+    let more = tokens_wanted(task).map(|tokens| format!(" --add-tokens {tokens}"));
+    let more = more.unwrap_or_default() + &flags_suffix(flags);
+    let mut next = Vec::new();
+    if task.question.is_some() {
+        next.push(format!("Answer it:          hedgerow retry {name} --note TEXT{more}"));
+        next.extend(TaskView::brief(task).url().map(|url| format!("Or reply at:        {url}")));
+    } else {
+        let edits = if task.has_file() { "   (this rereads its task file)" } else { "" };
+        next.push(format!("See what happened:  hedgerow log {name}"));
+        next.push(format!("Try again:          hedgerow retry {name}{more}{edits}"));
+        next.push(format!("With guidance:      hedgerow retry {name} --note TEXT{more}"));
+    }
+    next.push(format!("Cancel it:          hedgerow cancel {name}"));
+    next
+}
+
 /// Why the task is in its state, and one line for each next step.
 pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)> {
     let (why, next) = explain_with(store, task, &[]).await?;
@@ -143,16 +162,7 @@ async fn explain_with(
             let url = task.pull.as_ref().and_then(|pull| pull.url.as_ref());
             how_to_merge(&repo, &task.branch(), url)
         }
-        Status::Escalated => {
-            let more = tokens_wanted(task).map(|tokens| format!(" --add-tokens {tokens}"));
-            let more = more.unwrap_or_default() + &flags_suffix(flags);
-            let edits = if task.has_file() { "   (this rereads its task file)" } else { "" };
-            vec![
-                format!("See what happened:  hedgerow log {name}"),
-                format!("Try again:          hedgerow retry {name}{more}{edits}"),
-                format!("Cancel it:          hedgerow cancel {name}"),
-            ]
-        }
+        Status::Escalated => how_to_continue(task, flags),
         Status::Invalid => vec![format!(
             "Fix the file, and commit it. To check it first: hedgerow task check {}",
             quoted(&task.identity.path)
@@ -172,6 +182,13 @@ async fn explain_with(
             ),
             _ => format!("Once that is fixed it resumes by itself, or at once with: {run}"),
         }],
+        Status::Closed | Status::Cancelled if task.issue().is_some() => {
+            vec!["To have it done afresh, comment `/hedgerow fix` on its issue.".to_owned()]
+        }
+        Status::Closed | Status::Cancelled if task.findings().is_none() && !task.has_file() => {
+            let repo = quoted(repo.id.as_str());
+            vec![format!("To have it done afresh:  hedgerow task add {repo} TEXT")]
+        }
         Status::Closed | Status::Cancelled if task.findings().is_none() => {
             vec!["It will not be started again unless its task file is rewritten.".to_owned()]
         }
@@ -182,7 +199,10 @@ async fn explain_with(
             vec![format!("Watch it:  hedgerow log {name} --follow")]
         }
         Status::Queued if matches!(task.phase, Phase::Queued { hold: Some(_) }) => {
-            vec!["See what is blocking it:  hedgerow status --state ready,escalated".to_owned()]
+            vec![
+                "See what is blocking it:  hedgerow status --state ready,escalated".to_owned(),
+                format!("Move it up the queue:     hedgerow task priority {name} high"),
+            ]
         }
         _ => Vec::new(),
     };

@@ -99,9 +99,11 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
         [Status::Escalated, Status::Invalid, Status::Waiting].into_iter().flat_map(with).next()
     {
         let heading = format!("{} is {}:", first.name(), first.status());
+        let question = first.question.as_ref().and(first.reason()).unwrap_or_default();
         paragraphs.push(
             [heading]
                 .into_iter()
+                .chain(indented(strip_control(&question).lines().map(String::from).collect()))
                 .chain(indented(explain_with(store, first, flags).await?.1))
                 .collect(),
         );
