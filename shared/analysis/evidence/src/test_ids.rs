@@ -40,12 +40,14 @@ pub(crate) fn declaration_of<'a>(
     tests: impl Iterator<Item = &'a DeclaredTest>,
 ) -> Option<usize> {
     let named = tests.enumerate().filter(|(_, test)| has_name(id, test));
-    let found = named.filter(|(_, test)| is_from_file(id, &test.path));
+    // A library may have another name than its package, and then looks like any test program.
+    let found = named.filter(|(_, it)| is_from_file(id, &it.path) || it.path.ends_with("/lib.rs"));
     // A class may inherit a test, so the scope only decides between tests of one name.
     let fit = |test: &DeclaredTest| {
         let parts = Vec::from_iter(id.split([':', '.', '>']).map(str::trim));
         let is_within = test.scope.iter().all(|name| parts.contains(&name.as_str()));
-        (is_within, test.scope.len(), id.ends_with(&test.name), test.name.len())
+        let is_in_file = is_from_file(id, &test.path);
+        (is_in_file, is_within, test.scope.len(), id.ends_with(&test.name), test.name.len())
     };
     found.max_by_key(|(_, test)| fit(test)).map(|(index, _)| index)
 }
@@ -128,6 +130,7 @@ mod tests {
             ("tests/test_a.py", python, "tests.test_a.AB.test_x", Some(4)),
             ("tests/test_a.py", python, "tests/test_b.py::A::test_x", None),
             ("src/lib.rs", rust, "shop tests::x", Some(3)),
+            ("src/lib.rs", rust, "rust-shop::shop tests::x", Some(3)),
             ("src/lib.rs", rust, "shop price::tests::x", None),
             ("src/price/mod.rs", rust, "shop price::tests::x::case_1", Some(3)),
             ("tests/all.rs", rust, "shop::all x", Some(1)),
