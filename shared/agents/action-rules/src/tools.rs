@@ -14,8 +14,8 @@ const MAX_DESCRIPTION_CHARS: usize = 200;
 const PATHS: [&str; 3] = ["path", "file_path", "notebook_path"];
 const CONTENTS: [&str; 4] = ["content", "new", "new_string", "new_source"];
 /// Tools that affect only the conversation. A subagent's own calls are judged one by one.
-const CONVERSATION_TOOLS: &str = "finish TodoWrite TodoRead Task Agent TaskCreate TaskGet TaskList \
-    TaskUpdate TaskOutput TaskStop BashOutput KillShell KillBash EnterPlanMode ExitPlanMode \
+const CONVERSATION_TOOLS: &str = "finish ask TodoWrite TodoRead Task Agent TaskCreate TaskGet \
+    TaskList TaskUpdate TaskOutput TaskStop BashOutput KillShell KillBash EnterPlanMode ExitPlanMode \
     AskUserQuestion ToolSearch StructuredOutput";
 
 /// A tool call that has not run yet.
@@ -52,6 +52,7 @@ impl Action {
             ToolKind::List => "listing files".into(),
             ToolKind::Fetch => format!("fetching {}", text(&["url"])),
             _ if self.tool == "finish" => "finishing".into(),
+            _ if self.tool == "ask" => "asking a question".into(),
             _ if self.tool.is_empty() => "an action that names no tool".into(),
             _ => format!("using {}", self.tool),
         };

@@ -1,11 +1,10 @@
 //! The agent loop: call the model, run its tool calls, and repeat.
 
 use hedgerow_model::{CompletionRequest, Model, ModelError, Reply};
-use serde::{Deserialize, Serialize};
 
 use crate::compact::{self, LastTurn};
 use crate::turn_runner::{AgentSnapshot, AgentStep, TurnRunner};
-use crate::{ActionReview, AgentHooks, Exchange, Halt, ToolNeed, Tools, Vetter};
+use crate::{ActionReview, AgentAnswer, AgentHooks, Exchange, Halt, ToolNeed, Tools, Vetter};
 
 /// How many context overflows in a row are handled by compacting before the run fails.
 const MAX_OVERFLOWS: u32 = 4;
@@ -18,15 +17,6 @@ pub struct Agent {
     model: Model,
     system: String,
     runner: TurnRunner,
-}
-
-/// What an agent says when it ends a run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AgentAnswer {
-    /// The summary given to `finish`, or the last reply, without thinking.
-    pub text: String,
-    /// A token limit or the provider's filter ended the reply. Only for read-only agents.
-    pub cut_off: bool,
 }
 
 /// Where a run returns to its caller.
@@ -104,8 +94,8 @@ impl Agent {
         self.runner.push_user(text.into());
     }
 
-    /// Runs until the model calls `finish`, or replies without a tool call. A call that needs the
-    /// caller is refused.
+    /// Runs until the model calls `finish` or `ask`, or replies without a tool call. A call that
+    /// needs the caller is refused.
     pub async fn run(&mut self, hooks: &dyn AgentHooks) -> Result<AgentAnswer, AgentError> {
         loop {
             match self.run_until_stop(hooks).await? {

@@ -5,6 +5,7 @@
 //! tokens through [`AgentHooks`], and waits out outages itself.
 
 mod agent;
+mod answer;
 mod compact;
 mod hooks;
 mod loop_detector;
@@ -15,7 +16,8 @@ mod tests;
 mod tools;
 mod turn_runner;
 
-pub use agent::{Agent, AgentAnswer, AgentError, AgentStop};
+pub use agent::{Agent, AgentError, AgentStop};
+pub use answer::{AgentAnswer, NumberedReply};
 pub use hedgerow_action_rules::{Action, Rules};
 pub use hooks::{AgentHooks, Exchange, ExternalCall, Halt};
 pub use rerun::{RecordedAction, Recording, RerunDifference, RerunHooks, RerunOutcome, rerun};

@@ -20,6 +20,9 @@ const IS_REPEATING: &str =
     "You are repeating the same calls with the same outcome. Try something else, or finish.";
 const FINISH_ALONE: &str =
     "Not finished: call finish last, in a turn where nothing failed. Read the results first.";
+const ASK_ALONE: &str =
+    "Not asked: call ask last, in a turn where nothing failed. Read the results first.";
+const NO_QUESTION: &str = "Not asked: the question is empty.";
 const EVIDENCE_FIRST: &str = "Not finished: read the evidence first.";
 pub(crate) const BLOCKED_BY_RULES: &str = "Not run: blocked by a rule. See the review feedback.";
 pub(crate) const BLOCKED_BY_MODEL: &str = "Not run: blocked in review. See the review feedback.";
@@ -102,7 +105,7 @@ impl TurnRunner {
             return Ok(());
         }
         if self.tools.is_read_only() || (!cut_off && !text.is_empty()) {
-            state.next = AgentStep::Return(AgentAnswer { text, cut_off });
+            state.next = AgentStep::Return(AgentAnswer { cut_off, ..AgentAnswer::new(text) });
             return Ok(());
         }
         let (nudge, fault) = match stop {
@@ -203,11 +206,11 @@ impl TurnRunner {
     }
 
     async fn carry_out(&mut self, action: ToolInput) -> Result<String, String> {
-        if let ToolInput::Finish { summary } = &action {
+        if let Some(answer) = action.answer() {
             // A summary written before the model saw a failure would claim work that was not done.
             let (calls, results) = last_turn(&self.state.conversation);
             if results.len() + 1 < calls.len() || results.iter().any(|result| result.failed) {
-                return Err(FINISH_ALONE.into());
+                return Err(if answer.is_question { ASK_ALONE } else { FINISH_ALONE }.into());
             }
             if calls.iter().any(|call| call.name == EVIDENCE) {
                 return Err(EVIDENCE_FIRST.into());
@@ -215,8 +218,11 @@ impl TurnRunner {
             if !self.state.feedback.is_empty() {
                 return Err(FEEDBACK_FIRST.into());
             }
-            let text = strip_thinking(summary);
-            self.state.next = AgentStep::Return(AgentAnswer { text, cut_off: false });
+            let answer = answer.cleaned(strip_thinking);
+            if answer.is_question && answer.text.trim().is_empty() {
+                return Err(NO_QUESTION.into());
+            }
+            self.state.next = AgentStep::Return(answer);
         }
         self.tools.perform(action).await
     }

@@ -150,7 +150,8 @@ impl<'a> LoggingHooks<'a> {
     }
 
     async fn record_review(&self, verdict: &ActionVerdict) -> Result<(), JobError> {
-        let is_action = self.role == ModelRole::Gardener && verdict.tool != "finish";
+        let is_action =
+            self.role == ModelRole::Gardener && !matches!(&*verdict.tool, "finish" | "ask");
         let Some(job) = self.job.filter(|_| is_action) else { return Ok(()) };
         let feedback = match verdict.feedback() {
             Some(text) => {

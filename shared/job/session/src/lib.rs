@@ -10,6 +10,7 @@ mod plan_inference;
 mod rerun;
 mod role_tools;
 mod session;
+mod task_context;
 
 pub use conversation_start::FEEDBACK_FILE;
 pub use hooks::{run_agent, run_auditor_agent};
@@ -19,3 +20,4 @@ pub use role_tools::vetter;
 pub use session::{
     AgentSession, ResolvedEngine, SavedSession, SessionStart, engine, required_engine,
 };
+pub use task_context::{clarifications, peoples_files, task_block};

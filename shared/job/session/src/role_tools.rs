@@ -22,7 +22,7 @@ pub(crate) fn protected_paths(context: &RepoContext) -> IsProtected {
 pub(crate) fn gardeners_tools(context: &RepoContext, slot: &BuildSlot<'_>) -> Tools {
     let (project, timeout) = (&slot.project, context.settings.limits.command_timeout);
     let shell = ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
-    Tools::full(project.dir(), shell, protected_paths(context)).with_evidence()
+    Tools::full(project.dir(), shell, protected_paths(context)).with_questions().with_evidence()
 }
 
 /// Checks out `commit` in the checker's slot, and returns the tools for it. The slot is reset

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::external_agent::ExternalAgent;
 use crate::hooks::{LoggingHooks, run_until_stop};
 use crate::role_tools::{copy_of_head, gardeners_tools, gardeners_vetter, protected_paths};
+use crate::task_context::all_asked;
 
 const INTERRUPTED: &str =
     "Work on this was interrupted. The workspace holds any edits made so far.";
@@ -130,7 +131,7 @@ impl ResolvedEngine {
         let project = &slot.project;
         let (tools, vetter) = if self.role == ModelRole::Gardener {
             let rules = Rules::new(project.dir(), protected_paths(context));
-            let vetter = gardeners_vetter(context, rules, context.task_text(&job.task()?).await?)?;
+            let vetter = gardeners_vetter(context, rules, all_asked(context, &job.task()?).await?)?;
             (gardeners_tools(context, slot), Some(vetter))
         } else {
             (Tools::reviewing(project.dir()), None)
@@ -203,9 +204,7 @@ impl AgentSession<'_> {
                     }
                 }
             },
-            (SessionBackend::External(_), Some(text)) => {
-                AgentAnswer { text: text.to_owned(), cut_off: false }
-            }
+            (SessionBackend::External(_), Some(text)) => AgentAnswer::new(text),
             (SessionBackend::External(session), None) => {
                 job.set_activity("running the engine");
                 let mut hooks = LoggingHooks::new(context, Some(job), self.role);
@@ -214,13 +213,15 @@ impl AgentSession<'_> {
                 let recorded = record_hosts(session.egress(), ProgressSink::Job(job)).await;
                 let text = hooks.to_job_error(text)??;
                 recorded?;
-                AgentAnswer { text, cut_off: false }
+                AgentAnswer::new(text)
             }
         };
         // Redact before any truncation, which could leave part of a secret unrecognised.
-        let text = redactor.redact(&strip_control(&answer.text)).into_owned();
-        self.transcript.push_assistant(text.clone());
-        Ok(Some(AgentAnswer { text, ..answer }))
+        let answer = answer.cleaned(|text| redactor.redact(&strip_control(text)).into_owned());
+        self.transcript.push_assistant(answer.text.clone());
+        let has_tags =
+            self.role == ModelRole::Gardener && matches!(self.backend, SessionBackend::External(_));
+        Ok(Some(if has_tags { AgentAnswer::from_tags(&answer.text) } else { answer }))
     }
 
     pub fn give_evidence(&mut self, text: &str) {

@@ -81,6 +81,34 @@ fn read_from(line: usize) -> Answer {
 }
 
 #[tokio::test]
+async fn a_question_ends_the_run_and_its_reply_continues_it_in_another_process() {
+    let replies = json!([{"thread": 2, "text": "Renamed."}]);
+    let answers = [
+        Answer::call("ask", json!({"question": " "})),
+        Answer::call("ask", json!({"question": "Which gate?"})).thinking("Hmm."),
+        Answer::call("finish", json!({"summary": "Fixed.", "title": "Fix", "replies": replies})),
+    ];
+    for name in MODELS {
+        let mut setup = TestAgent::answering(name, &answers);
+        let tools = setup.scratch.tools().with_questions();
+        setup.agent = Agent::new(setup.model.clone(), SYSTEM, tools.clone());
+        setup.agent.push_user(TASK);
+        let question = AgentAnswer { is_question: true, ..AgentAnswer::new("Which gate?") };
+        assert_eq!(setup.run().await, Ok(question));
+        assert!(setup.sent_text(1).contains("the question is empty"));
+
+        let stored = serde_json::to_string(&setup.agent.snapshot()).unwrap();
+        let snapshot = serde_json::from_str(&stored).unwrap();
+        setup.agent = Agent::resume(setup.model.clone(), SYSTEM, tools, snapshot);
+        setup.agent.push_user("The red one.");
+        let AgentAnswer { is_question, title, replies, .. } = setup.run().await.unwrap();
+        assert_eq!((is_question, title.as_deref()), (false, Some("Fix")));
+        assert_eq!(replies, [NumberedReply { thread: 2, text: "Renamed.".into() }]);
+        assert_eq!(setup.sent_text(2), "Asked. The reply follows.\nThe red one.");
+    }
+}
+
+#[tokio::test]
 async fn an_agent_works_until_finish_and_goes_on_when_told_more() {
     let answers = [
         Answer::call("write_file", json!({"path": "gate", "content": "open"})).usage(10, 1),
@@ -90,10 +118,7 @@ async fn an_agent_works_until_finish_and_goes_on_when_told_more() {
     for name in MODELS {
         let mut setup = TestAgent::answering(name, &answers);
         for _ in 0..2 {
-            assert_eq!(
-                setup.run().await,
-                Ok(AgentAnswer { text: "Fixed.".into(), cut_off: false })
-            );
+            assert_eq!(setup.run().await, Ok(AgentAnswer::new("Fixed.")));
         }
         assert_eq!(setup.scratch.read("gate"), b"open");
         setup.agent.push_user("The checks fail.");
@@ -200,7 +225,7 @@ async fn a_read_only_agent_hands_back_empty_and_cut_off_replies() {
     for name in MODELS {
         let mut setup = TestAgent::answering(name, &answers).read_only();
         for (text, cut_off) in [("", false), ("So far", true), ("Fine.", false)] {
-            assert_eq!(setup.run().await, Ok(AgentAnswer { text: text.into(), cut_off }));
+            assert_eq!(setup.run().await, Ok(AgentAnswer { cut_off, ..AgentAnswer::new(text) }));
             setup.agent.push_user("Again, please.");
         }
         assert_eq!(setup.server.requests()[0].tools, ["read_file", "search", "list_files"]);

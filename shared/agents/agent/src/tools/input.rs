@@ -9,6 +9,7 @@ use super::MAX_QUOTED_CHARS;
 use super::browse::{ListFiles, SearchFiles};
 use super::edit::{EditFile, WriteFile};
 use super::read::ReadFile;
+use crate::{AgentAnswer, NumberedReply};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,10 +21,36 @@ pub(crate) enum ToolInput {
     EditFile(EditFile),
     RunCommand { command: String },
     Evidence {},
-    Finish { summary: String },
+    Ask { question: String },
+    Finish(FinishWork),
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct FinishWork {
+    summary: String,
+    title: Option<String>,
+    commit: Option<String>,
+    #[serde(default)]
+    replies: Vec<NumberedReply>,
 }
 
 impl ToolInput {
+    /// The answer with which this call ends the run, if it does.
+    pub(crate) fn answer(&self) -> Option<AgentAnswer> {
+        match self {
+            Self::Ask { question } => {
+                Some(AgentAnswer { is_question: true, ..AgentAnswer::new(question) })
+            }
+            Self::Finish(FinishWork { summary, title, commit, replies }) => Some(AgentAnswer {
+                title: title.clone(),
+                commit: commit.clone(),
+                replies: replies.clone(),
+                ..AgentAnswer::new(summary)
+            }),
+            _ => None,
+        }
+    }
+
     pub(super) fn parse(call: &ToolCall) -> Result<Self, String> {
         let mut arguments = call.parsed_arguments().map_err(|error| {
             let cause = one_line(&error.to_string(), MAX_QUOTED_CHARS);
@@ -39,6 +66,8 @@ impl ToolInput {
 }
 
 pub(crate) const EVIDENCE: &str = "evidence";
+pub(super) const ASK: &str = "ask";
+pub(super) const FINISH: &str = "finish";
 pub(super) const RUN_COMMAND: &str = "run_command";
 const RUNS_A_COMMAND: &str = "Run a /bin/sh command in the repository's root. It gets no input, \
                               and nothing it starts outlives it.";
@@ -87,8 +116,32 @@ pub(super) fn working_tools() -> Vec<ToolDefinition> {
             &[("replace_all", "boolean"), REASON],
         ),
         tool(RUN_COMMAND, RUNS_A_COMMAND, &["command"], &[REASON]),
-        tool("finish", "End the work, saying what you changed and why.", &["summary"], &[]),
+        finish_tool(),
     ]
+}
+
+pub(super) fn finish_tool() -> ToolDefinition {
+    tool(FINISH, "End the work, saying what you changed and why.", &["summary"], &[])
+}
+
+/// `finish` and `ask`, for an agent whose work goes to a pull request.
+pub(super) fn ending_tools() -> [ToolDefinition; 2] {
+    let mut finish = tool(
+        FINISH,
+        "End your turn. After a change, `summary` and `title` describe the whole pull request as \
+         it now stands, and `commit` is the message for this turn's edits alone. With no change, \
+         `summary` is your answer. `replies` has one short reply for each numbered thread.",
+        &["summary"],
+        &[("title", TEXT), ("commit", TEXT), ("replies", "array")],
+    );
+    finish.parameters["properties"]["replies"]["items"] = json!({
+        "type": "object",
+        "properties": {"thread": {"type": NUMBER}, "text": {"type": TEXT}},
+        "required": ["thread", "text"],
+    });
+    let ask = "Ask the maintainers something that only they can decide, and wait for the reply. \
+               Your edits are kept.";
+    [finish, tool(ASK, ask, &["question"], &[])]
 }
 
 /// No model reviews these commands, so there is no block to answer with a `reason`.

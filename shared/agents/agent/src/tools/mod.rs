@@ -82,13 +82,25 @@ impl Tools {
         self
     }
 
+    /// Adds `ask`, and lets `finish` describe a pull request and reply to its threads.
+    pub fn with_questions(mut self) -> Self {
+        self.definitions.retain(|tool| tool.name != input::FINISH);
+        self.definitions.extend(input::ending_tools());
+        self
+    }
+
     /// Keeps only the tools that an earlier conversation had. Release 0.1 recorded no names: it
-    /// had no `evidence`, and ran commands only for an agent that could edit.
+    /// had no `evidence` or `ask`, and ran commands only for an agent that could edit.
     pub(crate) fn limited_to(mut self, names: Option<&[String]>) -> Self {
         self.definitions.retain(|ToolDefinition { name, .. }| match names {
             Some(names) => names.contains(name),
-            None => name != EVIDENCE && (self.can_edit || name != input::RUN_COMMAND),
+            None if name == input::RUN_COMMAND => self.can_edit,
+            None => name != EVIDENCE && name != input::ASK,
         });
+        if self.definitions.iter().all(|tool| tool.name != input::ASK) {
+            let finish = self.definitions.iter_mut().filter(|tool| tool.name == input::FINISH);
+            finish.for_each(|tool| *tool = input::finish_tool());
+        }
         self
     }
 
@@ -189,7 +201,8 @@ impl Tools {
                 None => Err("Commands can't be run here.".into()),
             },
             ToolInput::Evidence {} => Err("The evidence can't be gathered here.".into()),
-            ToolInput::Finish { .. } => Ok("Finished.".into()),
+            ToolInput::Ask { .. } => Ok("Asked. The reply follows.".into()),
+            ToolInput::Finish(_) => Ok("Finished.".into()),
         }
     }
 
