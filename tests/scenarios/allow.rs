@@ -66,7 +66,7 @@ fn an_allow_line_and_a_retry_have_the_same_commit_judged_again() {
 }
 
 #[test]
-fn a_protected_path_a_failing_check_and_a_passed_review_cannot_be_allowed() {
+fn a_failing_check_and_a_passed_review_cannot_be_allowed() {
     let env = TestEnv::succeeding().set("limits.retries", "0");
     let refusal = || {
         let refused = env.cli(&["allow", "fix-add"]);
@@ -78,20 +78,13 @@ fn a_protected_path_a_failing_check_and_a_passed_review_cannot_be_allowed() {
     env.repo.commit_on(BRANCH, &[("add.sh", "add() { echo 0; }\n")]);
     env.run().exits(3);
     assert_mentions(refusal(), "check.sh");
-    let files =
-        [("add.sh", FIXED), ("a.py", SUPPRESSES), (".github/workflows/a.yml", "on: push\n")];
-    env.repo.commit_on(BRANCH, &files);
-    env.run().exits(3);
-    assert_mentions(refusal(), ".github/workflows/a.yml");
     assert_eq!(env.count_events("fix-add", "allowed"), 0);
 }
 
 #[test]
 fn an_audits_task_can_be_allowed_too() {
-    let env =
-        untidy(Deployment::Embedded).with_models(|_: &ModelRequest| Answer::finish(EXCUSE), passes);
-    env.run().exits(0);
-    env.repo.commit_on(&format!("gardener/{TIDY_TASK}"), &[("setup_env.py", SUPPRESSES)]);
+    let gardener = stands_by(writes("setup_env.py", SUPPRESSES));
+    let env = untidy(Deployment::Embedded).with_models(gardener, fails_once("Import os."));
     env.run().exits(3);
     env.cli(&["allow", TIDY_TASK]).exits(0);
     env.run().exits(0);
@@ -121,7 +114,7 @@ fn only_a_writers_comment_on_the_present_commit_allows_it<F: TestForge>() {
     assert_eq!((pull.draft, &pull.labels[..]), (false, &["review-passed".to_owned()][..]));
     let allowed = format!("`{}` allowed suppressing lints", forge.login(Person::Writer));
     assert_mentions(&pull.comments.last().unwrap().body, &allowed);
-    assert_mentions(pull.body.split("## Why").next().unwrap(), &allowed);
+    assert_mentions(pull.body.split("## What changed").next().unwrap(), &allowed);
     assert_eq!(forge.status(&pull.head, "hedgerow/evidence").unwrap().0, "success");
 }
 

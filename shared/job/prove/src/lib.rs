@@ -14,6 +14,7 @@ mod gather;
 mod masking;
 mod merge;
 mod new_tests;
+mod peoples_part;
 mod removed_tests;
 mod test_questions;
 mod undo;

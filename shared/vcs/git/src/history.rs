@@ -11,7 +11,7 @@ use crate::{Mirror, Result, Tree, ids};
 /// How many of the commits that touch a branch's files are searched for its squash or rebase.
 const MAX_SQUASH_CANDIDATES: usize = 2000;
 /// More paths than this might not fit on a command line.
-const MAX_PATH_ARGUMENTS: usize = 500;
+pub(crate) const MAX_PATH_ARGUMENTS: usize = 500;
 
 /// The tree that a three-way merge produced, and the files in conflict.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -64,7 +64,7 @@ impl Mirror {
 
     /// Applies the change between `from` and `to` to `onto`. A file in conflict stays as it is in
     /// `onto`, because conflict markers would quote the old base.
-    async fn cherry_pick(
+    pub async fn cherry_pick(
         &self,
         (from, to): (&CommitId, &CommitId),
         onto: &CommitId,
