@@ -9,6 +9,7 @@ use hedgerow_domain::{
 };
 use hedgerow_runtime::ClaimedJob;
 
+use crate::description::ChangeDescription;
 use crate::push::CheckedChange;
 use crate::starting_point::StartingPoint;
 use crate::working_change::WorkingChange;
@@ -86,7 +87,8 @@ async fn attempt(
         return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
     }
     working.keep_only(fixed.into_iter().map(Into::into).collect()).await?;
-    let change = match working.check(ChangeAuthor::Linter, &summary(name, &present)).await? {
+    let description = ChangeDescription::new(context, &summary(name, &present));
+    let change = match working.check(ChangeAuthor::Linter, &description).await? {
         Ok(change) => change,
         Err(checks) => return Ok(Err(format!("After {name}'s own fix, {}", checks.summary()))),
     };

@@ -1,9 +1,10 @@
-//! Has the agent write the change, and fix it for as long as the checks fail.
+//! Has the agent write the change, and fix it for as long as the checks fail. It may instead ask a
+//! question, or answer one.
 
-use hedgerow_agent::AgentAnswer;
 use hedgerow_context::{JobError, RepoContext, Result, findings_of};
 use hedgerow_detectors::still_present;
 use hedgerow_domain::{ChangeAuthor, JobReport, Task, WaitCause};
+use hedgerow_formats::shorten;
 use hedgerow_project::CheckResult;
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_session::{AgentSession, FEEDBACK_FILE, SessionStart, required_engine};
@@ -12,11 +13,18 @@ use hedgerow_settings::ModelRole;
 use crate::by_linter::finish_as_obsolete;
 use crate::candidate::CheckOutcome;
 use crate::checkpoint::Checkpoint;
+use crate::description::ChangeDescription;
+use crate::feedback::{self, HistoryTold, REPLIES_MISSING, thread_list};
 use crate::pre_push::OWN_RULE;
 use crate::push::CheckedChange;
 use crate::starting_point::StartingPoint;
 use crate::working_change::WorkingChange;
 use crate::{plan, prompt};
+
+/// A question or an answer of this length still fits in a comment.
+const MAX_ANSWER_CHARS: usize = 30_000;
+const NO_REPLY: &str = "A maintainer asked you to go on, and added nothing. Look again, since the \
+                        repository may have changed, and use your own judgement.";
 
 /// `None` if the job finished without a change.
 pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
@@ -39,10 +47,17 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Optio
     };
     let Some(mut working) = working else { return Ok(None) };
     let task = job.task()?;
-    let feedback = prompt::feedback(context, &task).await?;
-    if !feedback.is_empty() {
-        write_feedback(&working, &feedback)?;
+    let rounds = feedback::rounds(context, &task, HistoryTold::default()).await?;
+    if !rounds.is_empty() {
+        write_feedback(&working, &rounds)?;
     }
+    // After an outage, the conversation goes on by itself. After the end of a turn, it needs a
+    // message.
+    let told = saved.as_ref().and_then(|saved| saved.told);
+    let news = match told.filter(|_| task.progress.attempt.checkpoint.is_none()) {
+        Some(told) => Some(feedback::since(context, &task, told).await?.join("\n\n")),
+        None => None,
+    };
     let start = match saved {
         // The built-in agent may have saved it, with a prompt that names the `finish` tool.
         Some(saved) if !is_built_in => {
@@ -52,12 +67,15 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Optio
         Some(saved) => SessionStart::Saved(saved.session),
         None => SessionStart::New {
             system: prompt::system(context, &working.checker, is_built_in).await?,
-            message: prompt::first_message(context, &task, &working.start, &feedback).await?,
+            message: prompt::first_message(context, &task, &working.start).await?,
         },
     };
     // A service that fails to start is reported by the checks.
     working.checker.slot.start_services().await?;
     let mut session = engine.open(context, job, working.slot(), start).await?;
+    if let Some(news) = news {
+        session.push_user(if news.is_empty() { NO_REPLY } else { &news });
+    }
     let outcome = code_and_debug(job, &mut working, &mut session, is_built_in).await;
     match outcome.map_err(|JobError(exit)| JobError(job.as_wait_if_disk_full(exit))) {
         Err(JobError(exit)) if exit.wait_cause().is_some() => {
@@ -97,27 +115,45 @@ async fn begin<'a>(
 }
 
 /// `job.report` ends this loop at the limit on turns or on failed checks. `None` if the agent
-/// changed nothing, which finishes the job.
+/// asked a question or changed nothing, which finishes the job.
 async fn code_and_debug(
     job: &ClaimedJob,
     working: &mut WorkingChange<'_>,
     session: &mut AgentSession<'_>,
     is_built_in: bool,
 ) -> Result<Option<CheckedChange>> {
+    let (context, mut description) = (working.context, ChangeDescription::default());
     loop {
         let answer = session.answer().await?;
         working.authored.extend(session.written());
-        let Some(AgentAnswer { text: summary, .. }) = answer else {
+        let Some(answer) = answer else {
             session.give_evidence(&Box::pin(working.evidence_so_far()).await?);
             continue;
         };
+        let (task, said) = (job.task()?, shorten(answer.text.trim(), MAX_ANSWER_CHARS));
+        if answer.is_question {
+            let checkpoint = Some(Checkpoint::save(context, working, session.save()).await?);
+            job.finish(JobReport::Asked { question: said, checkpoint }).await?;
+            return Ok(None);
+        }
+        description.update(context, &task, &answer);
         working.keep_edits().await?;
-        let checks = match check(working, &summary).await? {
+        // With no change, the summary itself answers a single thread.
+        let unanswered = description.unanswered(&task);
+        let is_answered = unanswered.len() <= usize::from(working.is_nothing());
+        if !is_answered && !session.was_told(REPLIES_MISSING) {
+            session.push_user(format!("{REPLIES_MISSING} {}.", thread_list(&unanswered)));
+            continue;
+        }
+        let checks = match check(working, &description).await? {
             Some(Ok(change)) => return working.with_evidence(change).await.map(Some),
             Some(Err(checks)) => checks,
             None => {
-                let parts = [vec![prompt::short_summary(&summary)], working.excluded.sentences()];
-                job.finish(JobReport::Unchanged { summary: parts.concat().join(" ") }).await?;
+                let said = if said.is_empty() { "(nothing)".to_owned() } else { said };
+                let summary = [vec![said], working.excluded.sentences()].concat().join(" ");
+                let checkpoint = Some(Checkpoint::save(context, working, session.save()).await?);
+                let replies = description.replies;
+                job.finish(JobReport::Unchanged { summary, replies, checkpoint }).await?;
                 return Ok(None);
             }
         };
@@ -136,10 +172,13 @@ async fn code_and_debug(
 }
 
 /// `None` if there is no change to push.
-async fn check(working: &mut WorkingChange<'_>, summary: &str) -> Result<Option<CheckOutcome>> {
+async fn check(
+    working: &mut WorkingChange<'_>,
+    description: &ChangeDescription,
+) -> Result<Option<CheckOutcome>> {
     let outcome = match working.is_nothing() {
         true => None,
-        false => Some(working.check(ChangeAuthor::Model, summary).await?),
+        false => Some(working.check(ChangeAuthor::Model, description).await?),
     };
     Ok(match outcome {
         Some(Err(checks)) => Some(Err(checks)),

@@ -8,9 +8,11 @@ use hedgerow_git::Tree;
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_project::{CheckReport, CheckResult, is_source};
 
+use crate::commit_message;
+use crate::description::ChangeDescription;
 use crate::excluded::ExclusionReason;
 use crate::pre_push::{self, GateScope, OWN_RULE};
-use crate::push::{self, CheckedChange};
+use crate::push::CheckedChange;
 use crate::working_change::{WorkingChange, path_list};
 
 /// Allows for one tool's fix to need another's, such as a formatter's after a linter's.
@@ -32,7 +34,7 @@ impl WorkingChange<'_> {
     pub(crate) async fn check(
         &mut self,
         author: ChangeAuthor,
-        summary: &str,
+        description: &ChangeDescription,
     ) -> Result<CheckOutcome> {
         if let Some(violation) =
             pre_push::first_violation(self, GateScope::WrittenOnPurpose).await?
@@ -40,8 +42,8 @@ impl WorkingChange<'_> {
             return Ok(Err(violation.into()));
         }
         self.release_workspace().await?;
-        let summary = push::summary(self.context, summary);
-        let message = push::message(self.context, &self.job.task()?, author, &summary);
+        let message =
+            commit_message::of(self.context, &self.job.task()?, author, description).await?;
         let mut candidate = CandidateCommit { working: self, message, made: None };
         let checks = match candidate.apply_fixups().await? {
             Some(failure) => failure.into(),
@@ -57,7 +59,8 @@ impl WorkingChange<'_> {
         }
         let remarks = [checks.remarks(), self.slot().unfetched.clone(), self.excluded.sentences()];
         let remarks = remarks.concat();
-        Ok(Ok(CheckedChange { commit, author, summary, checks, remarks, evidence: None }))
+        let description = description.clone();
+        Ok(Ok(CheckedChange { commit, author, description, checks, remarks, evidence: None }))
     }
 }
 
@@ -168,8 +171,8 @@ impl CandidateCommit<'_, '_> {
         if let Some((_, commit)) = self.made.as_ref().filter(|(tree, _)| tree == work) {
             return Ok(commit.clone());
         }
-        let commit =
-            context.mirror.commit(work, &start.parents, &self.message, &context.identity()).await?;
+        let identity = context.identity().await?;
+        let commit = context.mirror.commit(work, &start.parents, &self.message, &identity).await?;
         self.made = Some((work.clone(), commit.clone()));
         Ok(commit)
     }

@@ -1,4 +1,5 @@
-//! Saves work that an outage interrupted in the store, so that any gardener can continue it.
+//! Saves a conversation and its edits in the store, so that any gardener can continue them after
+//! an outage or a person's reply.
 
 use std::path::PathBuf;
 
@@ -9,6 +10,7 @@ use hedgerow_runtime::ClaimedJob;
 use hedgerow_session::SavedSession;
 use serde::{Deserialize, Serialize};
 
+use crate::feedback::HistoryTold;
 use crate::replay::applied;
 use crate::starting_point::StartingPoint;
 use crate::working_change::WorkingChange;
@@ -23,6 +25,11 @@ pub(crate) struct Checkpoint {
     authored: Vec<String>,
     #[serde(default, rename = "left_out")]
     excluded: Vec<String>,
+    /// `None` in a checkpoint from release 0.1.
+    #[serde(default)]
+    pub told: Option<HistoryTold>,
+    #[serde(default)]
+    is_merge: bool,
 }
 
 impl Checkpoint {
@@ -36,20 +43,34 @@ impl Checkpoint {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let authored = working.authored.iter().map(text).collect();
         let excluded = working.excluded.paths().iter().map(text).collect();
-        let saved = Self { tip: working.start.tip.clone(), patch, session, authored, excluded };
+        let (task, tip) = (working.job.task()?, working.start.tip.clone());
+        let (told, is_merge) = (Some(HistoryTold::all_of(&task)), task.starts_from_merge());
+        let saved = Self { tip, patch, session, authored, excluded, told, is_merge };
         Ok(context.store.put_json(&saved).await?)
     }
 
     /// `None` if there is no usable checkpoint, as after an upgrade. The work is then done again.
     pub(crate) async fn load(context: &RepoContext, task: &Task) -> Result<Option<Self>> {
-        let Some(id) = &task.progress.attempt.checkpoint else { return Ok(None) };
+        let interrupted = task.progress.attempt.checkpoint.as_ref();
+        let Some(id) = interrupted.or(task.conversation()) else { return Ok(None) };
         let Ok(mut saved) = serde_json::from_slice::<Self>(&context.store.blob(id).await?) else {
             return Ok(None);
         };
+        // The patch of a merge has the default branch's changes, and any other patch lacks them.
+        if interrupted.is_none() && saved.is_merge != task.starts_from_merge() {
+            return Ok(None);
+        }
         // The store does not keep a secret that the work added, so such a patch is incomplete.
         let (_, true) = context.restored_patch(&saved.patch).await? else { return Ok(None) };
         let tip = &context.refs.tip;
         if context.mirror.history_contains(tip, &saved.tip).await? {
+            // A reply may come days later, and may refer to what was merged meanwhile.
+            if interrupted.is_none()
+                && task.head.is_none()
+                && applied(context, tip, &saved.patch).await?.is_some()
+            {
+                saved.tip = tip.clone();
+            }
             return Ok(Some(saved));
         }
         // The default branch was rewritten. A merge's patch would bring the removed commits'

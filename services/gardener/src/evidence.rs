@@ -6,6 +6,7 @@ use hedgerow_formats::shorten;
 use hedgerow_prove::{ChangeOwner, EvidenceRequest, GatheredEvidence, gather};
 use hedgerow_views::evidence_text;
 
+use crate::description::ChangeDescription;
 use crate::push::CheckedChange;
 use crate::working_change::WorkingChange;
 
@@ -66,7 +67,7 @@ impl WorkingChange<'_> {
     }
 
     async fn check_and_describe(&mut self) -> Result<String> {
-        let change = match self.check(ChangeAuthor::Model, "").await? {
+        let change = match self.check(ChangeAuthor::Model, &ChangeDescription::default()).await? {
             Ok(change) => change,
             Err(checks) => {
                 return Ok(format!("A check fails, so nothing was measured.\n\n{checks}"));

@@ -5,8 +5,12 @@ mod by_linter;
 mod by_model;
 mod candidate;
 mod checkpoint;
+mod commit_message;
+mod description;
 mod evidence;
 mod excluded;
+mod feedback;
+mod new_workflows;
 mod plan;
 mod pre_push;
 mod prompt;
@@ -42,6 +46,8 @@ impl JobHandler for Gardener {
             return Ok(publish(job, &context).await?);
         }
         context.require_creatable_branch(&job.task()?.branch())?;
+        context.require_push_access().await?;
+        context.allow_editing_ci_for(&job.task()?).await?;
         let limit = context.settings.limits.work_timeout;
         if job.kind() == JobKind::Replay {
             let replay = Box::pin(replay::branch(job, &context));

@@ -1,19 +1,28 @@
 //! Builds the gardener's prompts.
 
 use hedgerow_context::{Checker, RepoContext, Result};
-use hedgerow_domain::{ChangeRequestSource, CommentSource, Phase, Task};
+use hedgerow_domain::{ChangeAuthor, Task};
 use hedgerow_formats::{one_line, shorten};
 use hedgerow_plan::ROOT;
 use hedgerow_project::{CheckReport, Project, name_list};
-use hedgerow_session::FEEDBACK_FILE;
+use hedgerow_session::{peoples_files, task_block};
 
+use crate::feedback::{self, HistoryTold, MAX_FEEDBACK_CHARS};
 use crate::starting_point::StartingPoint;
 use crate::working_change::path_list;
 
-/// Longer feedback is cut in the prompt. The feedback file has all of it.
-const MAX_FEEDBACK_CHARS: usize = 40_000;
-const STAND_BY: &str = "A person can waive the gates that refused this. If the task really needs \
-                        what they refuse, change nothing and say why. A person is then asked.";
+const ASK_BY_TAG: &str = "end with your questions inside `<question>` and `</question>`, starting \
+                          on a new line. Your edits are kept";
+const DETAILS: &str = "With a change, also give a `title`, and a `commit` message for this turn's \
+                       edits alone.";
+const DETAILS_BY_TAG: &str = "After it, each starting on a new line, give `<pr_title>…</pr_title>` \
+                              and `<commit_message>…</commit_message>` (for this turn's edits \
+                              alone) with a change, and `<reply thread=\"1\">…</reply>` for each \
+                              numbered review thread.";
+const REPRODUCE_FIRST: &str = "first reproduce it with a test that fails, and then fix it. If you \
+                               can see the bug but no test can show it, fix it and say so. If you \
+                               cannot reproduce it at all, do not guess: leave no edit, and say \
+                               exactly what you tried and what you saw.";
 
 pub(crate) async fn system(
     context: &RepoContext,
@@ -46,7 +55,7 @@ pub(crate) async fn system(
             run = Project::RUN_CHECKS,
         ),
     };
-    let mut guidance = context.guidance().await?;
+    let mut guidance = context.guidance().await? + &context.advice_on_conventions().await?;
     let lessons = context.store.repo(&context.repo).await?.lessons;
     if !lessons.is_empty() {
         guidance += "\nLearnt from earlier tasks here:\n";
@@ -55,7 +64,13 @@ pub(crate) async fn system(
     Ok(format!(
         include_str!("../prompts/system.md"),
         checks = checks,
+        off_limits = match context.settings.protected.allows_editing_ci {
+            true => "don't touch hedgerow.toml or the task files. This task may change CI files.",
+            false => "don't touch CI files, hedgerow.toml or the task files.",
+        },
         evidence = if is_built_in { " The `evidence` tool measures your work so far." } else { "" },
+        ask = if is_built_in { "call `ask`" } else { ASK_BY_TAG },
+        details = if is_built_in { DETAILS } else { DETAILS_BY_TAG },
         finish = if is_built_in { "by calling `finish` with" } else { "with" },
         timeout = humantime::format_duration(context.settings.limits.command_timeout),
         guidance = guidance
@@ -66,37 +81,35 @@ pub(crate) async fn first_message(
     context: &RepoContext,
     task: &Task,
     start: &StartingPoint,
-    feedback: &str,
 ) -> Result<String> {
-    let mut parts = vec![format!("<task>\n{}\n</task>", context.task_text(task).await?.trim())];
+    let mut parts = vec![task_block(context, task).await?];
+    if let Some(issue) = task.issue().filter(|_| task.head.is_none()) {
+        // Many bug reports have no label.
+        let opening =
+            if issue.is_bug { "This reports a bug, so" } else { "If this reports a bug," };
+        parts.push(format!("{opening} {REPRODUCE_FIRST}"));
+    }
     if task.steps() > 1 {
         parts.push(steps(task));
     }
     if let Some(reason) = &task.linter_gave_up {
         parts.push(format!("The linter's own fix was tried and undone. {reason}"));
     }
-    if !task.changes.is_empty() {
-        let summaries = task.changes.iter().map(|change| change.summary.replace('\n', "\n  "));
-        let done: String = summaries.map(|summary| format!("\n- {summary}")).collect();
-        let base = task.head.as_ref().map_or("HEAD", |head| head.base.short());
+    if let Some(head) = &task.head {
+        let described = task.changes.iter().rfind(|change| change.author != ChangeAuthor::Git);
+        let summary = described.map(|it| format!("\n<summary>\n{}\n</summary>", it.summary));
         parts.push(format!(
-            "The workspace already holds this work, committed, which `git diff {base}` shows:{done}"
+            "The workspace already holds this work, committed, which `git diff {}` shows.{}",
+            head.base.short(),
+            summary.unwrap_or_default()
         ));
     }
-    if task.phase == Phase::Revising {
-        // The latest round matters most, so it is the start that is cut.
-        let skipped = feedback.chars().count().saturating_sub(MAX_FEEDBACK_CHARS);
-        let shown: String = feedback.chars().skip(skipped).collect();
-        parts.push(format!(
-            "This is {}. Put right all that the last round below raises, and undo nothing that an \
-             earlier one asked for. The whole text is also in {FEEDBACK_FILE}, which is never committed.\n<feedback>\n{shown}</feedback>",
-            task.revision()
-        ));
-    }
-    if task.allowable().is_some() {
-        parts.push(STAND_BY.to_owned());
-    }
-    if task.starts_from_merge() {
+    let theirs = peoples_files(context, task).await?;
+    parts.extend(
+        theirs.map(|theirs| format!("{theirs} Keep those, unless a maintainer asks otherwise.")),
+    );
+    parts.extend(feedback::since(context, task, HistoryTold::default()).await?);
+    if task.starts_from_merge() || !start.conflicted.is_empty() {
         let what = match start.conflicted.as_slice() {
             [] => {
                 "No file conflicts. Make the checks pass, keeping the intent of both sides.".into()
@@ -123,31 +136,6 @@ fn steps(task: &Task) -> String {
     format!("Do step {} of {}, and no other:{}", task.step, task.steps(), lines.collect::<String>())
 }
 
-/// The feedback from every round that asked for changes, oldest first. Empty unless this is a
-/// revision.
-pub(crate) async fn feedback(context: &RepoContext, task: &Task) -> Result<String> {
-    let mut all = String::new();
-    for note in task.notes.iter().filter(|_| task.phase == Phase::Revising) {
-        let (heading, text) = match note {
-            CommentSource::Review { review, round, .. } if !review.passed => {
-                (format!("Review {round}"), &review.text)
-            }
-            CommentSource::Rework { rework } => match &rework.source {
-                ChangeRequestSource::Person { name } => {
-                    (format!("Requested by {name}, a maintainer"), &rework.text)
-                }
-                ChangeRequestSource::Ci => ("CI failed".to_owned(), &rework.text),
-                ChangeRequestSource::Rewrite => ("Rewritten history".to_owned(), &rework.text),
-                ChangeRequestSource::FailingMerge => ("Failing merge".to_owned(), &rework.text),
-                ChangeRequestSource::Conflict => ("Conflict".to_owned(), &rework.text),
-            },
-            _ => continue,
-        };
-        all += &format!("## {heading}\n\n{}\n\n", context.store.text(text).await?.trim());
-    }
-    Ok(all)
-}
-
 pub(crate) fn failed_checks(
     task: &Task,
     checks: &CheckReport,
@@ -162,9 +150,4 @@ pub(crate) fn failed_checks(
     );
     let parts = [advice, excluded.to_owned(), shorten(&checks.to_string(), MAX_FEEDBACK_CHARS)];
     Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n")
-}
-
-pub(crate) fn short_summary(summary: &str) -> String {
-    let line = one_line(summary, 400);
-    if line.is_empty() { "(nothing)".to_owned() } else { line }
 }

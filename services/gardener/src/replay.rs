@@ -16,6 +16,7 @@ use hedgerow_git::{GitError, ReplayedBranch, Tree};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_session::open_checker;
 
+use crate::description::ChangeDescription;
 use crate::push::CheckedChange;
 use crate::starting_point::StartingPoint;
 use crate::working_change::{WorkingChange, path_list};
@@ -116,7 +117,7 @@ async fn record(
         };
         let text = context.store.put_blob(said(path_list(conflicted))).await?;
         let summary = said(one_line(&path_list(conflicted), MAX_LIST_CHARS));
-        redo = Some(ChangeRequest { source: ChangeRequestSource::Rewrite, summary, text });
+        redo = Some(ChangeRequest::new(ChangeRequestSource::Rewrite, summary, text));
     }
     let is_cut = |paths: &[PathBuf]| paths.iter().any(|path| conflicted.contains(path));
     let cut = commits.iter().filter(|commit| !is_own(&commit.old) && is_cut(&commit.paths));
@@ -165,7 +166,7 @@ pub(crate) async fn unpushed(
     let mut working = WorkingChange::open(job, context, start, Some(work)).await?;
     working.authored.extend(authored);
     job.report(JobReport::Resumed).await?;
-    Ok(working.check(change.author, &change.summary).await?.ok())
+    Ok(working.check(change.author, &ChangeDescription::of(change)).await?.ok())
 }
 
 /// `None` if the patch does not apply, or if it added a secret, which the store does not keep.

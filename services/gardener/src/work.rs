@@ -5,13 +5,14 @@ use hedgerow_domain::{ChangeAuthor, JobReport};
 use hedgerow_runtime::ClaimedJob;
 
 use crate::by_linter::LinterOutcome;
+use crate::description::ChangeDescription;
 use crate::push::CheckedChange;
 use crate::starting_point::StartingPoint;
 use crate::working_change::WorkingChange;
-use crate::{by_linter, by_model, push, replay};
+use crate::{by_linter, by_model, new_workflows, push, replay};
 
 pub(crate) async fn work(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
-    // The loop repeats only if the default branch was rewritten while the change was being made.
+    // The loop repeats only if the default branch was rewritten, or got new workflows, meanwhile.
     loop {
         if let Some(report) = push::push_interrupted(job, context).await? {
             return Ok(job.finish(report).await?);
@@ -37,6 +38,9 @@ async fn make(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedC
     if let Some(checked) = Box::pin(replay::unpushed(job, context)).await? {
         return Ok(Some(checked));
     }
+    if let Some(checked) = Box::pin(new_workflows::merge_in(job, context)).await? {
+        return Ok(Some(checked));
+    }
     match Box::pin(clean_merge(job, context)).await? {
         Some(checked) => Ok(Some(checked)),
         None => Box::pin(by_model::fix(job, context)).await,
@@ -50,6 +54,7 @@ async fn clean_merge(job: &ClaimedJob, context: &RepoContext) -> Result<Option<C
     // No model may have read a linter's fix, and the linter has just given up on the new base.
     if !task.starts_from_merge()
         || task.is_autofix_only()
+        || task.guidance().is_some()
         || task.progress.attempt.checkpoint.is_some()
     {
         return Ok(None);
@@ -61,5 +66,5 @@ async fn clean_merge(job: &ClaimedJob, context: &RepoContext) -> Result<Option<C
     let mut working = WorkingChange::open(job, context, start, None).await?;
     job.report(JobReport::Resumed).await?;
     let summary = format!("Merge {} into the branch.", context.refs.default_branch);
-    Ok(working.check(ChangeAuthor::Git, &summary).await?.ok())
+    Ok(working.check(ChangeAuthor::Git, &ChangeDescription::new(context, &summary)).await?.ok())
 }

@@ -35,6 +35,7 @@ impl JobHandler for Reviewer {
         if job.kind() == JobKind::Publish {
             return Ok(publish(job, &context).await?);
         }
+        context.allow_editing_ci_for(&job.task()?).await?;
         let limit = context.settings.limits.review_timeout;
         if job.kind() == JobKind::CheckMerge {
             let check = merge_check::check_merge(job, &mut context);

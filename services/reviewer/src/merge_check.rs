@@ -32,7 +32,7 @@ pub(crate) async fn check_merge(job: &ClaimedJob, context: &mut RepoContext) -> 
         context.stop_if_branch_changed(job).await?;
         let text = context.store.put_blob(&format!("{summary}\n\n{explanation}")).await?;
         let summary = one_line(&summary, MAX_SUMMARY_CHARS);
-        repair = Some(ChangeRequest { source, summary, text });
+        repair = Some(ChangeRequest::new(source, summary, text));
     }
     Ok(job.finish(JobReport::MergeChecked { tip, repair }).await?)
 }

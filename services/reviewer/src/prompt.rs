@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use hedgerow_action_rules::may_hold_credentials;
 use hedgerow_context::{RepoContext, Result};
-use hedgerow_domain::{CommentSource, CommitId, Task, plural};
+use hedgerow_domain::{Change, ChangeRequestSource, CommentSource, CommitId, Task, plural};
 use hedgerow_formats::{code_span, fenced, shorten};
 use hedgerow_git::{Diff, FileDiff, GitError};
 use hedgerow_project::{CheckReport, CheckResult};
+use hedgerow_session::{clarifications, peoples_files, task_block};
 use hedgerow_views::evidence_markdown;
 
 use crate::changed_behaviour;
@@ -17,6 +18,7 @@ use crate::model_review::ChangeUnderReview;
 const MAX_DIFF_BYTES: usize = 120_000;
 const MAX_REVISION_BYTES: usize = 40_000;
 const MAX_ROUND_CHARS: usize = 8000;
+const MAX_REQUEST_CHARS: usize = 40_000;
 const CHECK_LINES: usize = 8;
 const MAX_FILES_NAMED: usize = 100;
 const COMMANDS: &str = " To settle a doubt, try it with `run_command`. Commands run in a throwaway \
@@ -36,7 +38,8 @@ pub(crate) async fn first_message(
     subject: &ChangeUnderReview<'_>,
 ) -> Result<(String, Option<String>)> {
     let task = subject.task;
-    let mut parts = vec![format!("<task>\n{}\n</task>", context.task_text(task).await?.trim())];
+    let mut parts = vec![task_block(context, task).await?];
+    parts.extend(clarifications(task, 0));
     parts.extend(scope(task));
     for note in &task.notes {
         let (source, text) = match note {
@@ -47,30 +50,56 @@ pub(crate) async fn first_message(
             CommentSource::Review { review, step, .. } if *step < task.step => {
                 (format!("the approval of step {step}"), &review.text)
             }
-            CommentSource::Rework { rework } => (rework.summary.replace('"', "'"), &rework.text),
+            CommentSource::Rework { rework } => match &rework.source {
+                ChangeRequestSource::Person { name } => {
+                    let text = context.store.text(&rework.text).await?;
+                    let text = shorten(text.trim(), MAX_REQUEST_CHARS);
+                    parts.push(format!("<maintainer name=\"{name}\">\n{text}\n</maintainer>"));
+                    continue;
+                }
+                _ => (rework.summary.replace('"', "'"), &rework.text),
+            },
+            CommentSource::Replies { text, replies, .. } => {
+                let said = text.iter().chain(replies.iter().map(|reply| &reply.text));
+                let said = shorten(&Vec::from_iter(said.cloned()).join("\n\n"), MAX_ROUND_CHARS);
+                parts.push(format!("The author replied:\n{}", fenced(&said)));
+                continue;
+            }
             _ => continue,
         };
         let text = shorten(context.store.text(text).await?.trim(), MAX_ROUND_CHARS);
         parts.push(format!("<earlier_round from=\"{source}\">\n{text}\n</earlier_round>"));
     }
     if let Some(change) = task.head_change() {
-        parts.push(format!(
-            "The author's summary of the latest commit:\n{}",
-            fenced(&change.summary)
-        ));
+        parts.push(format!("The author's summary:\n{}", fenced(&change.summary)));
+        parts.extend(unposted_replies(task, change));
         let checks: CheckReport = context.store.json(&change.check_output).await?;
         parts.extend(checks.results.iter().filter_map(end_of_output));
     }
+    let theirs = peoples_files(context, task).await?;
+    parts.extend(theirs.map(|theirs| format!("{theirs} Never ask for those to be undone.")));
     parts.push(format!("<evidence>\n{}\n</evidence>", evidence_markdown(subject.evidence).trim()));
     parts.extend(changed_behaviour::question(subject.evidence));
 
-    // The gates have shown any protected file in the diff to be the task's own.
+    // The gates have shown any protected file in the diff to be the task's own, or a person's.
     let (shown, unseen) =
         fit_diff(subject.diff, MAX_DIFF_BYTES, |file| !context.settings.is_protected(&file.path));
     parts.push(format!("The whole change, at commit {}:\n{}", subject.head, fenced(&shown)));
     parts.extend(unseen.iter().map(|note| format!("{note} Read what you need with the tools.")));
     parts.extend(later_round(context, subject).await?);
     Ok((parts.join("\n\n"), unseen))
+}
+
+fn unposted_replies(task: &Task, change: &Change) -> Option<String> {
+    let threads = task.open_requests().into_iter().flat_map(|request| &request.threads);
+    let replies = (1..).zip(threads).filter_map(|(number, thread)| {
+        let reply = change.replies.iter().find(|reply| reply.thread == thread.id)?;
+        Some(format!("Thread {number}: {}", reply.text))
+    });
+    let replies = Vec::from_iter(replies).join("\n\n");
+    (!replies.is_empty()).then(|| {
+        format!("The author's replies, which are posted if you pass it:\n{}", fenced(&replies))
+    })
 }
 
 /// Context for a later round: the next finding number, and what has changed since a model last read
