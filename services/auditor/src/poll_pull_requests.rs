@@ -3,15 +3,12 @@
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
     ChangeRequest, ChangeRequestSource, Command, ForgeObservation, Status, Task, TaskCommand,
-    UserCommand,
 };
-use hedgerow_forge::MaintainerRequest;
-use hedgerow_formats::{SlashCommand, is_in_task_folder, one_line};
-use hedgerow_publish::comment_key;
+use hedgerow_formats::{is_in_task_folder, one_line};
 use hedgerow_runtime::ClaimedJob;
 
 use crate::deferred_error::DeferredError;
-use crate::poll_ci::failing_ci;
+use crate::{poll_ci, poll_closed, poll_comments};
 
 const MAX_SUMMARY_CHARS: usize = 200;
 
@@ -21,10 +18,21 @@ pub(crate) async fn poll_all(
     tasks: &[Task],
     deferred: &mut DeferredError,
 ) -> Result<()> {
-    for task in tasks.iter().filter(|task| task.is_open()) {
-        deferred.defer(task.name(), poll_one(job, context, task).await)?;
+    let mut closed = Vec::new();
+    for (at, task) in tasks.iter().enumerate() {
+        if task.is_open() {
+            deferred.defer(task.name(), poll_one(job, context, task, &mut closed).await)?;
+        } else if task.is_closed() && !is_done_afresh(task, &tasks[at + 1..]) {
+            closed.push(task.clone());
+        }
     }
-    Ok(())
+    let polled = poll_closed::poll_all(job, context, &closed, deferred).await;
+    deferred.defer("the closed pull requests", polled)
+}
+
+/// Whether a later task was read from the same file. That one's merge must not count for both.
+fn is_done_afresh(task: &Task, later: &[Task]) -> bool {
+    task.has_file() && later.iter().any(|it| it.identity.path == task.identity.path)
 }
 
 pub(crate) async fn send_observation(
@@ -39,24 +47,29 @@ pub(crate) async fn send_observation(
     Ok(())
 }
 
-async fn poll_one(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Result<()> {
+/// Adds the task to `closed` if a person has just closed its pull request.
+async fn poll_one(
+    job: &ClaimedJob,
+    context: &RepoContext,
+    task: &Task,
+    closed: &mut Vec<Task>,
+) -> Result<()> {
     if let Some(observation) = context.observe_branch(task).await? {
-        return send_observation(job, task, observation).await;
+        let is_closed = matches!(observation, ForgeObservation::Closed { .. });
+        send_observation(job, task, observation).await?;
+        if is_closed {
+            closed.push(context.store.task(&task.id).await?);
+        }
+        return Ok(());
     }
     let Some(pull) = &task.pull else { return Ok(()) };
-    for request in context.forge.requests(pull.number).await? {
-        if !task.heard.contains(&request.id) {
-            send_observation(job, task, observe_request(context, task, request).await?).await?;
-        }
+    poll_comments::hear(job, context, task, pull.number).await?;
+    let is_ready = task.status() == Status::Ready;
+    match if is_ready { conflict(context, task).await? } else { None } {
+        Some(rework) => send_observation(job, task, ForgeObservation::NeedsRepair(rework)).await?,
+        None => poll_ci::poll(job, context, task).await?,
     }
-    if task.status() == Status::Ready {
-        let problem = match conflict(context, task).await? {
-            Some(conflict) => Some(conflict),
-            None => failing_ci(context, task).await?,
-        };
-        if let Some(rework) = problem {
-            send_observation(job, task, ForgeObservation::NeedsRepair(rework)).await?;
-        }
+    if is_ready {
         // The task is still ready if repairs of that problem are turned off.
         request_merge_check(job, context, task).await?;
     }
@@ -87,38 +100,7 @@ pub(crate) async fn rework(
     text: &str,
 ) -> Result<ChangeRequest> {
     let text = context.store.put_blob(text).await?;
-    Ok(ChangeRequest { source, summary: one_line(summary, MAX_SUMMARY_CHARS), text })
-}
-
-async fn observe_request(
-    context: &RepoContext,
-    task: &Task,
-    MaintainerRequest { id, author, action: ask, follows }: MaintainerRequest,
-) -> Result<ForgeObservation> {
-    let user_command = match ask {
-        SlashCommand::Retry => UserCommand::Retry { limits: context.limits() },
-        SlashCommand::Allow => {
-            let is_before = |index: &usize| follows.contains(&comment_key(task, *index));
-            let latest = (0..task.notes.len()).rfind(is_before);
-            UserCommand::Allow { comments_before: latest.map_or(0, |index| index + 1) }
-        }
-        SlashCommand::Cancel => UserCommand::Cancel,
-        SlashCommand::Revise(text) => {
-            let text = Some(text.trim()).filter(|text| !text.is_empty());
-            let text = text.unwrap_or("No details were given. Check the change against the task.");
-            let summary = format!("{author} asked for changes: {text}");
-            UserCommand::Revise(
-                rework(
-                    context,
-                    ChangeRequestSource::Person { name: author.clone() },
-                    &summary,
-                    text,
-                )
-                .await?,
-            )
-        }
-    };
-    Ok(ForgeObservation::UserCommand { id, by: author, user_command })
+    Ok(ChangeRequest::new(source, one_line(summary, MAX_SUMMARY_CHARS), text))
 }
 
 async fn conflict(context: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {

@@ -10,13 +10,26 @@ use serde::Serialize;
 /// A rule is muted after this many of its tasks are rejected with no merge in between.
 const MUTE_AFTER: u32 = 3;
 
-/// A rule that audits do not propose for a repository, because its tasks keep being rejected.
+/// A rule that audits do not propose for a repository, because its tasks keep being rejected or
+/// a maintainer asked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct MutedRule {
     pub repo: RepoId,
     pub detector: String,
     pub rule: String,
     pub turned_down: u32,
+    /// The task on whose pull request a maintainer asked for no more of this rule.
+    pub asked_on: Option<String>,
+}
+
+impl MutedRule {
+    /// Why it is muted, as a clause.
+    pub fn reason(&self) -> String {
+        match &self.asked_on {
+            Some(task) => format!("a maintainer asked for that on closing {task}"),
+            None => format!("it was turned down {} times in a row", self.turned_down),
+        }
+    }
 }
 
 /// The muted rules. `tasks` are sorted oldest first, and may belong to several repositories.
@@ -64,11 +77,15 @@ impl<'a> ProposalHistory<'a> {
     }
 
     pub(crate) fn muted_rules(&self) -> Vec<MutedRule> {
-        let mut counts = BTreeMap::<_, u32>::new();
+        let mut counts = BTreeMap::<_, (u32, Option<String>)>::new();
         for PastProposal { task, state, findings } in &self.0 {
             let rules: BTreeSet<_> = findings.iter().map(|it| (&it.detector, &it.rule)).collect();
             for (detector, rule) in rules {
-                let count = counts.entry((&task.identity.repo, detector, rule)).or_default();
+                let (count, asked_on) =
+                    counts.entry((&task.identity.repo, detector, rule)).or_default();
+                if task.mutes_rule {
+                    *asked_on = Some(task.name().to_owned());
+                }
                 match state {
                     ProposalState::Merged => *count = 0,
                     ProposalState::Rejected => *count += 1,
@@ -76,13 +93,16 @@ impl<'a> ProposalHistory<'a> {
                 }
             }
         }
-        let muted = counts.into_iter().filter(|(_, count)| *count >= MUTE_AFTER);
+        let muted = counts
+            .into_iter()
+            .filter(|(_, (count, asked))| *count >= MUTE_AFTER || asked.is_some());
         muted
-            .map(|((repo, detector, rule), turned_down)| MutedRule {
+            .map(|((repo, detector, rule), (turned_down, asked_on))| MutedRule {
                 repo: repo.clone(),
                 detector: detector.clone(),
                 rule: rule.clone(),
                 turned_down,
+                asked_on,
             })
             .collect()
     }

@@ -23,6 +23,11 @@ impl SlashCommand {
     /// The first known command that starts a line outside quotes and code, or else the first
     /// unknown one.
     pub fn of(comment: &str) -> Option<Self> {
+        Self::with_rest(comment).map(|(command, _)| command)
+    }
+
+    /// Like [`Self::of`], with the text that follows the command.
+    pub fn with_rest(comment: &str) -> Option<(Self, String)> {
         let comment = strip_control(comment);
         let (mut start, mut unknown) = (0, None);
         for line in lines(&comment) {
@@ -31,14 +36,19 @@ impl SlashCommand {
             let Some((verb, rest)) = verb_of(line.text).filter(|_| !line.in_code) else { continue };
             let after = comment[end - rest.len()..].trim();
             let text = || if after.is_empty() { before.trim() } else { after }.to_owned();
-            match verb.trim_end_matches([':', ',', '.', '!']).to_lowercase().as_str() {
-                "retry" => return Some(Self::Retry),
-                "allow" => return Some(Self::Allow),
-                "cancel" => return Some(Self::Cancel),
-                "revise" => return Some(Self::Revise(text())),
-                "fix" => return Some(Self::Fix(text())),
-                other => unknown = unknown.or(Some(Self::Unknown(other.to_owned()))),
-            }
+            let command = match verb.trim_end_matches([':', ',', '.', '!']).to_lowercase().as_str()
+            {
+                "retry" => Self::Retry,
+                "allow" => Self::Allow,
+                "cancel" => Self::Cancel,
+                "revise" => Self::Revise(text()),
+                "fix" => Self::Fix(text()),
+                other => {
+                    unknown.get_or_insert_with(|| (Self::Unknown(other.into()), after.into()));
+                    continue;
+                }
+            };
+            return Some((command, after.to_owned()));
         }
         unknown
     }

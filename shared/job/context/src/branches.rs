@@ -82,6 +82,9 @@ impl RepoContext {
             let number = task.pull.as_ref().map(|pull| pull.number);
             match self.pull_request_state(&branch, number, head).await? {
                 PullRequestState::Merged => return Ok(Some(ForgeObservation::Merged)),
+                _ if !is_hosted && self.has_edited_squash(task, head).await? => {
+                    return Ok(Some(ForgeObservation::Merged));
+                }
                 PullRequestState::Closed { reason } => {
                     return Ok(Some(ForgeObservation::Closed { reason }));
                 }
@@ -94,12 +97,28 @@ impl RepoContext {
             Some(now)
                 if task.head.is_some() || !self.mirror.is_ancestor(now, &self.refs.tip).await? =>
             {
-                Ok(Some(ForgeObservation::HeadMoved(self.pushed_head(task, now).await?)))
+                let now = self.pushed_head(task, now).await?;
+                Ok(Some(match self.has_same_change(task, &now).await? {
+                    true => ForgeObservation::BranchUpdated(now),
+                    false => ForgeObservation::HeadMoved(now),
+                }))
             }
             _ => {
                 Ok(self.is_newly_rewritten(task).await?.then_some(ForgeObservation::BaseRewritten))
             }
         }
+    }
+
+    /// Whether `now` is exactly the task's head merged with a newer base, or rebased on it.
+    async fn has_same_change(&self, task: &Task, now: &BranchHead) -> Result<bool> {
+        let (mirror, Some(old)) = (&self.mirror, &task.head) else { return Ok(false) };
+        if !mirror.history_contains(&now.base, &old.base).await?
+            || self.has_dropped_base_of(now).await?
+        {
+            return Ok(false);
+        }
+        let merge = mirror.merge(&self.content_of(old).await?, &now.base).await?;
+        Ok(merge.conflicted.is_empty() && merge.tree == mirror.tree_of(&now.commit).await?)
     }
 
     /// Whether the branch was reset to a commit of the default branch that has none of its change.
