@@ -136,6 +136,26 @@ fn workflows_that_change_on_the_default_branch_during_a_task_are_merged_in() {
     assert_eq!((env.calls_to("gardener"), forge.pull(1).draft), (2, false));
 }
 
+#[test]
+fn a_conflict_that_comes_with_new_workflows_goes_to_the_gardener() {
+    let changed = Flag::default();
+    let late = changed.before(fixes);
+    let gardener =
+        counting(move |call, request| if call == 1 { late(request) } else { fixes(request) });
+    let env = TestEnv::embedded().with_models(gardener, fails_once("Not yet."));
+    let (env, forge) = on_forge::<GitHub>(env);
+    forge.withhold("workflows=write");
+    let run = env.spawn(&["run", &env.address]);
+    until("the gardener is revising", || env.calls_to("gardener") == 2);
+    env.repo.commit(&[(CI, &workflow("ci.yml", &["new"])), ("add.sh", "add() { :; }\n")]);
+    push(&env, &forge, Repo::TRUNK);
+    changed.raise();
+    run.finish().exits(0);
+    assert_mentions(env.requests_to("gardener")[2].text(), "Resolve the conflicts");
+    assert_mentions(on_branch(&env, &forge, CI), "new");
+    assert_eq!((env.calls_to("gardener"), forge.pull(1).draft), (3, false));
+}
+
 /// A gardener that fixes `add`, and tries to write a workflow and the settings.
 fn editing_ci(task: &str) -> TestEnv {
     let gardener = counting(|call, request| match call {

@@ -1,6 +1,6 @@
 //! What `doctor` finds out about a forge.
 
-use hedgerow_testkit::forge::{JobEnd, TestActions, TestForge, git, workflow};
+use hedgerow_testkit::forge::{JobEnd, TestActions, git, workflow};
 use hedgerow_testkit::gitea::Gitea;
 use hedgerow_testkit::github::GitHub;
 

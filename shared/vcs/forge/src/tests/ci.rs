@@ -108,7 +108,7 @@ async fn trying_access_leaves_nothing<H: TestForge>(fixture: ForgeFixture<H>) {
         fixture.forge.probe_access(access).await.unwrap();
     }
     fixture.forge.require_write_access().await.unwrap();
-    assert_eq!(fixture.host.faults().injected(), 2 * ACCESS.len());
+    assert_eq!(fixture.writes().len(), 3 * ACCESS.len());
     assert!(fixture.host.pulls().is_empty() && fixture.host.issues().is_empty());
 }
 
