@@ -27,6 +27,7 @@ macro_rules! on_both_forges {
         }
     };
 }
+pub(crate) use on_both_forges;
 
 on_both_forges!(github, gitea: from_audit_to_done_by_webhooks_alone);
 
@@ -146,14 +147,7 @@ fn from_audit_to_done<F: TestForge>(delivery: Delivery) {
     env.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
     assert!(!env.repo.files("HEAD").iter().any(|path| path.starts_with("tasks/")));
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
-    let expected = [
-        "Review 1: failed",
-        "Review 2: passed",
-        "Changes were requested",
-        "Review 3: passed",
-        "The branch has a conflict",
-        "Review 4: passed",
-    ];
+    let expected = ["Review 1: failed", "Review 2: passed", "Review 3: passed", "Review 4: passed"];
     assert_eq!(headings(pull), expected);
     assert_eq!(forge.faults().injected() > 0, delivery == Delivery::PollingAmidFaults);
 }
@@ -173,7 +167,8 @@ fn an_escalation_is_shown_once_and_only_writers_can_retry_or_cancel_it<F: TestFo
     env.run().exits(3);
     let pull = forge.pull(1);
     assert_eq!((pull.draft, &pull.labels[..]), (true, &["needs-human".to_owned()][..]));
-    assert_eq!(headings(&pull), ["Review 1: failed", "This needs a person"]);
+    assert_eq!(headings(&pull), ["Review 1: failed"]);
+    assert_mentions(&pull.comments[0].body, "**This needs a person.**");
     assert!(pull.comments[0].body.chars().count() <= 65_536);
     assert!(pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]"));
     assert!(comments(&env.task("1"))[0].len() > 70_000, "the log has the full text");

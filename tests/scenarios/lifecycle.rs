@@ -73,10 +73,10 @@ fn three_revisions_end_in_an_escalation_until_a_person_retries(deployment: Deplo
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(3), &json!(true)));
     assert_eq!(task["pr"]["labels"], json!(["needs-human"]));
     assert_eq!((env.calls_to("gardener"), env.calls_to("reviewer")), (4, 4));
-    assert_eq!(comments(&task).len(), 5);
+    assert_eq!(comments(&task).len(), 4);
     for flaw in ["Flaw 0.", "Flaw 1.", "Flaw 2."] {
         assert_mentions(env.requests_to("gardener")[3].text(), flaw);
-        assert_mentions(comments(&task)[4], flaw);
+        assert_mentions(comments(&task)[3], flaw);
     }
     assert_mentions(env.cli(&["why", "fix-add"]).stdout, "hedgerow retry fix-add");
 

@@ -64,8 +64,8 @@ fn a_ready_branch_that_fails_a_new_test_on_the_default_branch_is_sent_back() {
     add_failing_test(&env.repo);
     env.run_to_ready();
     let task = env.task("fix-add");
-    assert_mentions(comments(&task)[1], "fail when this is merged");
-    assert_eq!((comments(&task).len(), &task["retries"]), (3, &json!(0)));
+    assert_mentions(comments(&task)[1], "after a merge that failed the checks");
+    assert_eq!((comments(&task).len(), &task["retries"]), (2, &json!(0)));
     assert_mended_on_the_merge(&env);
 }
 

@@ -1,6 +1,6 @@
 //! Pull requests and commits follow the repository's conventions, and keep what people wrote.
 
-use hedgerow_testkit::forge::{Merge, Person, TestForge};
+use hedgerow_testkit::forge::{Merge, Person, TestForge, TestPeople};
 use hedgerow_testkit::gitea::Gitea;
 use hedgerow_testkit::github::GitHub;
 
@@ -20,7 +20,7 @@ macro_rules! on_a_forge {
             }
 
             #[test]
-            fn with_no_code_owner_whoever_committed_the_task_is_asked() {
+            fn with_no_code_owner_whoever_committed_the_task_is_asked_once() {
                 super::whoever_committed_the_task_is_asked::<super::$forge>();
             }
         }
@@ -87,19 +87,18 @@ fn follows_the_repository_and_keeps_peoples_edits<F: TestForge>() {
     env.repo.git(&["fetch", &forge.git_url(), &format!("{BRANCH}:{BRANCH}")]);
     let message = format!("fix(add): do part 1\n\nIt subtracted.\n\nTask: {TASK}");
     assert_eq!(last_commit(&env, BRANCH, "%B"), message);
-    let account = forge.email(Person::Hedgerow);
-    assert_eq!(last_commit(&env, BRANCH, "%ae %ce"), format!("{account} {account}"));
+    for address in ["%ae", "%ce"].map(|field| last_commit(&env, BRANCH, field).to_lowercase()) {
+        assert_mentions(address, &format!("{}@", forge.login(Person::Hedgerow).to_lowercase()));
+    }
 
     forge.edit_title(number, "Make add add");
     forge.add_to_body(number, "Closes #99");
-    forge.decline_review(number);
     forge.comment(Person::Writer, number, "/hedgerow revise Once more.");
     env.run().exits(0);
     let pull = forge.pull(number);
     assert_eq!((pull.title.as_str(), pull.draft), ("Make add add", false));
     assert_mentions(&pull.body, "> Summary 2.");
     assert_mentions(&pull.body, "Closes #99");
-    assert!(forge.review_requests(number).is_empty());
     let lasts = pull.comments.iter().map(|it| it.body.trim_end().lines().last().unwrap());
     assert_eq!(
         Vec::from_iter(lasts),
@@ -121,6 +120,11 @@ fn whoever_committed_the_task_is_asked<F: TestForge>() {
     push(&env, &forge, Repo::TRUNK);
     env.run().exits(0);
     assert_eq!(forge.review_requests(1), [forge.login(Person::Writer)]);
+
+    forge.decline_review(1);
+    forge.comment(Person::Writer, 1, "/hedgerow revise Once more.");
+    env.run().exits(0);
+    assert_eq!((env.calls_to("gardener"), forge.review_requests(1).len()), (2, 1));
 }
 
 #[test]

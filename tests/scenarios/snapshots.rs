@@ -1,7 +1,7 @@
 //! What users and models read, whole: pull requests, comments, prompts and the commands' output.
 //! After a change of wording, run these with `INSTA_UPDATE=always` and read the diff of `snapshots/`.
 
-use hedgerow_testkit::forge::{Ci, Merge, Person, TestForge};
+use hedgerow_testkit::forge::{Ci, Merge, Person, TestForge, TestPeople};
 use hedgerow_testkit::github::GitHub;
 
 use crate::audits::untidy;
@@ -136,6 +136,48 @@ fn each_other_kind_of_comment() {
     let asked = env.requests_to("gardener");
     let repairs = asked[1..].iter().map(|request| request.last_text() + "\n\n=====\n");
     snapshot("prompt_gardener_repairs", &String::from_iter(repairs));
+}
+
+#[test]
+fn a_conversation_on_a_pull_request() {
+    let gardener = counting(|call, seen| match call {
+        1 => Answer::finish("It works for negative numbers too."),
+        2 => writes("add.sh", &format!("# Adds two numbers.\n{FIXED}")).and_call(
+            "finish",
+            json!({
+                "summary": "`add` subtracted. It now adds, and a comment says so.",
+                "title": "Make add return the sum",
+                "commit": "Explain add",
+                "replies": [{"thread": 1, "text": "I added a comment."}],
+            }),
+        ),
+        3 => Answer::call("ask", json!({"question": "1. Which base?\n2. Should @all see it?"})),
+        _ => fixes(seen),
+    });
+    let reviewer = counting(|round, seen| match round {
+        0 | 1 => passes(seen),
+        _ => fails("It ignores the base."),
+    });
+    let script = move |seen: &ModelRequest| match seen.model.as_str() {
+        "reviewer" => reviewer(seen),
+        _ => gardener(seen),
+    };
+    let env = scripted(TestEnv::new(Deployment::Embedded), script);
+    let (env, forge) = on_github(env.set("limits.retries", "0"));
+    let say = |words: &str, exit| {
+        forge.comment(Person::Writer, 1, words);
+        env.run().exits(exit);
+    };
+    env.run().exits(0);
+    say("/hedgerow rebase", 0);
+    say("/hedgerow revise Does it work for negative numbers?", 0);
+    forge.comment_on_lines(Person::Writer, 1, "", &[("add.sh", 1, "Explain this.")]);
+    env.run().exits(0);
+    say("/hedgerow revise Take other bases.", 3);
+    say("Base 16.", 3);
+    forge.close(1);
+    say("We do not want other bases.", 0);
+    snapshot("pull_request_with_a_conversation", &pull_request(&forge, 1));
 }
 
 #[test]

@@ -180,7 +180,11 @@ fn check_default_branch(
 
 fn headings<'a>(comments: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let heading = |body: &'a str| body.lines().find_map(|line| line.strip_prefix("### "));
-    comments.into_iter().map(|body| heading(body).unwrap_or(body)).collect()
+    // An escalation is a part of the comment for the review that caused it.
+    let escalation =
+        |body: &str| body.contains("**This needs a person.**").then_some("This needs a person");
+    let both = |body| [Some(heading(body).unwrap_or(body)), escalation(body)];
+    comments.into_iter().flat_map(both).flatten().collect()
 }
 
 fn expected_headings(task: &Task) -> Vec<String> {

@@ -79,6 +79,8 @@ impl CommitStyle {
             true => guide_says_conventional,
             false => is_usual(&subjects, |it| split_prefix(it).1.starts_with(char::is_lowercase)),
         };
+        // An example with an issue's number invites a made-up one.
+        subjects.retain(|subject| !pattern!(r"#\d|\d\.\d").is_match(subject));
         subjects.retain(|subject| {
             let words = split_prefix(subject).1;
             words.split(' ').count() > 2 && words.starts_with(char::is_lowercase) == is_lower_case
@@ -142,7 +144,8 @@ fn conventional_type(subject: &str, kind: ChangeKind) -> &'static str {
     }
 }
 
-/// The area most often named by the commits to these files, or else to their folders.
+/// The area most often named by the commits to these files, or else to their folders. A commit to
+/// many files says less about each.
 fn usual_area<'a>(past: &'a [(String, Vec<String>)], files: &[String]) -> Option<&'a str> {
     let same_file: fn(&Path, &Path) -> bool = |one, other| one == other;
     let same_folder: fn(&Path, &Path) -> bool = |one, other| one.parent() == other.parent();
@@ -152,7 +155,7 @@ fn usual_area<'a>(past: &'a [(String, Vec<String>)], files: &[String]) -> Option
             let is_touched =
                 |file: &String| paths.iter().any(|it| is_near(it.as_ref(), file.as_ref()));
             if !files.is_empty() && files.iter().all(is_touched) {
-                *counts.entry(area).or_default() += 1;
+                *counts.entry(area).or_default() += 1000 / paths.len();
             }
         }
         counts.into_iter().max_by_key(|(_, count)| *count).map(|(area, _)| area)

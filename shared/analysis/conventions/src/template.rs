@@ -15,7 +15,12 @@ pub enum DescriptionPart {
 impl DescriptionPart {
     fn asked_by(heading: &str) -> Option<Self> {
         let tests = [
-            (pattern!(r"(?i)check\s?list|\b(?:types?|kind|breaking|change\s?log|notes?)\b"), None),
+            (
+                pattern!(
+                    r"(?i)check\s?list|\b(?:types?|kind|before|breaking|change\s?log|notes?)\b"
+                ),
+                None,
+            ),
             (pattern!(r"(?i)\b(?:test|verif|validat|checks\b)"), Some(Self::Checks)),
             (pattern!(r"(?i)\b(?:problem|motivation|rationale)"), Some(Self::Reason)),
             (pattern!(r"(?i)\b(?:descri|summary|solution|overview)"), Some(Self::Change)),
@@ -41,18 +46,23 @@ impl DescriptionPart {
 /// contributor's own statement, whose meaning hedgerow cannot check.
 pub fn fill_template(template: &str, parts: &[(DescriptionPart, String)]) -> String {
     let mut left = Vec::from_iter(parts.iter().filter(|(_, text)| !text.is_empty()));
-    let mut filled = Vec::new();
+    let (mut filled, mut after_change) = (Vec::new(), 0);
     for (asked, section) in sections(&cleaned(template)) {
         filled.push(section.trim_matches('\n').to_owned());
         if let Some(at) = left.iter().position(|(part, _)| Some(*part) == asked) {
             filled.push(left.remove(at).1.clone());
+            if asked == Some(DescriptionPart::Change) {
+                after_change = filled.len();
+            }
         }
     }
-    let (after, before): (Vec<_>, Vec<_>) =
+    let (checks, others): (Vec<_>, Vec<_>) =
         left.into_iter().partition(|(part, _)| *part == DescriptionPart::Checks);
     let own = |(part, text): &(DescriptionPart, String)| part.with_heading(text);
-    let all = before.into_iter().map(own).chain(filled).chain(after.into_iter().map(own));
-    Vec::from_iter(all.filter(|text| !text.trim().is_empty())).join("\n\n")
+    filled.splice(after_change..after_change, others.into_iter().map(own));
+    filled.extend(checks.into_iter().map(own));
+    filled.retain(|text| !text.trim().is_empty());
+    filled.join("\n\n")
 }
 
 /// Removes the front matter, the hidden instructions, the ticks, and lines such as "Fixes #(issue)".

@@ -137,7 +137,7 @@ fn on_gitea_every_matching_expression_counts() {
         web/(?!made/).* @acme/web ann
         !(web|lib)/.* @rest
         /lib/a\ b\#c @odd
-        *.py @invalid";
+        (.* @invalid";
     assert_owners(
         CodeOwnersDialect::Gitea,
         file,
@@ -166,6 +166,15 @@ fn each_part_goes_under_the_heading_that_asks_for_it() {
         "## Type of change\n- [ ] Fix\n\n## What does it do?\n\nCHANGE\n\nMotivation\n---\n\nWHY\n\n\
          **Related issues**\n\n```sh\n# test\n```\n\nCloses #7\n\n### How was it tested?\n\
          1. [ ] By hand\n\nCHECKS\n\n## Summary"
+    );
+}
+
+#[test]
+fn a_part_with_no_heading_follows_the_change() {
+    assert_eq!(
+        filled("## Before the change\n## After the change\n## Checklist"),
+        "## Before the change\n\n## After the change\n\nCHANGE\n\n## Why\n\nWHY\n\nCloses #7\n\n\
+         ## Checklist\n\n## Checks\n\nCHECKS"
     );
 }
 

@@ -1,6 +1,8 @@
 //! The text of each comment that hedgerow posts.
 
-use hedgerow_domain::{CommentSource, CommitId, Evidence, Review, Task, plural};
+use hedgerow_domain::{
+    ChangeRequestSource, CommentSource, CommitId, Evidence, Review, Task, plural,
+};
 use hedgerow_formats::{code_span, escape_line};
 
 use crate::evidence::in_review;
@@ -18,6 +20,8 @@ pub(crate) struct ReviewPlace {
     pub round: u32,
     pub step: u32,
     pub retries: u32,
+    /// What made a change necessary, as [`cause`] gives it.
+    pub cause: Option<&'static str>,
     /// The [`answer`] to the request that this round carried out.
     pub reply: Option<String>,
     /// [`what_next`], if the work stops here.
@@ -29,7 +33,7 @@ pub(crate) fn review(
     review: &Review,
     evidence: Option<&Evidence>,
     text: &str,
-    ReviewPlace { round, step, retries, reply, escalation }: ReviewPlace,
+    ReviewPlace { round, step, retries, cause, reply, escalation }: ReviewPlace,
 ) -> String {
     let (word, marker) =
         if review.passed { ("passed", "[REVIEW_PASSED]") } else { ("failed", "[REVIEW_FAILED]") };
@@ -43,8 +47,11 @@ pub(crate) fn review(
     });
     let limit = task.limits.retries;
     facts.push(match review.passed {
-        true if retries == 0 => "no revision was needed".to_owned(),
-        true => format!("after {}", plural(retries, "revision")),
+        true => match cause {
+            Some(cause) => format!("after {cause}"),
+            None if retries == 0 => "no revision was needed".to_owned(),
+            None => format!("after {}", plural(retries, "revision")),
+        },
         false if retries >= limit => "no revisions are left".to_owned(),
         false if escalation.is_some() => "left to a person".to_owned(),
         false => format!("sent back for revision {} of {limit}", retries + 1),
@@ -70,6 +77,21 @@ pub(crate) fn review(
     let heading = format!("### Review {round}: {word}\n\n{}", facts.join(" · "));
     let escalation = escalation.map(|text| format!("**This needs a person.** {text}"));
     paragraphs([Some(heading), escalation, reply, Some(text), Some(marker.to_owned())])
+}
+
+/// The latest request for a change, which got no comment of its own, unless a review has passed since.
+pub(crate) fn cause(earlier: &[CommentSource]) -> Option<&'static str> {
+    let is_pass = |note: &_| matches!(note, CommentSource::Review { review, .. } if review.passed);
+    earlier.rsplit(is_pass).next()?.iter().rev().find_map(|note| {
+        let CommentSource::Rework { rework } = note else { return None };
+        Some(match rework.source {
+            ChangeRequestSource::Person { .. } => "a requested change",
+            ChangeRequestSource::Ci => "a failure in CI",
+            ChangeRequestSource::Conflict => "a conflict",
+            ChangeRequestSource::FailingMerge => "a merge that failed the checks",
+            ChangeRequestSource::Rewrite => "a rewrite of the default branch",
+        })
+    })
 }
 
 fn paragraphs(parts: impl IntoIterator<Item = Option<String>>) -> String {

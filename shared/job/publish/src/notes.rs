@@ -56,7 +56,8 @@ pub(crate) async fn comments(
                     _ => None,
                 };
                 let (round, step, retries) = (*round, *step, *retries);
-                let place = ReviewPlace { round, step, retries, reply, escalation };
+                let cause = comments::cause(&task.notes[..index]);
+                let place = ReviewPlace { round, step, retries, cause, reply, escalation };
                 comments::review(task, review, evidence.as_ref(), &text, place)
             }
             CommentSource::Escalation { .. } if is_review(before) => String::new(),
