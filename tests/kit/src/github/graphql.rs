@@ -9,7 +9,7 @@ use crate::forge::{Reply, State, text};
 impl GitHubState {
     pub fn graphql(&mut self, login: &str, request: &Value) -> Reply {
         let query = text(&request["query"]);
-        if query.contains("viewer") {
+        if query.contains("{ viewer") {
             return Reply::new(200, json!({"data": {"viewer": {"login": login}}}));
         }
         if query.contains("repository(") {

@@ -111,13 +111,15 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
         .unwrap();
     let reviewers = vec![format!("{owner}/writers")];
     let asking = DesiredPullRequest { draft: false, reviewers, ..draft(BRANCH) };
-    for _ in 0..2 {
-        forge.publish(&asking).await.unwrap();
-    }
-    let calls = fixture.writes();
-    assert_eq!(calls.iter().filter(|call| call.ends_with("/requested_reviewers")).count(), 1);
+    forge.publish(&asking).await.unwrap();
+    // Asking again after a withdrawal would show as a third event.
+    let team = json!({"team_reviewers": ["writers"]});
+    admin("DELETE", &format!("{repository}/pulls/1/requested_reviewers"), team);
+    forge.publish(&asking).await.unwrap();
+    let events = admin("GET", &format!("{repository}/issues/1/timeline"), Value::Null);
+    let asked = events.as_array().unwrap().iter().filter(|it| it["type"] == "review_request");
+    assert!(asked.map(|event| &event["assignee_team"]["name"]).eq(["writers", "writers"]));
     let pull = admin("GET", &format!("{repository}/pulls/1"), Value::Null);
-    assert_eq!(pull["requested_reviewers_teams"][0]["name"], "writers");
     assert_eq!(
         json!([pull["title"], pull["labels"][0]["name"], pull["comments"]]),
         json!(["Fix add", "review-passed", 4])

@@ -259,9 +259,10 @@ pub async fn an_ended_pull_request_is_followed_and_loses_its_labels_and_branch<H
     fixture: ForgeFixture<H>,
 ) {
     let (host, forge, first) = (&fixture.host, &fixture.forge, fixture.push(BRANCH));
-    let (labels, body) = (vec!["chore".into(), "review-passed".into()], "Closes #2".into());
-    fixture.publish(&DesiredPullRequest { labels, body, ..ready() }).await;
+    let labels = vec!["chore".into(), "review-passed".into()];
+    fixture.publish(&DesiredPullRequest { labels, ..ready() }).await;
     let issue = host.open_issue(Person::Outsider, "It crashes", "", &[]);
+    host.add_to_body(1, &format!("Closes #{issue}"));
     let recent = async || forge.recent_pulls("gardener/").await.unwrap().remove(0);
     host.close(1);
     let closed = recent().await;
