@@ -42,6 +42,14 @@ fn a_question_is_shown_whole_with_how_to_answer_and_a_note_answers_it() {
 }
 
 #[test]
+fn why_shows_the_whole_review_that_escalated_a_task() {
+    let reviewer = fails_once("Two things are wrong:\n\n- No test\n- No changelog");
+    let env = TestEnv::embedded().with_models(fixes, reviewer).set("limits.retries", "0");
+    env.run().exits(3);
+    assert_mentions(env.cli(&["why", "fix-add"]).stdout, "- No changelog");
+}
+
+#[test]
 fn a_note_for_a_task_that_only_waits_is_refused_and_not_dropped() {
     let env = TestEnv::embedded();
     env.run().exits(3);

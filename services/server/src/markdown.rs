@@ -4,12 +4,13 @@
 use std::fmt;
 
 use askama::filters::HtmlSafe;
-use hedgerow_formats::strip_control;
+use hedgerow_formats::{one_line, strip_control};
 use pulldown_cmark::{
     Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html,
 };
 use url::Url;
 
+const MAX_PLAIN_CHARS: usize = 600;
 const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
     .union(Options::ENABLE_TASKLISTS)
@@ -29,6 +30,8 @@ impl fmt::Display for MarkdownHtml {
 /// Renders text as Markdown. It is a trait so that templates can call it as a method.
 pub trait RenderMarkdown {
     fn markdown(&self) -> MarkdownHtml;
+    /// Its words on one line, without the markup.
+    fn plain(&self) -> String;
 }
 
 impl RenderMarkdown for str {
@@ -49,6 +52,19 @@ impl RenderMarkdown for str {
         let mut rendered = String::new();
         html::push_html(&mut rendered, events);
         MarkdownHtml(rendered)
+    }
+
+    fn plain(&self) -> String {
+        let mut words = String::new();
+        for event in Parser::new_ext(self, OPTIONS).map(for_page) {
+            match event {
+                Event::Text(text) | Event::Code(text) => words.push_str(&text),
+                Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link) => {}
+                Event::End(_) | Event::HardBreak => words.push(' '),
+                _ => {}
+            }
+        }
+        one_line(&words, MAX_PLAIN_CHARS)
     }
 }
 
@@ -86,6 +102,11 @@ fn for_page(event: Event<'_>) -> Event<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn plain_text_has_the_words_without_the_markup() {
+        assert_eq!("A **b**, `c`:\n\n- [d](e)\n- <f>".plain(), "A b, c: d <f>");
+    }
 
     #[test]
     fn html_is_text_images_are_links_and_only_web_addresses_are_linked() {

@@ -1,11 +1,16 @@
 //! The inbox, and the form that files a task.
 
 use hedgerow_testkit::browser::Browser;
+use hedgerow_testkit::forge::{Person, TestPeople};
+use hedgerow_testkit::github::GitHub;
+use hedgerow_testkit::listener::Listener;
 
 use super::in_a_browser::wait_for_text;
 use super::{link, watch_url};
 use crate::harness::*;
+use crate::hosted::on_forge;
 use crate::steering::{ANSWER, asks, questions};
+use crate::webhooks::serve;
 
 #[test]
 fn a_question_is_read_whole_and_answered_and_a_task_is_filed_with_no_commit() {
@@ -46,4 +51,31 @@ fn a_question_is_read_whole_and_answered_and_a_task_is_filed_with_no_commit() {
     browser.go(&format!("{url}/?state=ready"));
     wait_for_text(&browser, ".row", "high priority");
     assert_eq!(browser.value("location.pathname + location.search"), "/tasks?state=ready");
+}
+
+#[test]
+fn an_issues_task_leads_to_its_issue_from_the_inbox_the_terminal_and_a_notice() {
+    let (webhook, env) = (Listener::start(), TestEnv::embedded());
+    env.repo.git(&["rm", TASK]);
+    env.repo.commit(&[]);
+    let env = env
+        .with_models(asks(questions()), passes)
+        .with_var("HEDGEROW_NOTIFY_URL", webhook.url())
+        .with_var("HEDGEROW_NOTIFY_FORMAT", "slack");
+    let (mut env, forge) = on_forge::<GitHub>(env);
+    let number = forge.open_issue(Person::Outsider, "add subtracts", "2 + 3 is -1.", &[]);
+    forge.label_issue(Person::Writer, number, "hedgerow");
+    env.run().exits(3);
+
+    let origin = env.task("issue-1")["origin"].clone();
+    let url = origin["url"].as_str().unwrap();
+    assert!(origin["kind"] == "issue" && url.ends_with("/issues/1"), "{origin}");
+    for command in ["show", "why"] {
+        assert_mentions(env.cli(&[command, "issue-1"]).stdout, url);
+    }
+    assert_mentions(String::from_utf8_lossy(&webhook.accepted()[0]), &format!("<{url}|"));
+    serve(&mut env);
+    let browser = Browser::open(&link(&env));
+    wait_for_text(&browser, ".about a", ", started by ");
+    assert_eq!(browser.value("document.querySelector('.about a').getAttribute('href')"), url);
 }

@@ -8,6 +8,7 @@ use hedgerow_views::paging::{TaskListItem, TaskPage};
 
 use super::{NavLink, PageFrame, link, render};
 use crate::formatting::{FormatCount, FormatTime, ShortName, Tone};
+use crate::markdown::RenderMarkdown;
 use crate::queries::{BoardQuery, QueryParams};
 use crate::{HttpResult, ServerState};
 

@@ -1,7 +1,7 @@
 //! Explains why a task is in its state, and what a person can do next.
 
-mod gate_failure;
 mod pauses;
+mod rejection;
 mod run_summary;
 
 use std::time::Duration;
@@ -119,7 +119,7 @@ fn how_to_continue(task: &Task, flags: &[String]) -> Vec<String> {
 /// Why the task is in its state, and one line for each next step.
 pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)> {
     let (why, next) = explain_with(store, task, &[]).await?;
-    match gate_failure::latest(store, task).await? {
+    match rejection::latest(store, task).await? {
         Some(failure) => Ok((format!("{why}\n\n{failure}"), next)),
         None => Ok((why, next)),
     }

@@ -1,4 +1,4 @@
-//! The gates' report on a task's latest change, if they rejected it.
+//! Why a task's latest change was rejected: the gates' report, or the review that escalated it.
 
 use anyhow::Result;
 use hedgerow_domain::{Phase, Status, Task, TaskEvent};
@@ -18,12 +18,15 @@ pub(super) async fn latest(store: &Store, task: &Task) -> Result<Option<String>>
         return Ok(None);
     }
     let (current, mut failure) = (TaskAtVersion::of(store, &task.id, None).await?, None);
+    let is_stopped = task.status() == Status::Escalated && task.question.is_none();
     for (_, event) in &current.events {
         failure = match event {
             TaskEvent::ChecksFailed { summary, output } if summary.starts_with(BEFORE_PUSH) => {
                 Some((output, 1))
             }
-            TaskEvent::Reviewed { review } if !review.passed && review.model.is_none() => {
+            TaskEvent::Reviewed { review }
+                if !review.passed && (review.model.is_none() || is_stopped) =>
+            {
                 Some((&review.text, 0))
             }
             TaskEvent::Reviewed { .. }
