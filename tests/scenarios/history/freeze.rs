@@ -1,15 +1,17 @@
 //! Makes the fixtures by real runs. `tests/fixtures/make` runs these, and keeps existing files.
 
-use hedgerow_testkit::forge::{Person, TestForge};
+use hedgerow_testkit::forge::{JobEnd, Person, TestActions, TestForge, TestPeople, workflow};
 use hedgerow_testkit::github::GitHub;
+use hedgerow_testkit::listener::Listener;
 
 use super::fixtures::{folder, states};
 use super::{FORBIDDEN, export};
 use crate::allow::disputed;
 use crate::audits::{TIDY_TASK, untidy};
 use crate::harness::*;
-use crate::hosted::attach;
+use crate::hosted::{attach, on_forge, push};
 use crate::moving_base::{add_failing_test, ready_shop};
+use crate::turns::asks;
 
 const REVIEW: &str = "Say why it adds.";
 
@@ -40,6 +42,9 @@ fixtures!(
     moving_base => "moving-base.jsonl",
     cancel => "cancel.jsonl",
     done => "done.jsonl",
+    issue_and_question => "issue-and-question.jsonl",
+    answers_and_reopening => "answers-and-reopening.jsonl",
+    flaky_ci => "flaky-ci.jsonl",
     one_machine => "one-machine.db",
 );
 
@@ -173,6 +178,72 @@ fn cancel() -> TestEnv {
     let env = run_to(scripted(passes), "fix-add", "ready");
     env.cli(&["cancel", "fix-add"]).exits(0);
     env
+}
+
+#[track_caller]
+fn having_written(env: TestEnv, name: &str, events: &[&str]) -> TestEnv {
+    events.iter().for_each(|event| assert_ne!(env.count_events(name, event), 0, "{event}"));
+    env
+}
+
+fn issue_and_question() -> TestEnv {
+    let gardener =
+        |request: &ModelRequest| if request.turn == 0 { asks("Floats?") } else { fixes(request) };
+    let webhook = Listener::start();
+    let env = TestEnv::embedded().with_models(gardener, passes);
+    env.repo.git(&["rm", TASK]);
+    env.repo.commit(&[]);
+    let (env, forge) = on_forge::<GitHub>(env.with_var("HEDGEROW_NOTIFY_URL", &webhook.url()));
+    let issue = forge.open_issue(Person::Outsider, "add subtracts", "2 + 3 gives -1.", &[]);
+    forge.label_issue(Person::Writer, issue, "hedgerow");
+    let env = run_to(env, "issue-1", "escalated");
+    env.cli(&["task", "priority", "issue-1", "high"]).exits(0);
+    forge.comment(Person::Writer, issue, "Only integers.");
+    let events = ["conversation_saved", "asked", "noticed", "prioritised", "guided", "continued"];
+    having_written(run_to(env, "issue-1", "ready"), "issue-1", &events)
+}
+
+fn answers_and_reopening() -> TestEnv {
+    let gardener = counting(|call, request| match call {
+        1 => Answer::finish("The shell has no floats."),
+        _ => fixes(request),
+    });
+    let (env, forge) = on_forge::<GitHub>(TestEnv::embedded().with_models(gardener, passes));
+    let mut env = run_to(env, "fix-add", "ready");
+    forge.comment(Person::Writer, 1, "/hedgerow revise Why only integers?");
+    env = run_to(env, "fix-add", "ready");
+    forge.comment_on_lines(Person::Writer, 1, "", &[("add.sh", 1, "Comment it.")]);
+    env = run_to(env, "fix-add", "ready");
+    forge.comment(Person::Writer, 1, "/hedgerow dance");
+    env = run_to(env, "fix-add", "ready");
+    env.repo.commit(&[("notes.md", "Later.\n")]);
+    push(&env, &forge, Repo::TRUNK);
+    forge.update_branch(1);
+    env = run_to(env, "fix-add", "ready");
+    forge.comment(Person::Writer, 1, "We may drop this script.");
+    forge.close(1);
+    env = run_to(run_to(env, "fix-add", "closed"), "fix-add", "closed");
+    forge.reopen(1);
+    let events =
+        ["answered", "replies_released", "help_asked", "branch_updated", "remarked", "reopened"];
+    having_written(run_to(env, "fix-add", "ready"), "fix-add", &events)
+}
+
+fn flaky_ci() -> TestEnv {
+    let gardener = counting(|call, request| match call {
+        0 => fixes(request),
+        _ => Answer::finish("The runner lost its network."),
+    });
+    let env = TestEnv::embedded().with_models(gardener, passes);
+    env.repo.commit(&[(".github/workflows/ci.yml", &workflow("ci.yml", &["build"]))]);
+    let (env, forge) = on_forge::<GitHub>(env);
+    let mut env = run_to(env, "fix-add", "ready");
+    let failed = || JobEnd::Failed("no network");
+    for (end, state) in [(failed(), "ready"), (failed(), "escalated"), (JobEnd::Passed, "ready")] {
+        forge.run_job(&forge.pull(1).head, "ci.yml / build (pull_request)", end);
+        env = run_to(env, "fix-add", state);
+    }
+    having_written(env, "fix-add", &["ci_rerun", "ci_passed", "ready_again"])
 }
 
 fn merged(env: TestEnv) -> TestEnv {

@@ -17,7 +17,15 @@ fn step(task: &Task, command: &TaskCommand) -> Option<(Task, Vec<TaskEvent>)> {
 /// state.
 fn forget_history(mut task: Task) -> Task {
     (task.job_number, task.spent) = (0, Spend::default());
-    (task.notes, task.updated_from) = (decisive_notes(&task), None);
+    // A rewrite only suspends a verdict.
+    let rewrite = task.rewrite.take();
+    let can_go_on = task.is_open() || task.is_closed();
+    let notes = if can_go_on { decisive_notes(&task) } else { vec![] };
+    (task.notes, task.updated_from) = (notes, None);
+    if task.passed_step().is_none() {
+        task.pull = task.pull.map(|_| pull(true));
+    }
+    task.rewrite = rewrite;
     (task.changes, task.lessons, task.clarifications) = (vec![], vec![], vec![]);
     (task.issue_notes, task.issue_notes_posted) = (vec![], 0);
     task.heard.clear();
