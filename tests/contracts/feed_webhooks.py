@@ -24,6 +24,9 @@ MUST_BE_READ = {
     ("pull_request", "closed"),
     ("pull_request", "synchronize"),
     ("pull_request_review", "submitted"),
+    ("pull_request_review_comment", "created"),
+    ("issues", "labeled"),
+    ("issue_comment", "created"),
 }
 
 
