@@ -147,7 +147,8 @@ fn services_run_beside_the_checks() {
 #[test]
 fn a_tasks_budget_covers_all_its_revisions_and_only_a_person_adds_to_it() {
     let reviewer = counting(|round, request| match round {
-        0 => fails("No.").usage(4900, 100),
+        // A retry has the same commit reviewed again first.
+        0 | 1 => fails("No.").usage(4900, 100),
         _ => passes(request).usage(4900, 100),
     });
     let env = TestEnv::embedded().with_models(|request| fixes(request).usage(4900, 100), reviewer);
@@ -156,7 +157,7 @@ fn a_tasks_budget_covers_all_its_revisions_and_only_a_person_adds_to_it() {
     assert_mentions(env.cli(&["retry", "fix-add"]).exits(1).stderr, "--add-tokens");
     env.cli(&["retry", "fix-add", "--add-tokens", "20000"]).exits(0);
     env.run().exits(0);
-    assert_eq!(env.task("fix-add")["tokens"], 20_000);
+    assert_eq!(env.task("fix-add")["tokens"], 25_000);
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn a_rebase_hides_nothing_of_hedgerows_from_the_gates() {
     env.repo.git(&["checkout", Repo::TRUNK]);
     env.run().exits(3);
     assert_eq!(env.count_events("fix-add", "reviewed"), 2);
-    assert_mentions(&env.task("fix-add")["reason"], "tool.py:1");
+    assert_mentions(&env.task("fix-add")["reason"], "Lints were suppressed.");
 }
 
 #[test]

@@ -185,7 +185,8 @@ fn a_remark_on_closing_is_remembered_and_mutes_the_rule<F: TestForge>() {
 
     env.repo.commit(&[("other.py", UNTIDY)]);
     push(&env, &forge, Repo::TRUNK);
-    let audit = env.cli(&["audit", &env.address]).exits(0).stdout;
-    assert_mentions(&audit, "F401 is muted: a maintainer asked");
-    assert!(!audit.contains("other.py"), "{audit}");
+    let audit = env.cli(&["audit", &env.address]);
+    let audit = audit.exits(0);
+    assert_mentions(&audit.stderr, "F401 is muted: a maintainer asked");
+    assert_mentions(&audit.stdout, "0 tasks would be proposed");
 }
