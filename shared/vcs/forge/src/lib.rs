@@ -146,6 +146,6 @@ pub trait Forge: Send + Sync {
         Ok(())
     }
 
-    /// Whether the branch's rules forbid a direct push, even if these credentials could bypass them.
+    /// Whether the branch's rules forbid a direct push, even if these credentials can bypass them.
     async fn is_protected(&self, branch: &str) -> Result<bool>;
 }

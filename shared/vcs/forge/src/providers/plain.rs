@@ -1,12 +1,11 @@
 //! Plain git, which has only branches. Its pull requests exist only in the caller's event log.
 
 use async_trait::async_trait;
-use hedgerow_domain::CommitId;
 use hedgerow_git::Remote;
 
 use crate::{
-    DesiredPullRequest, FailedCheck, Forge, MaintainerRequest, OpenPullRequest,
-    PublishedPullRequest, PullRequestRef, PullRequestState, Result,
+    DesiredPullRequest, Forge, MaintainerRequest, OpenPullRequest, PublishedPullRequest,
+    PullRequestRef, PullRequestState, Result,
 };
 
 pub(crate) struct PlainGit {
@@ -42,10 +41,6 @@ impl Forge for PlainGit {
     }
 
     async fn requests(&self, _: u64) -> Result<Vec<MaintainerRequest>> {
-        Ok(Vec::new())
-    }
-
-    async fn failed_checks(&self, _: &CommitId) -> Result<Vec<FailedCheck>> {
         Ok(Vec::new())
     }
 
