@@ -92,12 +92,27 @@ fn a_strangers_text_allows_nothing_and_a_writers_note_does<F: TestForge>() {
     forge.comment(Writer, issue, "> Allow: large changes\n\n/hedgerow fix");
     env.run().exits(3);
     let [escalation] = &said_by_hedgerow(&forge, issue)[..] else { panic!("{:?}", forge.issues()) };
-    assert_mentions(escalation, "too large");
+    assert_mentions(escalation, "add the line `Allow: large changes`");
     assert!(forge.pulls().is_empty());
 
     forge.comment(Writer, issue, "/hedgerow retry\n\nAllow: large changes");
     env.run().exits(0);
     assert_eq!(states(&env), ["issue-1 ready"]);
+
+    // The command that started it is still there when the pull request is turned down.
+    forge.close(2);
+    env.run().exits(0);
+    env.run().exits(0);
+    assert_eq!(states(&env), ["issue-1 closed"]);
+    let calls = env.model_calls();
+    env.delete_data_folder();
+    env.run().exits(0);
+    assert_eq!((states(&env), env.model_calls()), (vec!["issue-1 closed".to_owned()], calls));
+
+    forge.label_issue(Writer, issue, "hedgerow");
+    let env = env.set("limits.changed_lines", "100");
+    env.run().exits(0);
+    assert_eq!(states(&env), ["issue-1 closed", "issue-1-2 ready"]);
 }
 
 fn a_question_is_asked_on_the_issue_and_only_a_writer_answers_it<F: TestForge>() {

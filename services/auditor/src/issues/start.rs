@@ -43,7 +43,7 @@ async fn consider(
     let earlier = index.tasks.iter().filter(|task| issue_of(task) == Some(start.number));
     // The forge falls back to an older start when the latest is deleted or gets too old.
     let has_handled = |task: &Task| {
-        has_heard(task, &start.id) || task.issue().is_some_and(|issue| start.at < issue.started_at)
+        has_heard(task, &start.id) || task.issue().is_some_and(|issue| start.at <= issue.started_at)
     };
     if earlier.clone().any(has_handled) {
         return Ok(());

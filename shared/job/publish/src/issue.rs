@@ -4,7 +4,8 @@ use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{CommentSource, JobReport, Task};
 use hedgerow_forge::DesiredComment;
 use hedgerow_formats::{code_span, escape_line};
-use hedgerow_runtime::ClaimedJob;
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_views::next_steps::rejection;
 
 use crate::headings::quotation;
 
@@ -21,8 +22,10 @@ const HELP: &str = "These commands work on this issue, for people with write acc
 pub(crate) async fn publish(job: &ClaimedJob, context: &RepoContext, number: u64) -> Result<()> {
     job.set_activity("commenting on the issue");
     let (task, forge) = (job.task()?, &context.forge);
+    let objections = rejection::latest(&context.store, &task).await.map_err(JobExit::crash)?;
     let comments = task.unposted_issue_notes().filter_map(|(index, note)| {
-        let body = context.store.redactor().redact(&text(&task, note)?).into_owned();
+        let body = text(&task, note, objections.as_deref())?;
+        let body = context.store.redactor().redact(&body).into_owned();
         Some(DesiredComment { key: key(&task, index), body, on_lines: None })
     });
     let comments = Vec::from_iter(comments);
@@ -45,7 +48,8 @@ fn key(task: &Task, index: usize) -> String {
     format!("{}-{}-{}", task.name(), task.filed_at.as_millisecond(), index + 1)
 }
 
-fn text(task: &Task, note: &CommentSource) -> Option<String> {
+/// `objections` is the gates' report on the latest change, if they refused to push it.
+fn text(task: &Task, note: &CommentSource, objections: Option<&str>) -> Option<String> {
     Some(match note {
         CommentSource::Question { question } => {
             let heading =
@@ -54,9 +58,9 @@ fn text(task: &Task, note: &CommentSource) -> Option<String> {
         }
         CommentSource::Escalation { reason } => format!(
             "### This needs a person\n\n{}\n\nWork has stopped. Comment `/hedgerow retry` to try \
-             again, `/hedgerow revise TEXT` to say what to do differently, or `/hedgerow cancel`. \
+             again, or `/hedgerow cancel`. Text below `/hedgerow retry` is added to the task. \
              {} shows what was tried.",
-            quotation(reason),
+            quotation(&format!("{reason}\n\n{}", objections.unwrap_or_default())),
             code_span(&format!("hedgerow log {}", task.name()))
         ),
         CommentSource::Ending { reason } => {

@@ -1,7 +1,7 @@
 //! Explains why a task is in its state, and what a person can do next.
 
 mod pauses;
-mod rejection;
+pub mod rejection;
 mod run_summary;
 
 use std::time::Duration;

@@ -12,7 +12,7 @@ const MAX_REPORT_CHARS: usize = 8000;
 const BEFORE_PUSH: &str = "`gates` failed";
 
 /// Returns the whole report, because a task's reason contains only its first line.
-pub(super) async fn latest(store: &Store, task: &Task) -> Result<Option<String>> {
+pub async fn latest(store: &Store, task: &Task) -> Result<Option<String>> {
     if task.status() != Status::Escalated && !matches!(task.phase, Phase::Working | Phase::Revising)
     {
         return Ok(None);
