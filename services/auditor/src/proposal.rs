@@ -1,6 +1,6 @@
 //! The pull request in which a person approves an audit's tasks.
 
-use hedgerow_context::{RepoContext, Result};
+use hedgerow_context::{RepoContext, Result, Subject};
 use hedgerow_domain::{Audit, AuditCommand, AuditReport, Command, OpenProposal, Proposal, plural};
 use hedgerow_forge::{DesiredPullRequest, PullRequestState};
 use hedgerow_formats::{code_span, escape_line};
@@ -30,7 +30,7 @@ pub(crate) async fn open(job: &ClaimedJob, context: &RepoContext) -> Result<()> 
         },
         None => {
             context.require_creatable_branch(&proposal.branch)?;
-            let message = settings.commit_message.render(&title, "audit");
+            let message = context.commit_message(Subject::chore(&title, "audit"), "", "").await?;
             let commit = context.commit_on_tip(&edits, &message).await?;
             context.push(&proposal.branch, &commit, None).await??;
             commit
@@ -39,7 +39,7 @@ pub(crate) async fn open(job: &ClaimedJob, context: &RepoContext) -> Result<()> 
     let wanted = DesiredPullRequest {
         branch: proposal.branch,
         base: context.refs.default_branch.clone(),
-        title: settings.title.render(&title, "audit"),
+        title: context.pull_request_title(Subject::chore(&title, "audit")).await?,
         body: format!(
             "An audit found this work:\n\n{list}\nMerge this to start it: each task then gets a \
              pull request of its own. Delete a file here to turn that task down, or close this to \

@@ -6,27 +6,35 @@
 //! [`WorkerContext::open`] fetches a repository and returns a [`RepoContext`]. From that, a job
 //! takes a [`BuildSlot`] for a checkout, or a [`Checker`] to run the checks on a commit.
 
+mod access;
+mod authorship;
 mod branches;
 mod checking;
+mod conventions;
 mod credentials;
+mod edited_squash;
 mod error;
 mod findings;
 mod named_change;
 mod network;
 mod patches;
+mod peoples_commits;
 mod plan;
 mod push;
 mod repo_context;
 mod rewrites;
 mod slot;
+mod trust;
 mod worker_context;
 
+pub use authorship::Subject;
 pub use branches::task_trailer;
 pub use checking::{CheckIndex, CheckPurpose, Checker, PreparedTests, WatchedFiles};
 pub use error::{JobError, JobFuture, Result};
 pub use findings::findings_of;
 pub use network::record_hosts;
 pub use patches::AppliedPatch;
+pub use peoples_commits::PeoplesChange;
 pub use plan::DetectedPlan;
 pub use push::{PendingPush, PushRefusal};
 pub use repo_context::{RepoContext, SharedFolder};

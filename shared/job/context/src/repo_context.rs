@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hedgerow_domain::{CommitId, Limits, RepoId, Task, TaskSpec, WaitCause};
 use hedgerow_forge::{Forge, RepoAddress};
 use hedgerow_formats::{decode, shorten};
-use hedgerow_git::{CommitIdentity, GitError, Mirror, RemoteRefs, TreeEdit};
+use hedgerow_git::{GitError, Mirror, RemoteRefs, TreeEdit};
 use hedgerow_model::Model;
 use hedgerow_runtime::JobExit;
 use hedgerow_settings::{
@@ -63,19 +63,10 @@ impl RepoContext {
         Ok(())
     }
 
-    /// The author of hedgerow's commits.
-    pub fn identity(&self) -> CommitIdentity {
-        let (git, usual) = (self.settings.git.clone(), CommitIdentity::default());
-        CommitIdentity {
-            name: git.name.unwrap_or(usual.name),
-            email: git.email.unwrap_or(usual.email),
-            signing_key_file: git.signing_key_file,
-        }
-    }
-
     /// Makes a commit by hedgerow on top of the default branch, without pushing it.
     pub async fn commit_on_tip(&self, edits: &[TreeEdit], message: &str) -> Result<CommitId> {
-        Ok(self.mirror.commit_files(&self.refs.tip, edits, message, &self.identity()).await?)
+        let identity = self.identity().await?;
+        Ok(self.mirror.commit_files(&self.refs.tip, edits, message, &identity).await?)
     }
 
     /// The limits from the settings, as a task records them.

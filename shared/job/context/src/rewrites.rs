@@ -9,7 +9,7 @@ use hedgerow_formats::BACKLOG_DIR;
 use hedgerow_git::{PushError, ReplayedBranch};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 
-use crate::{JobFuture, RepoContext, Result};
+use crate::{JobFuture, RepoContext, Result, Subject};
 
 /// How long a task waits for its file to come back after a force-push removed it.
 const LOST_FILE_WAIT: Duration = Duration::from_hours(24);
@@ -115,8 +115,10 @@ impl RepoContext {
         head: &CommitId,
         trailer: &str,
     ) -> Result<ReplayedBranch> {
-        let message = format!("Move the branch to the rewritten history\n\n{trailer}");
-        Ok(self.mirror.replay((base, head), &self.refs.tip, &message, &self.identity()).await?)
+        let subject = Subject::chore("Move the branch to the rewritten history", "replay");
+        let message = self.commit_message(subject, "", trailer).await?;
+        let identity = self.identity().await?;
+        Ok(self.mirror.replay((base, head), &self.refs.tip, &message, &identity).await?)
     }
 
     /// Force-pushes `new` if the branch is still at `seen`, so that no other push is lost. It skips
