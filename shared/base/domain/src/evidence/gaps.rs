@@ -208,7 +208,16 @@ pub(super) fn what_is_shown(facts: &EvidenceFacts) -> String {
             format!("{tests} passed with {}", names_of(&Vec::from_iter(names), 3))
         }
         ChangePurpose::Behaviour | ChangePurpose::Findings { .. } => {
-            format!("The change fixes {}, and breaks no test", names_of(&facts.tests.fixed, 3))
+            let fixed = &facts.tests.fixed;
+            let test_of = |id: &String| id.split('[').next().unwrap_or(id).to_owned();
+            let mut tests = Vec::from_iter(fixed.iter().map(test_of));
+            tests.dedup();
+            // The ids of a table's cases are long, and differ only in their values.
+            let names = match fixed.len() > 2 && tests.len() < fixed.len() {
+                true => format!("{} cases of {}", fixed.len(), names_of(&tests, 2)),
+                false => names_of(fixed, 2),
+            };
+            format!("The change fixes {names}, and breaks no test")
         }
     }
 }

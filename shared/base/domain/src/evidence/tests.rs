@@ -41,6 +41,11 @@ fn each_fact_gives_its_grade_and_heads_the_evidence() {
     type Edit = fn(&mut EvidenceFacts);
     let rows: &[(Edit, Grade, &str)] = &[
         (|_| {}, Proven, "fixes `test_ten`"),
+        (
+            |it| it.tests.fixed = vec!["t[1]".into(), "t[2]".into(), "t[3]".into()],
+            Proven,
+            "3 cases of `t`,",
+        ),
         (|it| it.files_without_coverage = names("A.java"), Proven, "fixes"),
         (|it| it.tests.already_failing = names("test_red"), Proven, "fixes"),
         (
