@@ -105,7 +105,7 @@ fn comments_on_lines_are_heard_together_with_their_code_and_each_gets_one_reply<
     }
     assert_mentions(requests[2].last_text(), "a reply to thread 1 (add.sh).");
     assert_eq!(requests.len(), 3);
-    for words in ["Call it sum?", "Thread 1: Other scripts call it add."] {
+    for words in ["Call it sum?", "Thread 1: Other scripts call it add.", "1, which passed"] {
         assert_mentions(env.requests_to("reviewer")[1].text(), words);
     }
     for (line, reply) in [(1, "Other scripts call it add."), (2, "Used.")] {

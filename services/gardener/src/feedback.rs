@@ -22,11 +22,14 @@ const STAND_BY: &str = "A person can waive the gates that refused this. If the t
 pub(crate) struct HistoryTold {
     notes: usize,
     clarifications: usize,
+    /// A conversation that goes on already has its own questions and answers.
+    #[serde(default)]
+    has_begun: bool,
 }
 
 impl HistoryTold {
     pub(crate) fn all_of(task: &Task) -> Self {
-        Self { notes: task.notes.len(), clarifications: task.clarifications.len() }
+        Self { notes: task.notes.len(), clarifications: task.clarifications.len(), has_begun: true }
     }
 }
 
@@ -43,22 +46,29 @@ pub(crate) async fn since(
         let shown: String = rounds.chars().skip(skipped).collect();
         let is_by_person = matches!(task.feedback(), Some(CommentSource::Rework { rework })
             if matches!(rework.source, ChangeRequestSource::Person { .. }));
+        let opening = match is_by_person {
+            true => DO_OR_ANSWER.to_owned(),
+            false => format!("This is {}. {PUT_RIGHT}", task.revision()),
+        };
         parts.push(format!(
-            "This is {}. {}, and undo nothing that an earlier round asked for. The whole text is \
-             also in {FEEDBACK_FILE}, which is never committed.\n<feedback>\n{shown}</feedback>",
-            task.revision(),
-            if is_by_person { DO_OR_ANSWER } else { PUT_RIGHT },
+            "{opening}, and undo nothing that an earlier round asked for. The whole text is \
+             also in {FEEDBACK_FILE}, which is never committed.\n<feedback>\n{shown}</feedback>"
         ));
         let threads = open_threads(task);
         parts.extend((!threads.is_empty()).then(|| {
             format!(
-                "Reply in a sentence or two to {}. Say what you did there, or why you did not.",
+                "Reply in a sentence or two to {}, in `replies` if you have `finish`. Say what you \
+                 did there, or why you did not.",
                 thread_list(&threads)
             )
         }));
         parts.extend(task.allowable().map(|_| STAND_BY.to_owned()));
     }
-    parts.extend(clarifications(task, told.clarifications));
+    let mut unseen = Vec::from_iter(task.clarifications.iter().skip(told.clarifications).cloned());
+    if told.has_begun {
+        unseen.iter_mut().for_each(|it| it.question = None);
+    }
+    parts.extend(clarifications(&unseen));
     Ok(parts)
 }
 
@@ -87,8 +97,7 @@ pub(crate) async fn rounds(
                 ChangeRequestSource::FailingMerge => ("Failing merge".to_owned(), &rework.text),
                 ChangeRequestSource::Conflict => ("Conflict".to_owned(), &rework.text),
             },
-            // A conversation that goes on already has its own answer.
-            CommentSource::Replies { commit: None, text: Some(text), .. } if told.notes == 0 => {
+            CommentSource::Replies { commit: None, text: Some(text), .. } if !told.has_begun => {
                 all += &format!("## Your answer\n\n{text}\n\n");
                 continue;
             }

@@ -39,8 +39,11 @@ pub(crate) async fn first_message(
 ) -> Result<(String, Option<String>)> {
     let task = subject.task;
     let mut parts = vec![task_block(context, task).await?];
-    parts.extend(clarifications(task, 0));
+    parts.extend(clarifications(&task.clarifications));
     parts.extend(scope(task));
+    let last_pass = task.notes.iter().rfind(|note| {
+        matches!(note, CommentSource::Review { review, .. } if review.passed && review.model.is_some())
+    });
     for note in &task.notes {
         let (source, text) = match note {
             CommentSource::Review { review, round, .. } if !review.passed => {
@@ -49,6 +52,9 @@ pub(crate) async fn first_message(
             // An earlier step's approval may contain notes that the maintainer should still see.
             CommentSource::Review { review, step, .. } if *step < task.step => {
                 (format!("the approval of step {step}"), &review.text)
+            }
+            CommentSource::Review { review, round, .. } if Some(note) == last_pass => {
+                (format!("review {round}, which passed"), &review.text)
             }
             CommentSource::Rework { rework } => match &rework.source {
                 ChangeRequestSource::Person { name } => {

@@ -18,8 +18,8 @@ pub async fn task_block(context: &RepoContext, task: &Task) -> Result<String> {
     })
 }
 
-/// What maintainers have answered or added, without the first `skipped`.
-pub fn clarifications(task: &Task, skipped: usize) -> Option<String> {
+/// What maintainers have answered or added.
+pub fn clarifications(said: &[Clarification]) -> Option<String> {
     let exchange = |Clarification { question, guidance }: &Clarification| {
         let question = question.as_ref().map(|text| format!("\n<asked>\n{text}\n</asked>"));
         let (by, text) = (guidance.by.replace('"', "'"), guidance.text.trim());
@@ -28,7 +28,7 @@ pub fn clarifications(task: &Task, skipped: usize) -> Option<String> {
             question.unwrap_or_default()
         )
     };
-    let all: String = task.clarifications.iter().skip(skipped).map(exchange).collect();
+    let all: String = said.iter().map(exchange).collect();
     (!all.is_empty()).then(|| {
         format!("Maintainers have added this to the task. Where the two differ, this holds.{all}")
     })
@@ -37,7 +37,7 @@ pub fn clarifications(task: &Task, skipped: usize) -> Option<String> {
 /// What an action may serve: the task, and what maintainers have asked for since.
 pub(crate) async fn all_asked(context: &RepoContext, task: &Task) -> Result<String> {
     let mut parts = vec![context.task_text(task).await?];
-    parts.extend(clarifications(task, 0));
+    parts.extend(clarifications(&task.clarifications));
     for request in task.open_requests() {
         parts.push(shorten(&context.store.text(&request.text).await?, MAX_REQUEST_CHARS));
     }
