@@ -71,8 +71,8 @@ fn notes(plan: &AuditPlan) -> Vec<String> {
         let named = skipped.iter().take(MAX_SKIPPED_FILES_SHOWN);
         notes.extend(named.map(|(path, why)| format!("- {path}: {why}")));
     }
-    notes.extend(muted.iter().map(|MutedRule { detector, rule, turned_down, .. }| {
-        format!("{detector}'s {rule} is muted: it was turned down {turned_down} times in a row.")
+    notes.extend(muted.iter().map(|muted @ MutedRule { detector, rule, .. }| {
+        format!("{detector}'s {rule} is muted: {}.", muted.reason())
     }));
     notes
 }

@@ -48,7 +48,7 @@ fn show(StatsReport { stats, quiet_rules }: &StatsReport) -> Result<()> {
         let state = state.as_ref().map(|state| format!(", now {state}")).unwrap_or_default();
         row("", format!("{spent:>24}  {calls:>10}  {name}{state}"))?;
     }
-    for MutedRule { repo, detector, rule, turned_down } in quiet_rules {
+    for MutedRule { repo, detector, rule, turned_down, .. } in quiet_rules {
         row(
             "Muted",
             format!("{detector}'s {rule} in {repo}, turned down {}", plural(*turned_down, "time")),
