@@ -30,7 +30,8 @@ impl JobHandler for Cleanup {
         context.wait_for_lost_file(job).await?;
         let task = job.task()?;
         forge_leftovers::remove(&task, &context).await?;
-        let commit = if task.has_file() { archive(&task, &mut context).await? } else { None };
+        let has_path = !task.identity.path.is_empty();
+        let commit = if has_path { archive(&task, &mut context).await? } else { None };
         job.finish(JobReport::Archived { commit }).await
     }
 }
