@@ -62,9 +62,9 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Optio
         // The built-in agent may have saved it, with a prompt that names the `finish` tool.
         Some(saved) if !is_built_in => {
             let system = prompt::system(context, &working.checker, is_built_in).await?;
-            SessionStart::Saved(saved.session.for_external_agent(system))
+            SessionStart::Saved(saved.session.for_external_agent(system).into())
         }
-        Some(saved) => SessionStart::Saved(saved.session),
+        Some(saved) => SessionStart::Saved(saved.session.into()),
         None => SessionStart::New {
             system: prompt::system(context, &working.checker, is_built_in).await?,
             message: prompt::first_message(context, &task, &working.start).await?,

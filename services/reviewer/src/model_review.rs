@@ -31,7 +31,7 @@ pub(crate) async fn judge(
     let slot = context.read_only_slot(subject.head).await?;
     let (message, unseen) = prompt::first_message(context, subject).await?;
     let start = match checkpoint(context, subject).await? {
-        Some(saved) => SessionStart::Saved(saved),
+        Some(saved) => SessionStart::Saved(Box::new(saved)),
         None => SessionStart::New {
             system: prompt::system(context, engine.is_built_in()).await?,
             message,

@@ -49,7 +49,7 @@ async fn consider(
         return Ok(());
     }
     // This same poll may have ended the latest task, or told it of this start.
-    let latest = match earlier.last() {
+    let latest = match earlier.clone().next_back() {
         Some(task) => Some(context.store.task(&task.id).await?),
         None => None,
     };

@@ -66,7 +66,7 @@ pub struct SavedSession {
 /// How a session starts: from a new prompt, or from a checkpoint.
 pub enum SessionStart {
     New { system: String, message: String },
-    Saved(SavedSession),
+    Saved(Box<SavedSession>),
 }
 
 /// Resolves the role's engine. `None` if no model is configured for it.
@@ -141,7 +141,7 @@ impl ResolvedEngine {
         let mask = |text: &str| redactor.mask(text).into_owned();
         let is_resumed = matches!(start, SessionStart::Saved(_));
         let SavedSession { system, transcript, agent: snapshot } = match start {
-            SessionStart::Saved(saved) => saved,
+            SessionStart::Saved(saved) => *saved,
             SessionStart::New { system, message } => {
                 let mut transcript = Transcript::default();
                 transcript.push_user(mask(&message));

@@ -4,7 +4,7 @@
 use super::allowance::{self, STANDS_BY};
 use super::decide::DecideResult;
 use super::observations::send_back;
-use super::turn_endings::{self, NOTHING_TO_REVIEW};
+use super::turn_endings::{self, CI_STILL_FAILS, NOTHING_TO_REVIEW};
 use super::{
     Change, CommentSource, EndReason, JobReport, Question, Review, Task, TaskEvent as Event,
 };
@@ -18,8 +18,15 @@ const OUT_OF_TURNS: &str = "The model did not finish within";
 
 /// Prefixes of the escalation reasons that concern one task only, and so never count towards
 /// stopping the repository.
-pub(crate) const TASK_SPECIFIC_REASONS: [&str; 6] =
-    [NOTHING_TO_REVIEW, REPEATS_REJECTED, STANDS_BY, OUT_OF_TOKENS, OUT_OF_DOLLARS, OUT_OF_TURNS];
+pub(crate) const TASK_SPECIFIC_REASONS: [&str; 7] = [
+    CI_STILL_FAILS,
+    NOTHING_TO_REVIEW,
+    REPEATS_REJECTED,
+    STANDS_BY,
+    OUT_OF_TOKENS,
+    OUT_OF_DOLLARS,
+    OUT_OF_TURNS,
+];
 
 pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResult {
     let (limits, progress) = (&task.limits, &task.progress);

@@ -7,6 +7,7 @@ use super::{
 use crate::BlobId;
 
 pub(super) const NOTHING_TO_REVIEW: &str = "The gardener finished with nothing to review";
+pub(super) const CI_STILL_FAILS: &str = "CI fails, and the gardener sees nothing to change";
 
 impl Question {
     /// The reason that the task shows while it waits.
@@ -50,8 +51,9 @@ pub(super) fn unchanged(
     }
     let mut reason = question.reason();
     if task.rework_source() == Some(&ChangeRequestSource::Ci) && task.has_passed() {
+        let said = allowance::sentence(&summary);
         reason =
-            format!("{} The task is ready again once CI passes.", allowance::sentence(&reason));
+            format!("{CI_STILL_FAILS}. It said: {said} The task is ready again once CI passes.");
     }
     saving(task, checkpoint, Event::Escalated { reason })
 }
