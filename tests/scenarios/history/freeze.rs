@@ -193,7 +193,7 @@ fn issue_and_question() -> TestEnv {
     let env = TestEnv::embedded().with_models(gardener, passes);
     env.repo.git(&["rm", TASK]);
     env.repo.commit(&[]);
-    let (env, forge) = on_forge::<GitHub>(env.with_var("HEDGEROW_NOTIFY_URL", &webhook.url()));
+    let (env, forge) = on_forge::<GitHub>(env.with_var("HEDGEROW_NOTIFY_URL", webhook.url()));
     let issue = forge.open_issue(Person::Outsider, "add subtracts", "2 + 3 gives -1.", &[]);
     forge.label_issue(Person::Writer, issue, "hedgerow");
     let env = run_to(env, "issue-1", "escalated");
