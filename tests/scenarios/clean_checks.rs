@@ -265,6 +265,6 @@ fn a_file_that_an_install_writes_can_stop_being_tracked() {
         r#"{"scripts": {"postinstall": "echo 1 > made.txt", "test": "test -e made.txt"}}"#;
     let env = project(&[("package.json", manifest), ("made.txt", "1\n")])
         .with_edits(and_runs(writes(".gitignore", "made.txt\n"), "rm made.txt"));
-    assert_mentions(env.run_to_ready(), "- `npm ");
+    assert_mentions(env.run_to_ready(), "`npm test` passed");
     assert_eq!(env.pushed(), [".gitignore", "made.txt"]);
 }

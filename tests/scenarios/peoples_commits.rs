@@ -46,6 +46,26 @@ fn a_rebase_hides_nothing_of_hedgerows_from_the_gates() {
 }
 
 #[test]
+fn neither_an_edit_beside_it_nor_a_squash_makes_hedgerows_line_a_persons() {
+    let edits = and_writes(writes("add.sh", FIXED), "tool.py", SUPPRESSES);
+    let env = TestEnv::embedded().set("limits.retries", "0").with_edits(edits);
+    env.run().exits(3);
+    let is_still_refused = |reviews| {
+        env.run().exits(3);
+        assert_eq!(env.count_events("fix-add", "reviewed"), reviews);
+        assert_mentions(&env.task("fix-add")["reason"], "Lints were suppressed.");
+    };
+    env.repo.commit_on(BRANCH, &[("tool.py", &format!("{SUPPRESSES}import re\n"))]);
+    is_still_refused(2);
+
+    env.repo.git(&["checkout", BRANCH]);
+    env.repo.git(&["reset", "--soft", Repo::TRUNK]);
+    env.repo.commit(&[("notes.md", "Mine.\n")]);
+    env.repo.git(&["checkout", Repo::TRUNK]);
+    is_still_refused(3);
+}
+
+#[test]
 fn an_updated_branch_keeps_its_verdict_unless_its_checks_now_fail() {
     let env = TestEnv::succeeding().set("limits.debug_attempts", "0");
     let update = |how: &str, files: &[(&str, &str)]| {

@@ -104,7 +104,7 @@ impl GateReport {
         let what =
             format!("{} passed on the base, and no longer runs", code_span(&one_line(id, 300)));
         let violation = Violation::new(gate, "", 0, what);
-        if self.by_people.may_stop_tests() {
+        if self.by_people.skip(id) {
             return self.by_people.0.push(violation);
         }
         let place = self.found.binary_search(&violation).unwrap_or_else(|place| place);

@@ -44,7 +44,7 @@ impl RepoContext {
                 // A rebase or a lost log leaves only the trailer. A protected path in such a commit
                 // is a person's amendment, and in a merge it comes from the parents.
                 if is_recorded(commit) || commit.message.lines().any(|line| line == trailer) {
-                    let paths = mirror.paths_changed_by(&commit.id).await?.into_iter();
+                    let paths = self.edited_in(commit).await?.into_iter();
                     let is_sure = is_recorded(commit) && commit.parents.len() == 1;
                     own_paths.extend(paths.filter(|it| is_sure || !self.settings.is_protected(it)));
                 } else if let [parent] = &commit.parents[..] {
@@ -65,6 +65,35 @@ impl RepoContext {
             let lines = mirror.changed_lines(&from, &tree).await?;
             Ok(Some(PeoplesChange { content, lines, own_paths }))
         })
+    }
+
+    /// For a merge, what differs from git's own result, even if it is one parent's version.
+    async fn edited_in(&self, commit: &BranchCommit) -> Result<Vec<PathBuf>> {
+        let mirror = &self.mirror;
+        let [ours, theirs] = &commit.parents[..] else {
+            return Ok(mirror.paths_changed_by(&commit.id).await?);
+        };
+        let (automatic, made) =
+            (mirror.merge(ours, theirs).await?, mirror.tree_of(&commit.id).await?);
+        Ok([mirror.changed_paths(&automatic.tree, &made).await?, automatic.conflicted].concat())
+    }
+
+    /// The two sides of each commit that hedgerow pushed, apart from merges. They come from the log,
+    /// so they stay hedgerow's after a person squashes or edits them.
+    pub async fn own_steps(&self, task: &Task) -> Result<Vec<(CommitId, CommitId)>> {
+        let (mirror, mut steps) = (&self.mirror, Vec::new());
+        for head in task.changes.iter().map(|change| &change.head) {
+            // A rewrite of the default branch can leave nothing to rebuild it from.
+            if !mirror.has_commit(&head.commit).await? && !mirror.has_commit(&head.base).await? {
+                continue;
+            }
+            let content = self.content_of(head).await?;
+            let commits = mirror.commits_between(&self.refs.tip, &content, &[]).await?;
+            if let Some([parent]) = commits.last().map(|commit| &commit.parents[..]) {
+                steps.push((parent.clone(), content));
+            }
+        }
+        Ok(steps)
     }
 
     /// The files that people have changed on the task's branch, with their counts of lines.

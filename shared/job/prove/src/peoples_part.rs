@@ -14,6 +14,8 @@ use crate::changed_files::contents;
 #[derive(Default)]
 pub(crate) struct PeoplesPart {
     files: Vec<ChangedFile>,
+    /// The files of each of hedgerow's commits.
+    own_steps: Vec<Vec<ChangedFile>>,
     /// How many of the change's counted lines are theirs.
     pub lines: usize,
     /// The files that hedgerow changed. `None` if it changed all of them.
@@ -31,7 +33,13 @@ impl PeoplesPart {
             return Ok(Self::default());
         };
         let diffs = context.mirror.diff(base, &theirs.content).await?.files;
+        let mut own_steps = Vec::new();
+        for (before, after) in context.own_steps(task).await? {
+            let diffs = context.mirror.diff(&before, &after).await?.files;
+            own_steps.push(contents(context, (&before, &after), &diffs).await?);
+        }
         Ok(Self {
+            own_steps,
             files: contents(context, (base, &theirs.content), &diffs).await?,
             lines: context.counted_lines(&theirs.lines),
             own_paths: Some(theirs.own_paths),
@@ -50,7 +58,8 @@ impl PeoplesPart {
         policy: &GatePolicy<'_>,
     ) -> GateReport {
         let mut report = judge(files, policy);
-        report.leave_to_people(&judge(&self.files, policy));
+        let own = Vec::from_iter(self.own_steps.iter().map(|files| judge(files, policy)));
+        report.leave_to_people(judge(&self.files, policy), &own);
         report
     }
 }
