@@ -6,7 +6,7 @@ use hedgerow_testkit::github::GitHub;
 
 use crate::audits::{TIDY_TASK, untidy};
 use crate::harness::*;
-use crate::hosted::on_forge;
+use crate::hosted::{on_forge, push};
 
 #[test]
 fn emptying_the_backlog_does_not_make_an_open_proposal_conflict() {
@@ -73,4 +73,22 @@ fn only_a_ruleset_that_forbids_the_push_needs_a_second_pull_request() {
         assert_eq!(env.task("fix-add")["state"], "done");
         assert_eq!((forge.pulls().len() as u64, branches(&env, &forge).len()), (pulls, 1));
     }
+}
+
+#[test]
+fn a_commit_pushed_to_cleanups_branch_after_the_merge_is_kept() {
+    let (env, forge) = on_forge::<GitHub>(TestEnv::succeeding());
+    forge.add_rules(&["pull_request"]);
+    for number in 1..=2 {
+        env.run().exits(0);
+        forge.merge(number, Merge::Squash, false);
+    }
+    let branch = "cleanup/fix-add";
+    env.repo.git(&["fetch", &forge.git_url(), &format!("{branch}:{branch}")]);
+    env.repo.commit_on(branch, &[("notes.md", "Later.\n")]);
+    push(&env, &forge, branch);
+    let before = branches(&env, &forge);
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "done");
+    assert_eq!((before.len(), branches(&env, &forge)), (2, before));
 }

@@ -1,6 +1,6 @@
 //! What people say and do on a pull request, on the stand-in for GitHub and on real Gitea.
 
-use hedgerow_testkit::forge::{Merge, Person, TestForge};
+use hedgerow_testkit::forge::{Merge, Person, TestForge, TestPeople};
 
 use crate::audits::{TIDY_TASK, UNTIDY, untidy};
 use crate::harness::*;
@@ -65,6 +65,7 @@ fn a_question_a_mention_and_an_unknown_command_get_replies_and_it_stays_ready<F:
         ("/hedgerow revise Why not that?", "Answer number 1."),
         (&mention, "Answer number 2."),
         ("/hedgerow rebase", "/hedgerow revise"),
+        ("/hedgerow retry Use expr.", "only an escalated task needs a retry"),
     ] {
         let before = own_comments(&forge).len();
         forge.comment(Person::Outsider, 1, comment);
@@ -75,7 +76,7 @@ fn a_question_a_mention_and_an_unknown_command_get_replies_and_it_stays_ready<F:
         assert_ready(&forge);
     }
     env.run().exits(0);
-    assert_eq!(own_comments(&forge).len(), 4);
+    assert_eq!(own_comments(&forge).len(), 5);
     let requests = env.requests_to("gardener");
     for words in ["I wonder about expr.", "Why not that?", "It may be only a question"] {
         assert_mentions(requests[1].text(), words);
@@ -189,4 +190,37 @@ fn a_remark_on_closing_is_remembered_and_mutes_the_rule<F: TestForge>() {
     let audit = audit.exits(0);
     assert_mentions(&audit.stderr, "F401 is muted: a maintainer asked");
     assert_mentions(&audit.stdout, "0 tasks would be proposed");
+}
+
+#[test]
+fn a_review_with_a_command_keeps_its_threads_and_loses_what_a_quotation_hides() {
+    let replies = json!([{ "thread": 1, "text": "It is short." }]);
+    let (env, forge) = ready::<hedgerow_testkit::github::GitHub>(move |_, _| {
+        Answer::call("finish", json!({ "summary": "Nothing to change.", "replies": replies }))
+    });
+    let quote = "> Odd<!-- SECRET -->.\n\n";
+    for (call, command) in (1..).zip(["retry", "allow", "rebase"]) {
+        let body = format!("/hedgerow {command}\n\n{quote}A note.");
+        let on_line = format!("{quote}Why {command}?");
+        forge.comment_on_lines(Person::Writer, 1, &body, &[("add.sh", 1, &on_line)]);
+        env.run().exits(0);
+        env.run().exits(0);
+        let requests = env.requests_to("gardener");
+        assert_eq!(requests.len(), call + 1, "{command}");
+        assert_mentions(requests[call].text(), &format!("Why {command}?"));
+        assert!(!requests[call].text().contains("SECRET"), "{command}");
+    }
+    assert_mentions(env.requests_to("gardener")[1].text(), "A note.");
+}
+
+#[test]
+fn the_reviewer_is_told_of_a_protected_file_that_its_diff_leaves_out() {
+    let env = TestEnv::succeeding();
+    env.run().exits(0);
+    env.repo.commit_on(BRANCH, &[(".github/workflows/ci.yml", "on: push\n")]);
+    env.run().exits(0);
+    let requests = env.requests_to("reviewer");
+    assert!(!requests[0].text().contains("left out of the diff"));
+    let line = "left out of the diff as protected paths: `.github/workflows/ci.yml`.";
+    assert_mentions(requests[1].text(), line);
 }

@@ -34,6 +34,7 @@ mod task_index;
 mod task_text;
 #[cfg(test)]
 mod tests;
+mod writers_text;
 
 use std::sync::Arc;
 

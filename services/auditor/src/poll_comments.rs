@@ -9,6 +9,7 @@ use hedgerow_runtime::ClaimedJob;
 
 use crate::poll_pull_requests::send_observation;
 use crate::request_text::{change_request, guidance, is_request};
+use crate::writers_text::visible_words;
 
 pub(crate) async fn hear(
     job: &ClaimedJob,
@@ -16,7 +17,8 @@ pub(crate) async fn hear(
     task: &Task,
     number: u64,
 ) -> Result<()> {
-    let mut unheard = context.forge.requests(number).await?;
+    let requests = context.forge.requests(number).await?;
+    let mut unheard = Vec::from_iter(requests.into_iter().flat_map(with_threads_apart));
     unheard.retain(|request| !task.heard.contains(&request.id));
     let (mut words, mut last) = (Vec::new(), Vec::new());
     for request in unheard {
@@ -36,13 +38,35 @@ pub(crate) async fn hear(
     Ok(())
 }
 
+/// A review with a command and comments on lines is two requests, each heard in its own time.
+fn with_threads_apart(mut review: MaintainerRequest) -> Vec<MaintainerRequest> {
+    let text = match review.action {
+        _ if review.threads.is_empty() => return vec![review],
+        // The threads' request ends the escalation first, so the retry's note has to go with it.
+        Some(SlashCommand::Retry) => retry_note(&std::mem::take(&mut review.text)),
+        Some(SlashCommand::Allow | SlashCommand::Unknown(_)) => String::new(),
+        _ => return vec![review],
+    };
+    let on_lines = MaintainerRequest {
+        id: format!("{}-threads", review.id),
+        action: Some(SlashCommand::Revise(text.clone())),
+        text,
+        threads: std::mem::take(&mut review.threads),
+        ..review.clone()
+    };
+    vec![review, on_lines]
+}
+
+fn retry_note(comment: &str) -> String {
+    SlashCommand::with_rest(comment).map(|(_, rest)| visible_words(&rest)).unwrap_or_default()
+}
+
 /// `None` for a plain comment or a request for changes.
 fn command(context: &RepoContext, task: &Task, request: &MaintainerRequest) -> Option<UserCommand> {
     Some(match request.action.as_ref()? {
         SlashCommand::Revise(_) | SlashCommand::Fix(_) => return None,
         SlashCommand::Retry => {
-            let text = SlashCommand::with_rest(&request.text).map(|(_, rest)| rest);
-            let note = text.filter(|text| !text.is_empty());
+            let note = Some(retry_note(&request.text)).filter(|text| !text.is_empty());
             let note = note.map(|text| Guidance { by: request.author.clone(), text });
             UserCommand::Retry { limits: context.limits(), note }
         }

@@ -91,9 +91,27 @@ pub(crate) async fn first_message(
     let (shown, unseen) =
         fit_diff(subject.diff, MAX_DIFF_BYTES, |file| !context.settings.is_protected(&file.path));
     parts.push(format!("The whole change, at commit {}:\n{}", subject.head, fenced(&shown)));
+    parts.extend(protected_files(context, subject.diff));
     parts.extend(unseen.iter().map(|note| format!("{note} Read what you need with the tools.")));
     parts.extend(later_round(context, subject).await?);
     Ok((parts.join("\n\n"), unseen))
+}
+
+fn protected_files(context: &RepoContext, diff: &Diff) -> Option<String> {
+    let protected = diff.files.iter().filter(|file| context.settings.is_protected(&file.path));
+    let names = Vec::from_iter(protected.map(|file| code_span(&file.path.to_string_lossy())));
+    (!names.is_empty()).then(|| {
+        format!("Changed, but left out of the diff as protected paths: {}.", listed(names))
+    })
+}
+
+fn listed(mut names: Vec<String>) -> String {
+    let count = names.len();
+    if count > MAX_FILES_NAMED {
+        names.truncate(MAX_FILES_NAMED);
+        names.push(format!("and {} more", count - MAX_FILES_NAMED));
+    }
+    names.join(", ")
 }
 
 fn unposted_replies(task: &Task, change: &Change) -> Option<String> {
@@ -222,15 +240,11 @@ fn fit_diff(
         }
     }
     let count = unseen.len();
-    if count > MAX_FILES_NAMED {
-        unseen.truncate(MAX_FILES_NAMED);
-        unseen.push(format!("and {} more", count - MAX_FILES_NAMED));
-    }
     let note = (count > 0).then(|| {
         let files = plural(count, "file");
         format!(
             "The diff is too large to show whole, so the reviewer was not shown {files}: {}.",
-            unseen.join(", ")
+            listed(unseen)
         )
     });
     (shown, note)

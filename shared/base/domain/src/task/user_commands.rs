@@ -13,9 +13,10 @@ pub(super) fn decide(task: &Task, by: &str, command: UserCommand) -> Option<Vec<
     let refuse = |why: Refusal| {
         once_idle(vec![Event::CommandRefused { by: by.to_owned(), reason: why.to_string() }])
     };
-    let retry_with = |limits, note| match retry(task, limits, 0, note) {
+    let retry_with = |limits, note: Option<Guidance>| match retry(task, limits, 0, note.clone()) {
         Ok(events) => Some(events),
-        Err(why) if task.escalation.is_some() => refuse(why),
+        // A person must learn that their note was not used.
+        Err(why) if task.escalation.is_some() || note.is_some() => refuse(why),
         Err(_) => Some(vec![]),
     };
     match command {

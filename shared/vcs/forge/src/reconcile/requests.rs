@@ -7,7 +7,7 @@ use super::Reconciler;
 use super::authors::Authors;
 use crate::providers::models::{ApiComment, ApiReview, ApiUser};
 use crate::providers::people::LineComment;
-use crate::{AuthorRole, MaintainerRequest, Result, ReviewThread};
+use crate::{AuthorRole, MaintainerRequest, Post, Result, ReviewThread};
 
 /// Everything that was said on one pull request.
 struct Conversation {
@@ -158,7 +158,47 @@ impl Conversation {
             line: last.line,
             start_line: last.start_line,
             code: last.code.clone(),
-            posts,
+            posts: as_endorsed(&posts),
         })
+    }
+}
+
+/// Leaves out a stranger's post that was edited after a writer answered it, since the writer agreed
+/// to other words.
+fn as_endorsed(posts: &[Post]) -> Vec<Post> {
+    let is_kept = |(index, post): &(usize, &Post)| {
+        let answer = posts[*index..].iter().find(|it| it.role == AuthorRole::Writer);
+        post.role != AuthorRole::Stranger
+            || answer.is_some_and(|answer| post.edited_at <= Some(answer.created_at))
+    };
+    posts.iter().enumerate().filter(is_kept).map(|(_, post)| post.clone()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::AuthorRole::{Stranger, Writer};
+    use super::{Post, Timestamp, as_endorsed};
+
+    #[test]
+    fn a_strangers_post_is_dropped_if_it_was_edited_after_a_writer_answered_it() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let posts = [
+            (Stranger, 1, None),
+            (Stranger, 2, Some(4)),
+            (Stranger, 3, Some(6)),
+            (Writer, 5, Some(9)),
+            (Writer, 7, None),
+        ];
+        let posts = posts.map(|(role, created, edited)| Post {
+            id: format!("line-{created}"),
+            author: String::new(),
+            role,
+            body: String::new(),
+            key: None,
+            created_at: at(created),
+            edited_at: edited.map(at),
+        });
+        let kept = Vec::from_iter(as_endorsed(&posts).into_iter().map(|post| post.id));
+        assert_eq!(kept, ["line-1", "line-2", "line-5", "line-7"]);
     }
 }
