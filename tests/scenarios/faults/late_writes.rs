@@ -31,8 +31,11 @@ fn assert_late_write_is_undone(text: &str) {
     std::fs::rename(env.path("home"), env.path("frozen-home")).unwrap();
     env = env.with_var("GITHUB_API_URL", &api).start();
     env.wait_for("fix-add", "ready");
+    env.repo.git(&["fetch", &forge.git_url(), BRANCH]);
     forge.merge(1, Merge::Squash, false);
     env.wait_for("fix-add", "done");
+    // Cleanup deleted the branch, without which no second pull request could open.
+    env.repo.git(&["push", &forge.git_url(), &format!("FETCH_HEAD:refs/heads/{BRANCH}")]);
 
     let undisturbed = forge.pulls();
     let open_or_merged = || -> Vec<Pull> {
