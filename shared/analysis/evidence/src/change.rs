@@ -186,7 +186,7 @@ impl ChangeAnalysis {
         self.files.iter().filter_map(|file| file.test_edit(deadline)).collect()
     }
 
-    /// The plain names of the functions, methods and classes that the changed code no longer has.
+    /// The plain names of the functions, classes and constants that the changed code no longer has.
     pub fn removed_functions(&self) -> BTreeSet<String> {
         let code = self.files.iter().filter(|file| file.role == FileRole::Code);
         let sources = code.filter_map(|file| file.sources.as_ref());
@@ -215,7 +215,9 @@ fn defined_names(source: &SourceText) -> Vec<String> {
     let units = outline(source).into_iter().filter(|unit| {
         let is_scope = matches!(unit.node.kind(), "impl_item" | "mod_item");
         let is_type = unit.node.kind() == "type_spec" || unit.kind == UnitKind::Group && !is_scope;
-        !unit.is_test && (unit.kind == UnitKind::Function || is_type)
+        // A variable's name is too common to show that a test is about it.
+        let is_constant = unit.kind == UnitKind::Named && !unit.name.contains(char::is_lowercase);
+        !unit.is_test && (unit.kind == UnitKind::Function || is_type || is_constant)
     });
     units.filter_map(|unit| words(&unit.name).last().map(str::to_owned)).collect()
 }
