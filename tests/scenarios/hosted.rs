@@ -275,7 +275,7 @@ fn only_a_writers_own_draft_is_adopted<F: TestForge>() {
     assert!(ignored.iter().all(|number| forge.pull(*number).comments.is_empty()));
     forge.merge(ours, Merge::Commit, false);
     assert_eq!(env.json(&["run", &env.address])[0]["state"], "done");
-    assert_mentions(&env.repo.git(&["ls-remote", "--heads", &forge.git_url()]), "gardener/by-hand");
+    assert_mentions(env.repo.git(&["ls-remote", "--heads", &forge.git_url()]), "gardener/by-hand");
 }
 
 fn merging_a_proposal_starts_the_gardener<F: TestForge>() {
