@@ -120,15 +120,15 @@ mod tests {
     #[test]
     fn an_id_is_tied_to_the_test_that_declares_it() {
         let python =
-            "class A:\n    def test_x(self): pass\nclass AB:\n    def test_x(self): pass\n";
+            "class TestA:\n    def test_x(self): pass\nclass TestAB:\n    def test_x(self): pass\n";
         let rust = "#[test] fn x() {}\nmod tests {\n#[test] fn x() {} }";
         let script =
             "describe('a.b', () => {\nit('adds', () => {})\nit.each([1])('adds %i', () => {}) })";
         let go = "package p\nfunc TestX(t *testing.T) {}";
         for (path, source, id, line) in [
-            ("tests/test_a.py", python, "tests/test_a.py::A::test_x[a::b.c]", Some(2)),
-            ("tests/test_a.py", python, "tests.test_a.AB.test_x", Some(4)),
-            ("tests/test_a.py", python, "tests/test_b.py::A::test_x", None),
+            ("tests/test_a.py", python, "tests/test_a.py::TestA::test_x[a::b.c]", Some(2)),
+            ("tests/test_a.py", python, "tests.test_a.TestAB.test_x", Some(4)),
+            ("tests/test_a.py", python, "tests/test_b.py::TestA::test_x", None),
             ("src/lib.rs", rust, "shop tests::x", Some(3)),
             ("src/lib.rs", rust, "rust-shop::shop tests::x", Some(3)),
             ("src/lib.rs", rust, "shop price::tests::x", None),
