@@ -36,6 +36,11 @@ struct Driver {
 impl Driver {
     /// Returns the driver and its URL.
     fn start() -> (Self, String) {
+        // It takes a free IPv6 port, and exits if that number is in use for IPv4.
+        (0..5).find_map(|_| Self::try_start()).expect("chromedriver prints its port")
+    }
+
+    fn try_start() -> Option<(Self, String)> {
         let home = TempDir::new().expect("a folder for the browser");
         let mut command = Command::new("chromedriver");
         command.arg("--port=0").env("HOME", home.path()).env("TMPDIR", home.path());
@@ -50,7 +55,7 @@ impl Driver {
             Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
         });
         std::thread::spawn(move || lines.map_while(Result::ok).for_each(drop));
-        (driver, format!("http://127.0.0.1:{}", port.expect("chromedriver prints its port")))
+        Some((driver, format!("http://127.0.0.1:{}", port?)))
     }
 }
 
