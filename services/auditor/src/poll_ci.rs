@@ -5,14 +5,13 @@ use hedgerow_domain::{
     BranchHead, ChangeRequest, ChangeRequestSource, ForgeObservation, Status, Task,
 };
 use hedgerow_forge::{CiRun, CiState, ForgeError};
-use hedgerow_formats::{code_span, fenced, one_line, shorten};
+use hedgerow_formats::{code_span, fenced, shorten};
 use hedgerow_runtime::ClaimedJob;
 
 use crate::ci_log::excerpt;
 use crate::ci_outcome::{CiOutcome, is_ignored};
-use crate::poll_pull_requests::send_observation;
+use crate::poll_pull_requests::{rework, send_observation};
 
-const MAX_SUMMARY_CHARS: usize = 200;
 /// The gardener's prompt has room for this much, which the failures share.
 const MAX_REPORT_CHARS: usize = 32_000;
 const MAX_PART_CHARS: usize = 12_000;
@@ -97,6 +96,5 @@ async fn repair(
     }
     let names = Vec::from_iter(failed.iter().map(CiRun::full_name));
     let summary = format!("CI failed on {}: {}.", head.commit.short(), names.join(", "));
-    let text = context.store.put_blob(text).await?;
-    Ok(ChangeRequest::new(ChangeRequestSource::Ci, one_line(&summary, MAX_SUMMARY_CHARS), text))
+    rework(context, ChangeRequestSource::Ci, &summary, &text).await
 }

@@ -102,13 +102,13 @@ async fn hear_remark(
 
 /// Whether the remark asks for no more of this rule anywhere in the repository.
 fn asks_to_mute(remark: &str) -> bool {
-    let asks = pattern(concat!(
+    let asks = pattern!(concat!(
         r"\b(?:(?:stop|quit|don't|dont|do not|never) (?:propos|suggest|flagg?|report)(?:e|ing)?",
         r"|(?:mute|ignore|disable) (?:this|that|the) (?:rule|lint))\b",
     ));
-    let denied = pattern(r"\b(?:not|don't|dont|never|no need to) $");
-    let everywhere = pattern(r"\b(?:in|for|on) (?:this|the|our) (?:repo\w*|project|future)\b");
-    let limited = pattern(r"\b(?:in|for|on|under|when|unless|until|if|except|without)\b");
+    let denied = pattern!(r"\b(?:not|don't|dont|never|no need to) $");
+    let everywhere = pattern!(r"\b(?:in|for|on) (?:this|the|our) (?:repo\w*|project|future)\b");
+    let limited = pattern!(r"\b(?:in|for|on|under|when|unless|until|if|except|without)\b");
     let remark = remark.to_lowercase().replace('’', "'");
     let lines = remark.lines().filter(|line| !line.starts_with('>'));
     lines.flat_map(|line| line.split(['.', ',', ';', '!'])).any(|clause| {

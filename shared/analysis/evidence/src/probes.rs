@@ -10,6 +10,7 @@ mod rust;
 mod script;
 mod sites;
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -70,8 +71,9 @@ impl Prober {
             return ProbedFile { lines: lines.map(|it| (it, LineProbe::Unknown)).collect() };
         };
         let before = file.before.as_deref().unwrap_or_default();
-        let parsed_before = ParsedSource::new(file.language, before);
-        let (sites, sites_before) = (source.sites(), parsed_before.as_ref().map(|it| it.sites()));
+        let parsed_before = LazyCell::new(|| ParsedSource::new(file.language, before));
+        let sites_before = LazyCell::new(|| parsed_before.as_ref().map(|it| it.sites()));
+        let sites = source.sites();
         let mut owners = BTreeMap::new();
         for hunk in hunks {
             let added = Vec::from_iter(sites.lines(hunk.after.clone()));

@@ -5,6 +5,7 @@ mod manifests;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -37,9 +38,12 @@ pub(crate) fn needs_base_manifests(manifests: &[&ChangedFile], code: &[&[u8]]) -
     let spaced = |text: &str| {
         format!(" {} ", text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), " "))
     };
+    let code = LazyCell::new(|| {
+        Vec::from_iter(code.iter().map(|it| spaced(&String::from_utf8_lossy(it))))
+    });
     let is_named = |name: &str| {
         let name = spaced(name);
-        code.iter().any(|it| spaced(&String::from_utf8_lossy(it)).contains(&name))
+        code.iter().any(|it| it.contains(&name))
     };
     let alters_named = |file: &&ChangedFile| {
         let Some(old) = read(&file.path, &file.before) else { return false };

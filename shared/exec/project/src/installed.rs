@@ -2,13 +2,11 @@
 //! Untrusted commands wrote these folders, so no link is followed and every search is bounded.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use hedgerow_plan::BuildUnit;
-use hedgerow_test_reports::site_packages;
-use rustix::fs::{Mode, OFlags};
+use hedgerow_test_reports::{open_regular, site_packages};
 
 use crate::Project;
 
@@ -165,10 +163,8 @@ fn folder_names(folder: &Path) -> Vec<String> {
 
 /// The start of a regular file. It never waits for a pipe.
 fn read(path: &Path) -> Option<String> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = has_no_link(path).then(|| rustix::fs::open(path, flags, Mode::empty()).ok())??;
-    let (file, mut bytes) = (File::from(file), Vec::new());
-    file.metadata().ok().filter(|found| found.is_file())?;
+    let (file, _) = has_no_link(path).then(|| open_regular(path))??;
+    let mut bytes = Vec::new();
     file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -23,6 +23,7 @@ mod scripts;
 use serde::{Deserialize, Serialize};
 
 pub use collector::ReportCollector;
+pub use files::open_regular;
 pub use probe_hits::ProbeHits;
 pub use python::{PYTHON_HOOK_FILES, site_packages};
 

@@ -250,13 +250,13 @@ impl<'a, 'c> Experiments<'a, 'c> {
         let is_whole = all.iter().all(|id| chosen.contains(id) || !self.on_head.passed(id));
         let only = Some(ids).filter(|_| self.can_select && !is_whole);
         let result = self.checker.run_tests(prepared, only, *timeout).await?;
-        let (chosen, output) = (only.map(<[_]>::len), self.redactor.mask(&result.output));
         tracing::debug!(
-            chosen,
+            chosen = only.map(<[_]>::len),
             ms = result.duration_ms,
-            "{}: {}\n{output}",
+            "{}: {}\n{}",
             result.name(),
-            result.exit
+            result.exit,
+            self.redactor.mask(&result.output)
         );
         run.results.add(result.each_test());
         run.hits.push(prepared.project.take_probe_hits());

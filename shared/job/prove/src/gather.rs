@@ -109,11 +109,10 @@ impl Gathering {
         self.facts.is_inert = analysis.is_inert();
         self.facts.files_without_coverage = analysis.unfollowed();
         let code = analysis.code.iter().filter(|file| file.hunks.iter().any(|hunk| !hunk.is_inert));
-        let (read, unread): (Vec<_>, _) =
-            code.map(|it| it.path.clone()).partition(|it| has_api_reader(it));
-        self.facts.files_without_api = unread;
+        self.facts.files_without_api =
+            code.map(|it| it.path.clone()).filter(|it| !has_api_reader(it)).collect();
         // An inert hunk can still remove a name that the module exported.
-        if !read.is_empty() || analysis.code.iter().any(|file| has_api_reader(&file.path)) {
+        if analysis.code.iter().any(|file| has_api_reader(&file.path)) {
             self.facts.api =
                 self.change.api_changes(checker.slot.context, &self.facts.commit).await?;
         }

@@ -181,8 +181,8 @@ impl Gathering {
             add_declarations(&mut facts.lines, &analysis.code);
         }
         // With no fixed test, undoing the whole change has already gone unnoticed.
-        let undos = analysis.undos();
-        if !facts.tests.fixed.is_empty() && !undos.is_empty() {
+        let undos = if facts.tests.fixed.is_empty() { Vec::new() } else { analysis.undos() };
+        if !undos.is_empty() {
             let unloaded = facts.new_tests.result().map_or(0, |run| run.do_not_load.len());
             let known = UndoInputs {
                 likely: &Vec::from_iter(
