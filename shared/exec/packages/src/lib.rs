@@ -1,0 +1,1 @@
+//! Reads a project's dependencies, looks up their releases, and changes them.

@@ -1,0 +1,1 @@
+//! The sources of work that bring their own proof.
