@@ -51,6 +51,9 @@ impl Project {
         if let Some(request) = request {
             let narrowed = collector.map(|it| it.tests_only(request.only));
             collector = narrowed.transpose().map_err(failed)?;
+            if let Some((collector, seed)) = collector.as_ref().zip(request.order) {
+                collector.shuffle(seed).map_err(failed)?;
+            }
         }
         let line = collector.as_ref().map(|it| it.instrument(&step.command, &mut env));
         let line = line.unwrap_or_else(|| step.command.clone());

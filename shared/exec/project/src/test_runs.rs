@@ -15,6 +15,8 @@ pub struct TestRequest<'a> {
     /// Test ids, or `None` for all. More may run, and an id that does not exist is ignored.
     pub only: Option<&'a [String]>,
     pub timeout: Duration,
+    /// A seed from which to shuffle the tests, where the runner can.
+    pub order: Option<u32>,
 }
 
 impl Project {

@@ -42,6 +42,13 @@ impl ReportCollector {
         Ok(Self { chosen: ChosenTests::write(&self.scratch, &self.checkout, only)?, ..self })
     }
 
+    /// With [`Self::tests_only`], makes pytest, unittest, Cargo and Go run the tests in an order that
+    /// depends on `seed`.
+    pub fn shuffle(&self, seed: u32) -> io::Result<()> {
+        // The scripts hard-code the name.
+        std::fs::write(self.scratch.join("order"), seed.to_string())
+    }
+
     /// Adds the hooks to `env`, which must contain `PATH`, and returns the command to run.
     pub fn instrument(&self, command: &str, env: &mut BTreeMap<String, String>) -> String {
         scripts::activate(&self.scratch, &self.dir, env);

@@ -21,7 +21,7 @@ fn result(
     message: Option<String>,
 ) -> TestResult {
     let duration_ms = seconds.map(|it| (it * 1000.0).round() as u64);
-    TestResult { id, outcome, duration_ms, message }
+    TestResult { id, outcome, duration_ms, message, failed_as_expected: false }
 }
 
 fn failure(id: String, message: String) -> TestResult {

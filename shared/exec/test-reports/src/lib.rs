@@ -22,6 +22,7 @@ mod scripts;
 
 use serde::{Deserialize, Serialize};
 
+pub use chosen::is_within;
 pub use collector::ReportCollector;
 pub use files::open_regular;
 pub use probe_hits::ProbeHits;
@@ -47,6 +48,9 @@ pub struct TestResult {
     /// Why the test failed. The first line is a summary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// It is marked as failing, and did fail. Its outcome is `Skipped`, as it shows nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed_as_expected: bool,
 }
 
 /// The results of one command, with each test id once.

@@ -69,6 +69,12 @@ impl RuffInvocation {
         Ok(call)
     }
 
+    /// Adds a rule to those that the project chose.
+    pub(super) fn selecting(mut self, rule: &str) -> Self {
+        self.options.push(("--extend-select".to_owned(), Some(rule.to_owned())));
+        self
+    }
+
     pub(super) fn is_from_check(&self) -> bool {
         self.check.is_some()
     }

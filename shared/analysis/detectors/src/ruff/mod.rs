@@ -19,6 +19,7 @@ use hedgerow_project::Project;
 use hedgerow_sandbox::CommandSpec;
 
 use self::invocation::RuffInvocation;
+pub use self::noqa::unused_noqa;
 use self::report::{RuffDiagnostic, RuffEdit};
 use self::selection::RuleSelection;
 use self::uses::ModuleUses;

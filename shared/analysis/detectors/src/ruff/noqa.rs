@@ -1,9 +1,9 @@
 //! Lints about `noqa` comments. Another tool may need a comment that this ruff does not.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use hedgerow_formats::in_list;
+use hedgerow_formats::{in_list, pattern};
 use hedgerow_project::Project;
 
 use super::flake8;
@@ -42,9 +42,42 @@ pub(super) async fn keep_needed(
     Ok(())
 }
 
+/// The path, line and code of each `noqa` that silences nothing in any check that runs ruff, though
+/// its rule is enabled. A `noqa` for every rule has an empty code. Other linters may still need them.
+pub async fn unused_noqa(project: &Project) -> Result<BTreeSet<(String, usize, String)>> {
+    let calls = RuffInvocation::all(project)?.into_iter().map(|call| call.selecting("RUF100"));
+    let (calls, mut runs) = (Vec::from_iter(calls), Vec::new());
+    if !are_the_projects_ruff(project, &calls).await? {
+        return Ok(BTreeSet::new());
+    }
+    for call in &calls {
+        let mut unused = HashSet::new();
+        for report in call.check(project).await?.iter().filter(|it| it.rule() == "RUF100") {
+            let listed = pattern!(r"\bunused: ([^;)]*)").captures(&report.message);
+            let codes = listed.iter().flat_map(|it| it[1].split(',')).map(str::trim);
+            let codes = codes.chain(report.message.contains("blanket").then_some(""));
+            unused.extend(codes.map(|code| {
+                (report.filename.clone(), report.location.row, code.trim_matches('`').to_owned())
+            }));
+        }
+        runs.push(unused);
+    }
+    let agreed = runs.iter().flatten().filter(|it| {
+        let mut runs = calls.iter().zip(&runs);
+        runs.all(|(call, run)| run.contains(it) || !call.covers(project.dir(), &it.0))
+    });
+    Ok(BTreeSet::from_iter(agreed.filter_map(|(file, line, code)| {
+        Some((file.strip_prefix(project.dir()).ok()?.to_str()?.to_owned(), *line, code.clone()))
+    })))
+}
+
 async fn are_the_only_readers(project: &Project, calls: &[RuffInvocation]) -> Result<bool> {
+    Ok(!flake8::is_used(project.dir()) && are_the_projects_ruff(project, calls).await?)
+}
+
+async fn are_the_projects_ruff(project: &Project, calls: &[RuffInvocation]) -> Result<bool> {
     // With no check, the ruff that ran is not the project's own version.
-    if !calls.iter().all(RuffInvocation::is_from_check) || flake8::is_used(project.dir()) {
+    if !calls.iter().all(RuffInvocation::is_from_check) {
         return Ok(false);
     }
     let Some(hooks) = ruff_hooks(project.dir()) else { return Ok(true) };

@@ -23,8 +23,8 @@ pub(super) struct RuffDiagnostic {
     /// The rule's long name. Some rules have no code.
     pub name: Option<String>,
     pub filename: PathBuf,
-    message: String,
-    location: RuffLocation,
+    pub message: String,
+    pub location: RuffLocation,
     end_location: RuffLocation,
     pub fix: Option<RuffFix>,
 }

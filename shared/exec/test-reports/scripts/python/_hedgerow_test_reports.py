@@ -119,7 +119,12 @@ class PytestPlugin:
         if report.failed:
             self.write_failure(report)
         elif report.skipped or (report.passed and report.when == "call"):
-            self.write(report.nodeid, outcome=report.outcome, seconds=report.duration)
+            self.write(
+                report.nodeid,
+                outcome=report.outcome,
+                seconds=report.duration,
+                expected=hasattr(report, "wasxfail"),
+            )
 
 
 def patch_pytest(module: Any) -> None:
@@ -173,7 +178,13 @@ def observe(result: Any, report: Report) -> Any:
                 summary = f"{summary.strip()}\n{details[0]}"
             message = explanation(summary, formatter._exc_info_to_string(error, test))
         seconds = perf_counter() - started[name] if name in started else None
-        report.write(name=name, outcome=outcome, seconds=seconds, message=message)
+        report.write(
+            name=name,
+            outcome=outcome,
+            seconds=seconds,
+            message=message,
+            expected=method == "addExpectedFailure",
+        )
 
     def wrap(method: str, outcome: str | None) -> None:
         original = getattr(result, method)

@@ -33,6 +33,12 @@ def chosen_ids() -> set[str] | None:
     return None if text is None else set(text.split("\n")[:-1])
 
 
+def shuffle(tests: list[Any]) -> None:
+    seed = read("order")
+    if seed:
+        import_module("random").Random(int(seed)).shuffle(tests)
+
+
 def label(group: str, environ: Any = os.environ) -> None:
     """`environ` is bound early, as tests may replace it."""
     group = group[:2000].replace("\n", "\\n").replace("\0", "")
@@ -149,6 +155,7 @@ class PytestChooser:
     @wrapper
     def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
         yield
+        shuffle(items)
         if self.chosen is None:
             return
         chosen, ids = self.chosen, [self.id(it.nodeid) for it in items]
@@ -204,6 +211,15 @@ def prune(suite: Any, chosen: set[str]) -> bool:
     return any(".".join(parts[: it + 1]) in chosen for it in range(len(parts)))
 
 
+def shuffle_suite(suite: Any) -> None:
+    """The tests of a class stay together, as its fixtures are set up once."""
+    members = getattr(suite, "_tests", None)
+    if isinstance(members, list):
+        shuffle(members)
+        for member in members:
+            shuffle_suite(member)
+
+
 def run_unittest(run: Callable[[Any], Any], suite: Any) -> Any:
     from unittest import TestCase, TestSuite
 
@@ -212,6 +228,7 @@ def run_unittest(run: Callable[[Any], Any], suite: Any) -> Any:
         # A failure outside a test has an id like `setUpClass (module.Class)`.
         chosen |= {it.rpartition(" (")[2][:-1] for it in chosen if it.endswith(")")}
         suite = suite if prune(suite, chosen) else TestSuite()
+    shuffle_suite(suite)
     original = TestCase.run
 
     def labelled(self: Any, *args: Any, **kwargs: Any) -> Any:

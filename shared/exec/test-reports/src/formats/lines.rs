@@ -15,6 +15,8 @@ struct HookEvent {
     outcome: Option<TestOutcome>,
     seconds: Option<f64>,
     message: Option<String>,
+    #[serde(default)]
+    expected: bool,
 }
 
 pub fn parse(text: &str) -> Option<Vec<TestResult>> {
@@ -25,7 +27,9 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
         let id = id_in_file(&line.file.unwrap_or_default(), &line.name);
         if let Some(outcome) = line.outcome {
             running.remove(&id);
-            results.push(result(id, outcome, line.seconds, line.message));
+            let failed_as_expected = line.expected && outcome == TestOutcome::Skipped;
+            let result = result(id, outcome, line.seconds, line.message);
+            results.push(TestResult { failed_as_expected, ..result });
         } else {
             running.insert(id);
         }

@@ -22,7 +22,9 @@ pub struct CheckIndex {
 pub struct PreparedTests {
     pub project: Project,
     pub unit: BuildUnit,
-    check: Check,
+    pub check: Check,
+    /// A seed from which to shuffle the tests. `None` keeps the runner's own order.
+    pub order: Option<u32>,
 }
 
 impl Checker<'_> {
@@ -73,12 +75,12 @@ impl Checker<'_> {
             let timeout = self.slot.context.settings.limits.command_timeout;
             for check in &unit.checks[..index.check] {
                 if check.kinds().any(|kind| matches!(kind, CheckKind::Build | CheckKind::Other)) {
-                    project
-                        .run_tests(&unit, check, &TestRequest { only: Some(&[]), timeout })
-                        .await?;
+                    let request = TestRequest { only: Some(&[]), timeout, order: None };
+                    project.run_tests(&unit, check, &request).await?;
                 }
             }
-            Ok(Ok(PreparedTests { project, check: unit.checks[index.check].clone(), unit }))
+            let check = unit.checks[index.check].clone();
+            Ok(Ok(PreparedTests { project, unit, check, order: None }))
         })
     }
 
@@ -90,8 +92,8 @@ impl Checker<'_> {
         timeout: Duration,
     ) -> JobFuture<'a, CheckResult> {
         Box::pin(async move {
-            let PreparedTests { project, unit, check } = prepared;
-            let request = TestRequest { only, timeout };
+            let PreparedTests { project, unit, check, order } = prepared;
+            let request = TestRequest { only, timeout, order: *order };
             let run = async { Ok(project.run_tests(unit, check, &request).await?) };
             self.unless_machine_fails(run).await
         })
