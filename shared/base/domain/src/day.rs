@@ -7,7 +7,8 @@ use crate::{Refusal, Role, Stream};
 /// An amount spent on model calls, in tokens and in money.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Spend {
-    /// Input and output tokens together.
+    /// Input and output tokens together. Cached input is weighed by its price, except in events from
+    /// release 0.1.
     pub tokens: u64,
     /// Millionths of a dollar. Zero for a model with no price.
     pub micro_usd: u64,

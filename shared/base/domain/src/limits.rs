@@ -36,6 +36,8 @@ pub struct Limits {
     pub crashes: u32,
 }
 
+/// These stand in until a stream records its limits, so changing them would change old replays.
+/// The defaults that users get are in the settings.
 impl Default for Limits {
     fn default() -> Self {
         Self {

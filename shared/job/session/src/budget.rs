@@ -1,5 +1,6 @@
 //! Reserves and charges the cost of every model call, against the task's budget and the day's.
 
+use hedgerow_agent::NearLimit;
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
     BlobId, Command, DayCommand, JobReport, Refusal, Role, Spend, Spender, Stream, WaitCause,
@@ -9,6 +10,8 @@ use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_store::{AppendRequest, StoreError};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+
+use crate::cost::cost_of;
 
 #[derive(Clone, Copy)]
 pub(crate) struct BudgetTracker<'a> {
@@ -70,36 +73,53 @@ impl<'a> BudgetTracker<'a> {
         reservation: BudgetReservation,
         usage: &TokenUsage,
         outage: bool,
-        exchange: BlobId,
+        (exchange, is_checkpoint): (BlobId, bool),
     ) -> Result<()> {
         let BudgetReservation { model, day, estimate, is_turn } = reservation;
         let spent = self.cost(&model, usage)?;
         self.charge(day, DayCommand::Settle { by: self.spender(), estimate, spent }).await?;
         let Some(job) = self.job else { return Ok(()) };
-        Ok(job.report(JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange }).await?)
+        Ok(job
+            .report(JobReport::TurnEnded {
+                estimate,
+                spent,
+                is_turn,
+                outage,
+                exchange,
+                is_checkpoint,
+            })
+            .await?)
+    }
+
+    /// The limit that the next few calls would reach. `turns` counts those of an agent with no task.
+    pub(crate) fn near_limit(&self, model: &str, tokens: u64, turns: u32) -> Option<NearLimit> {
+        let task = self.job.and_then(|job| job.task().ok());
+        let (turns, limit) = match &task {
+            Some(task) => (task.progress.attempt.turns, task.limits.turns),
+            None => (turns, self.context.settings.limits.turns),
+        };
+        let left = limit.saturating_sub(turns);
+        if turns > 0 && NearLimit::TURNS_LEFT.contains(&left) {
+            return Some(NearLimit::Turns { left });
+        }
+        let task = task?;
+        let next = self.cost(model, &TokenUsage { input: tokens, ..TokenUsage::default() }).ok()?;
+        let after = task.spent.plus(next);
+        let is_near = |used: u64, budget: u64| used > budget - budget / 8;
+        let is_spent = is_near(after.tokens, task.token_budget())
+            || task.limits.micro_usd.is_some_and(|budget| is_near(after.micro_usd, budget));
+        is_spent.then_some(NearLimit::Budget)
     }
 
     fn cost(&self, model: &str, usage: &TokenUsage) -> Result<Spend> {
-        let (settings, tokens) = (&self.context.settings, usage.total());
-        let Some(price) = settings.prices.of(model) else {
-            if settings.budget.task_usd.or(settings.budget.day_usd).is_some() {
-                let reason = format!(
-                    "A budget in dollars is set, but [prices] has no entry for \"{model}\"."
-                );
-                return Err(JobExit::wait(WaitCause::Settings, reason).into());
-            }
-            return Ok(Spend { tokens, micro_usd: 0 });
-        };
-        let fresh = usage.input.saturating_sub(usage.cache_read.saturating_add(usage.cache_write));
-        let parts = [
-            (fresh, price.input),
-            (usage.cache_read, price.cache_read.unwrap_or(price.input)),
-            (usage.cache_write, price.cache_write.unwrap_or(price.input)),
-            (usage.output, price.output),
-        ];
-        let total: u128 =
-            parts.iter().map(|(count, usd)| u128::from(*count) * u128::from(usd.micros)).sum();
-        Ok(Spend { tokens, micro_usd: total.div_ceil(1_000_000).try_into().unwrap_or(u64::MAX) })
+        let settings = &self.context.settings;
+        let price = settings.prices.of(model);
+        if price.is_none() && settings.budget.task_usd.or(settings.budget.day_usd).is_some() {
+            let reason =
+                format!("A budget in dollars is set, but [prices] has no entry for \"{model}\".");
+            return Err(JobExit::wait(WaitCause::Settings, reason).into());
+        }
+        Ok(cost_of(usage, price.as_ref()))
     }
 
     fn spender(&self) -> Spender {
