@@ -14,6 +14,7 @@ use hedgerow_git::{FileEntry, GitError};
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_store::Store;
 
+use crate::recurring;
 use crate::task_index::TaskIndex;
 
 /// How many files are read, and tasks filed, at a time.
@@ -50,6 +51,22 @@ pub(crate) async fn sync_tasks(
         let mut commands = Vec::new();
         for (file, parsed) in batch.iter().zip(read(context, batch).await?) {
             let path = path_of(file);
+            if let Ok(parsed) = &parsed
+                && let Some(schedule) = &parsed.schedule
+                && latest
+                    .get(path.as_str())
+                    .is_none_or(|task| task.is_over() || task.head.is_none())
+            {
+                // The file may have been an ordinary task, or an invalid one, until now.
+                let earlier = latest.remove(path.as_str()).filter(|task| !task.is_over());
+                commands.extend(earlier.map(|task| {
+                    let reason = format!("{path} is now a recurring task.");
+                    Command::task(&task.id, TaskCommand::Supersede { reason })
+                }));
+                let file = (parsed, schedule);
+                commands.extend(recurring::next_run(job, context, index, &path, file).await?);
+                continue;
+            }
             let reading = match &parsed {
                 Ok(parsed) => ParsedTask::Valid(spec_of(&context.store, parsed)),
                 Err(cause) => {

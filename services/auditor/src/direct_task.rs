@@ -4,7 +4,7 @@ use hedgerow_context::{JobError, RepoContext};
 use hedgerow_domain::{
     Command, ParsedTask, Task, TaskCommand, TaskId, TaskKey, TaskOrigin, TaskSpec,
 };
-use hedgerow_formats::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError, task_name};
+use hedgerow_formats::{BACKLOG_DIR, MAX_TASK_FILE_BYTES, TaskFile, TaskFileError, task_name};
 use hedgerow_runtime::EventLog;
 use hedgerow_store::AppendRequest;
 
@@ -45,6 +45,11 @@ pub async fn file_direct_task(
         )),
         error => DirectTaskError::Invalid(error.to_string().replacen("task file", "task", 1)),
     })?;
+    if file.schedule.is_some() {
+        return Err(DirectTaskError::Invalid(format!(
+            "a task with a `schedule` needs a file; commit it to {BACKLOG_DIR}/"
+        )));
+    }
     context.store.put_blob(&file.text).await.map_err(JobError::from)?;
     Ok(file_once(log, context, by, spec_of(&context.store, &file)).await?)
 }

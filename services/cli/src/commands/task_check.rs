@@ -7,19 +7,20 @@ use std::path::Path;
 use anyhow::Context;
 use console::style;
 use hedgerow_domain::Priority;
-use hedgerow_formats::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};
+use hedgerow_formats::{MAX_TASK_FILE_BYTES, Schedule, TaskFile, TaskFileError};
 use serde_json::json;
 
 use crate::error::Result;
 use crate::output::{print, print_json};
 
 pub fn check(path: &Path, json: bool) -> Result<()> {
-    let TaskFile { title, criteria, steps, files, priority, .. } =
+    let TaskFile { title, criteria, steps, files, priority, schedule, .. } =
         read(path).with_context(|| path.display().to_string())?;
     if json {
         return print_json(&json!({
             "title": title,
             "priority": priority,
+            "schedule": schedule.as_ref().map(Schedule::as_str),
             "criteria": criteria,
             "steps": steps,
             "files": files,
@@ -28,6 +29,9 @@ pub fn check(path: &Path, json: bool) -> Result<()> {
     print(style(title).bold())?;
     if priority != Priority::Normal {
         print(format!("\nPriority: {priority}"))?;
+    }
+    if let Some(schedule) = schedule {
+        print(format!("\nSchedule: {} (UTC)", schedule.as_str()))?;
     }
     for (heading, items) in [("Criteria", criteria), ("Steps", steps), ("Files", files)] {
         let none = if items.is_empty() { " none" } else { "" };

@@ -3,7 +3,7 @@
 use regex::Captures;
 
 use crate::text::single_spaced;
-use crate::{Priority, pattern};
+use crate::{Priority, Schedule, ScheduleError, pattern};
 
 const FRONT_MATTER: &str =
     r"(?s)\A(?:---|\+\+\+)\n(?:\n|#[^\n]*\n)*([\w-]+ *[:=].*?)\n(?:---|\+\+\+|\.\.\.)\n";
@@ -25,6 +25,12 @@ pub(super) fn split(text: &str) -> (String, &str) {
 pub(super) fn priority(markdown: &str) -> Priority {
     let found = pattern!(r#"(?im)^## priority\n["']?(\w+)"#).captures(markdown);
     found.and_then(|found| found[1].parse().ok()).unwrap_or_default()
+}
+
+/// Reads what [`split`] made of the front matter. An empty value is no schedule.
+pub(super) fn schedule(markdown: &str) -> Result<Option<Schedule>, ScheduleError> {
+    let found = pattern!(r"(?im)^## schedule\n(.+?)(?: +#.*)?$").captures(markdown);
+    found.map(|found| unquoted(&found[1]).parse()).transpose()
 }
 
 fn one_item_per_line(list: &Captures) -> String {

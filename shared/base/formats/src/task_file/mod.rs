@@ -8,10 +8,10 @@ mod normalise;
 mod outline;
 mod para_trailer;
 
-use crate::Priority;
 use crate::decode::{DecodeError, decode};
 use crate::paths::subject;
 use crate::text::one_line;
+use crate::{Priority, Schedule, ScheduleError};
 use outline::TaskOutline;
 
 /// The maximum size of a task file.
@@ -22,7 +22,7 @@ const MAX_FILES: usize = 200;
 const MAX_TITLE_CHARS: usize = 120;
 
 /// A parsed task file.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct TaskFile {
     pub title: String,
     /// The whole file as normalised Markdown: what a model is given.
@@ -33,6 +33,8 @@ pub struct TaskFile {
     /// Relative to the repository, with forward slashes.
     pub files: Vec<String>,
     pub priority: Priority,
+    /// Set if the task recurs.
+    pub schedule: Option<Schedule>,
 }
 
 /// Why a task file can't be used. The message leaves naming the file to the caller.
@@ -56,6 +58,8 @@ pub enum TaskFileError {
         "the task file names `{0}`, which is outside the repository; give the path from the repository's root"
     )]
     FileOutside(String),
+    #[error("the task file's `schedule` {0}")]
+    Schedule(#[from] ScheduleError),
 }
 
 impl TaskFile {
@@ -67,6 +71,7 @@ impl TaskFile {
         let text = normalise::normalise(&decode(bytes)?)?;
         let (front, body) = front_matter::split(&text);
         let priority = front_matter::priority(&front);
+        let schedule = front_matter::schedule(&front)?;
         let (front, body) = (TaskOutline::of(&front), TaskOutline::of(body));
         let title = front.stated_title.or(body.stated_title).or(body.first_words);
         if title.is_none() && !body.has_content {
@@ -80,6 +85,7 @@ impl TaskFile {
             steps: within("steps", MAX_STEPS, [front.steps, body.steps].concat())?,
             files: within("files", MAX_FILES, files)?,
             priority,
+            schedule,
             text,
         })
     }
