@@ -23,10 +23,39 @@ const MAX_RULE_CHARS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 1000;
 
 /// A detector that runs shell commands, each of which prints a SARIF report.
-pub struct SarifDetector(pub Vec<String>);
+pub struct SarifDetector {
+    commands: Vec<String>,
+    /// The command that reported each finding that is being looked for again, if that is known.
+    needed: Vec<Option<String>>,
+}
 
 impl SarifDetector {
     pub const NAME: &'static str = "sarif";
+    /// The rule of the finding that stands for a command that failed while others worked. Its
+    /// message is the error. For a change, one is a new finding.
+    pub const FAILED_COMMAND: &'static str = "failed-command";
+
+    /// It fails if a command that reported one of `wanted` does, so they never look fixed by that.
+    pub fn new(commands: Vec<String>, wanted: &[Finding]) -> Self {
+        Self { commands, needed: wanted.iter().map(Finding::data_as).collect() }
+    }
+
+    /// The inner error says what is wrong with the command.
+    async fn run(line: &str, project: &Project) -> Result<Result<Vec<Finding>, String>> {
+        let command = project.command(line).whole_stdout(REPORT_BYTES);
+        let mut output = project.runner().run(command).await?;
+        let (report, exit) = (std::mem::take(&mut output.stdout), output.exit);
+        let dir = project.dir().to_owned();
+        // Parsing a large report on the async threads could block long enough to lose a lease.
+        let read = tokio::task::spawn_blocking(move || lints_in(report, exit, &dir)).await;
+        Ok(match read.unwrap_or_else(|panic| Err(panic.to_string())) {
+            Ok(lints) => {
+                let found = findings(Self::NAME, by_file(project, lints)?);
+                Ok(found.into_iter().map(|finding| finding.with_data(&line)).collect())
+            }
+            Err(problem) => Err(format!("`{line}` {problem} ({exit}).\n{}", output.text())),
+        })
+    }
 }
 
 #[async_trait]
@@ -37,23 +66,31 @@ impl Detector for SarifDetector {
 
     async fn find(&self, project: &Project) -> Result<Vec<Finding>> {
         let failed = |reason| DetectorError::Failed { detector: Self::NAME, reason };
-        if self.0.is_empty() {
+        if self.commands.is_empty() {
             return Err(failed("it has nothing to run; name a command in audit.sarif".to_owned()));
         }
-        let mut lints = Vec::new();
-        for line in &self.0 {
-            let command = project.command(line).whole_stdout(REPORT_BYTES);
-            let mut output = project.runner().run(command).await?;
-            let (report, exit) = (std::mem::take(&mut output.stdout), output.exit);
-            let dir = project.dir().to_owned();
-            // Parsing a large report on the async threads could block long enough to lose a lease.
-            let read = tokio::task::spawn_blocking(move || lints_in(report, exit, &dir)).await;
-            let read = read.map_err(|panic| failed(panic.to_string()))?;
-            lints.extend(read.map_err(|problem| {
-                failed(format!("`{line}` {problem} ({exit}).\n{}", output.text()))
-            })?);
+        let (mut found, mut worked, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+        for line in &self.commands {
+            match Self::run(line, project).await? {
+                Ok(mut findings) => {
+                    found.append(&mut findings);
+                    worked.push(Some(line.clone()));
+                }
+                Err(reason) => failures.push((line, reason)),
+            }
         }
-        Ok(findings(Self::NAME, by_file(project, lints)?))
+        let is_enough = !worked.is_empty() && self.needed.iter().all(|it| worked.contains(it));
+        if !failures.is_empty() && !is_enough {
+            return Err(failed(Vec::from_iter(failures.into_iter().map(|it| it.1)).join("\n")));
+        }
+        let mut seen = HashSet::new();
+        found.retain(|finding| seen.insert(finding.fingerprint.clone()));
+        found.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+        found.extend(failures.into_iter().map(|(line, reason)| {
+            let (message, fingerprint) = (failed(reason).to_string(), format!("sarif {line}"));
+            Finding::new(Self::NAME, Self::FAILED_COMMAND, ("", 1), message, fingerprint)
+        }));
+        Ok(found)
     }
 }
 
@@ -62,7 +99,7 @@ fn lints_in(mut report: Vec<u8>, exit: CommandExit, dir: &Path) -> Result<Vec<Li
         return Err("did not finish".to_owned());
     }
     make_utf8(&mut report);
-    let report = LazyJson::parse(report.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&report))
+    let report = LazyJson::parse(without_preamble(&report))
         .map_err(|error| format!("did not print SARIF on standard output: {error}"))?;
     let (mut lints, mut seen, mut has_run, mut has_reported) =
         (Vec::new(), HashSet::new(), false, false);
@@ -86,12 +123,23 @@ fn lints_in(mut report: Vec<u8>, exit: CommandExit, dir: &Path) -> Result<Vec<Li
         ),
         _ if !is_complete => "reports that it could not run",
         _ if !has_run => "printed JSON with no SARIF run in it",
-        0 if has_reported => "gave no result with a rule and a file in the repository",
+        0 if has_reported => "gave no result with a file in the repository",
         // Many linters exit with 1 when they find something, but none does when it finds nothing.
         0 if exit != CommandExit::Code(0) => "exited with an error and reported no result",
         _ => return Ok(lints),
     };
     Err(problem.to_owned())
+}
+
+/// The output from the first line that starts with a brace. Some tools print their progress first.
+fn without_preamble(output: &[u8]) -> &[u8] {
+    let output = output.strip_prefix("\u{feff}".as_bytes()).unwrap_or(output);
+    let lines = output.split_inclusive(|byte| *byte == b'\n');
+    let preamble = lines.take_while(|line| !line.trim_ascii_start().starts_with(b"{"));
+    match preamble.map(<[u8]>::len).sum() {
+        length if length == output.len() => output,
+        length => &output[length..],
+    }
 }
 
 /// Replaces invalid bytes in place: a lossy copy could be three times the size.
@@ -113,6 +161,8 @@ fn is_unsuppressed_failure(result: LazyJson<'_>) -> bool {
 /// What a run's results refer to.
 struct SarifRun<'a> {
     dir: &'a Path,
+    /// The tool's name, which stands in for a rule that a result does not name.
+    tool: String,
     rules: Vec<LazyJson<'a>>,
     artifacts: Vec<LazyJson<'a>>,
     bases: LazyJson<'a>,
@@ -125,8 +175,9 @@ impl<'a> SarifRun<'a> {
             run.fields(["tool", "artifacts", "originalUriBaseIds", "invocations", "results"]);
         let went_well =
             invocations.all(|it| it.field("executionSuccessful").scalar() != Some(false));
-        let rules = tool.field("driver").field("rules").first(MAX_INDEXED);
-        let run = Self { dir, rules, artifacts: artifacts.first(MAX_INDEXED), bases };
+        let [name, rules] = tool.field("driver").fields(["name", "rules"]);
+        let (tool, rules) = (name.text().unwrap_or("result".into()), rules.first(MAX_INDEXED));
+        let run = Self { dir, tool, rules, artifacts: artifacts.first(MAX_INDEXED), bases };
         (went_well && results.is_list()).then_some((run, results))
     }
 
@@ -144,9 +195,11 @@ impl<'a> SarifRun<'a> {
         let of_rule = |path: &[&str]| {
             path.iter().fold(indexed(&self.rules, index), |within, name| within.field(name)).text()
         };
-        let id = id.text().or_else(|| reference.field("id").text()).or_else(|| of_rule(&["id"]))?;
-        let message =
-            message.field("text").text().or_else(|| of_rule(&["shortDescription", "text"]));
+        let id = id.text().or_else(|| reference.field("id").text()).or_else(|| of_rule(&["id"]));
+        let id = id.unwrap_or_else(|| self.tool.clone());
+        let [text, markdown] = message.fields(["text", "markdown"]);
+        let message = text.text().or_else(|| markdown.text());
+        let message = message.or_else(|| of_rule(&["shortDescription", "text"]));
         let level = level.text().or_else(|| of_rule(&["defaultConfiguration", "level"]));
         Some(Lint {
             rule: shorten(&id, MAX_RULE_CHARS),

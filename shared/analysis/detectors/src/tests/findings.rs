@@ -50,10 +50,35 @@ async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
     }
 }
 
+fn sarif(commands: &[&str]) -> SarifDetector {
+    SarifDetector::new(commands.iter().map(ToString::to_string).collect(), &[])
+}
+
+#[tokio::test]
+async fn sarif_needs_no_rule_or_plain_text_and_may_follow_a_progress_line() {
+    let place = json!({"physicalLocation": {"artifactLocation": {"uri": "a.c"}}});
+    let result = json!({"message": {"markdown": "`teh` should be `the`"}, "locations": [place]});
+    let report = json!({"runs": [{"tool": {"driver": {"name": "typos"}}, "results": [result]}]});
+    let fixture = Fixture::new(&[("a.c", "teh\n"), ("r", &format!("Working... 100%\n{report:#}"))]);
+    let found = sarif(&["cat r"]).find(&fixture.project()).await.unwrap();
+    assert_eq!(places(&found), ["a.c:1 typos"]);
+    assert_eq!(found[0].message, "`teh` should be `the`");
+
+    let commands = vec!["false".to_owned(), "cat r".to_owned()];
+    let again = SarifDetector::new(commands, &found).find(&fixture.project()).await.unwrap();
+    assert_eq!(places(&again), ["a.c:1 typos", ":1 failed-command"]);
+
+    // The finding must not look fixed because its own command now fails.
+    fixture.write("r", "");
+    let commands = vec![r#"echo '{"runs": [{"results": []}]}'"#.to_owned(), "cat r".to_owned()];
+    let outcome = SarifDetector::new(commands, &found).find(&fixture.project()).await;
+    assert!(outcome.unwrap_err().to_string().contains("`cat r`"));
+}
+
 #[tokio::test]
 async fn sarif_reads_a_real_linter_that_exits_with_one() {
     let fixture = Fixture::new(&[("año dos.py", "\nimport os\n")]);
-    let ruff = SarifDetector(vec!["ruff check --no-cache --select F --output-format sarif".into()]);
+    let ruff = sarif(&["ruff check --no-cache --select F --output-format sarif"]);
     assert_eq!(places(&ruff.find(&fixture.project()).await.unwrap()), ["año dos.py:2 F401"]);
     fixture.write("año dos.py", "");
     assert_eq!(ruff.find(&fixture.project()).await.unwrap(), []);
@@ -73,7 +98,7 @@ async fn sarif_follows_indexes_and_bases_and_leaves_out_what_is_suppressed() {
     }]});
     let fixture = Fixture::new(&[("src/a b.c", "a\n"), ("r", &report.to_string())]);
     assert_eq!(
-        places(&SarifDetector(vec!["cat r".into()]).find(&fixture.project()).await.unwrap()),
+        places(&sarif(&["cat r"]).find(&fixture.project()).await.unwrap()),
         ["src/a b.c:1 R1"]
     );
 }
@@ -92,8 +117,7 @@ async fn a_sarif_command_that_gives_no_result_is_never_clean() {
         r#"echo '{"runs": [{"results": [7]}]}'"#,
         r#"echo '{"runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}'"#,
     ] {
-        let outcome =
-            SarifDetector(vec!["cat clean".into(), line.into()]).find(&fixture.project()).await;
+        let outcome = sarif(&[line]).find(&fixture.project()).await;
         assert!(outcome.unwrap_err().to_string().contains(line), "{line}");
     }
 }
@@ -112,16 +136,9 @@ async fn sarif_with_too_many_results_is_refused_by_name_but_repeats_count_once()
     };
     let fixture =
         Fixture::new(&[("a.c", "a\n"), ("many", &report(usize::MAX)), ("repeats", &report(2))]);
-    let refusal = SarifDetector(vec!["cat many".into()])
-        .find(&fixture.project())
-        .await
-        .unwrap_err()
-        .to_string();
+    let refusal = sarif(&["cat many"]).find(&fixture.project()).await.unwrap_err().to_string();
     assert!(refusal.contains("`cat many` reports more than 100000 results"), "{refusal}");
-    assert_eq!(
-        SarifDetector(vec!["cat repeats".into()]).find(&fixture.project()).await.unwrap().len(),
-        2
-    );
+    assert_eq!(sarif(&["cat repeats"]).find(&fixture.project()).await.unwrap().len(), 2);
 }
 
 #[tokio::test]
