@@ -3,13 +3,14 @@
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ChangeRequestSource, ForgeObservation, Guidance, Task, TaskId, UserCommand};
 use hedgerow_forge::{AuthorRole, Post};
-use hedgerow_formats::{SlashCommand, shorten, visible_markdown};
+use hedgerow_formats::{SlashCommand, shorten};
 use hedgerow_publish::issue_question_key;
 use hedgerow_runtime::ClaimedJob;
 
 use super::{command_in, has_heard};
 use crate::backlog::redacted;
 use crate::poll_pull_requests::{rework, send_observation};
+use crate::writers_text::visible_words;
 
 /// A note is kept in an event, and events are small.
 const MAX_NOTE_CHARS: usize = 8_000;
@@ -86,7 +87,7 @@ async fn user_command(
         SlashCommand::Revise(text) | SlashCommand::Fix(text) => match &task.head {
             _ if text.is_empty() => retry(None),
             Some(_) => {
-                let text = visible_markdown(&text);
+                let text = visible_words(&text);
                 let source = ChangeRequestSource::Person { name: post.author.clone() };
                 let summary = format!("{} asked for changes: {text}", post.author);
                 UserCommand::Revise(rework(context, source, &summary, &text).await?)
@@ -101,6 +102,6 @@ async fn user_command(
 }
 
 fn guidance(context: &RepoContext, post: &Post, text: &str) -> Guidance {
-    let text = shorten(redacted(&context.store, &visible_markdown(text)).trim(), MAX_NOTE_CHARS);
+    let text = shorten(redacted(&context.store, &visible_words(text)).trim(), MAX_NOTE_CHARS);
     Guidance { by: post.author.clone(), text }
 }

@@ -1,6 +1,6 @@
 //! Puts the parts of a description into a repository's pull request template.
 
-use hedgerow_formats::{escape_for_commit, pattern, strip_control};
+use hedgerow_formats::{close_fence, escape_for_commit, pattern, strip_control};
 
 /// A question that a description answers, in the order of a description with no template.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ fn cleaned(template: &str) -> String {
     let text =
         pattern!(r"(?im)^[-* ]*(?:fixes|closes|resolves):? *(?:#.{0,24})?$").replace_all(&text, "");
     let text = pattern!(r"(?m)^([\s>]*(?:[-*+]|\d+[.)]) +)\[[xX]\]").replace_all(&text, "$1[ ]");
-    escape_for_commit(&pattern!(r"\n(?:[ \t]*\n)+").replace_all(&text, "\n\n"))
+    close_fence(escape_for_commit(&pattern!(r"\n(?:[ \t]*\n)+").replace_all(&text, "\n\n")))
 }
 
 /// Splits the text before each heading. A line that is all in bold serves as one too.
@@ -90,9 +90,6 @@ fn sections(text: &str) -> Vec<(Option<DescriptionPart>, String)> {
         if let Some((_, section)) = sections.last_mut() {
             section.extend([line, "\n"]);
         }
-    }
-    if let Some((_, section)) = sections.last_mut().filter(|_| is_in_code) {
-        section.push_str("```\n");
     }
     sections
 }

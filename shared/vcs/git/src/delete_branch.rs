@@ -2,6 +2,7 @@
 
 use hedgerow_domain::CommitId;
 
+use crate::push::{PUSH, rejection};
 use crate::{Mirror, Remote, Result};
 
 impl Mirror {
@@ -15,11 +16,10 @@ impl Mirror {
     ) -> Result<()> {
         let push = remote
             .connect(self.network())
-            .git("push --porcelain --no-verify --no-signed --recurse-submodules=no")
+            .git(PUSH)
             .arg(format!("--force-with-lease=refs/heads/{branch}:{expected}"));
         let output = remote.address(push).arg(format!(":refs/heads/{branch}")).output().await?;
-        let is_refused =
-            String::from_utf8_lossy(&output.stdout).lines().any(|line| line.starts_with('!'));
+        let is_refused = rejection(&output).is_some();
         if output.success() || is_refused { Ok(()) } else { Err(remote.failure("push", &output)) }
     }
 }

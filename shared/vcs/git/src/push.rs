@@ -6,6 +6,16 @@ use hedgerow_sandbox::CommandOutput;
 use crate::command::NO_HOOKS_OR_MAINTENANCE;
 use crate::{GitError, Mirror, PushError, Remote, Result, fast_forward};
 
+pub(crate) const PUSH: &str =
+    "push --porcelain --no-verify --no-signed --no-follow-tags --recurse-submodules=no";
+
+/// Why the remote refused the ref, if it did. A lost connection is not a refusal.
+pub(crate) fn rejection(output: &CommandOutput) -> Option<String> {
+    let report = String::from_utf8_lossy(&output.stdout);
+    let summaries = report.lines().filter_map(|line| line.strip_prefix('!')?.rsplit('\t').next());
+    summaries.map(str::to_owned).find(|summary| !summary.starts_with("[remote failure]"))
+}
+
 impl Mirror {
     /// Moves `branch` from `expected` to `commit`, which must descend from it. `None` expects
     /// there to be no such branch. A branch that is at `commit` already is a success.
@@ -55,11 +65,9 @@ impl Mirror {
             self.record_pushed_ref(&name, commit).await;
             return Ok(());
         }
-        let report = String::from_utf8_lossy(&output.stdout);
-        let rejection = report.lines().filter(|line| line.starts_with('!')).find_map(|line| {
-            line.rsplit('\t').next().filter(|summary| !summary.starts_with("[remote failure]"))
-        });
-        let Some(rejection) = rejection else { return Err(remote.failure("push", &output).into()) };
+        let Some(rejection) = rejection(&output) else {
+            return Err(remote.failure("push", &output).into());
+        };
 
         // Servers report a lost race in many ways, so check where the branch is.
         let listing = self.list_remote(remote).await?;
@@ -108,12 +116,7 @@ impl Mirror {
         expected: Option<&CommitId>,
     ) -> Result<CommandOutput> {
         let lease = format!("--force-with-lease={name}:{}", expected.map_or("", CommitId::as_str));
-        let mut push = remote
-            .connect(self.network())
-            .git(
-                "push --porcelain --no-verify --no-signed --no-follow-tags --recurse-submodules=no",
-            )
-            .arg(lease);
+        let mut push = remote.connect(self.network()).git(PUSH).arg(lease);
         if let Some(path) = remote.local_path() {
             let mut settings = vec!["receive.denyCurrentBranch=refuse", "receive.autogc=false"];
             // A bare repository's hooks are its owner's rules, so they run. A checkout's hooks may

@@ -2,6 +2,7 @@
 
 use hedgerow_domain::CommitId;
 
+use crate::push::{PUSH, rejection};
 use crate::{Mirror, PushError, Remote};
 
 impl Mirror {
@@ -11,14 +12,11 @@ impl Mirror {
         if remote.local_path().is_some() {
             return Ok(());
         }
-        let push = remote
-            .connect(self.network())
-            .git("push --dry-run --porcelain --no-verify --no-signed --recurse-submodules=no");
+        let push = remote.connect(self.network()).git(PUSH).arg("--dry-run");
         let refspec = format!("{commit}:refs/heads/hedgerow-dry-run");
         let output = remote.address(push).arg(refspec).output().await?;
         // Git can refuse the name only once the remote has let it in.
-        if output.success() || output.stdout.split(|it| *it == b'\n').any(|it| it.starts_with(b"!"))
-        {
+        if output.success() || rejection(&output).is_some() {
             return Ok(());
         }
         Err(remote.failure("push", &output).into())
