@@ -1,15 +1,18 @@
-//! Shortens a conversation without calling a model.
+//! Shortens a conversation without calling a model, so the same conversation always gives the same
+//! result.
 //!
-//! User messages contain the task and the feedback, so they are never cut. Every tool call that is
-//! kept keeps its result.
+//! The latest turns stay whole, with the thinking that their provider wants back. Older ones become
+//! notes. User messages contain the task and the feedback, so they are never cut.
 
 use hedgerow_model::{Conversation, Message};
 use serde_json::Value;
 
-/// How many bytes of an old result, argument or reply are kept.
-const OLD_TEXT_BYTES: usize = 160;
+use crate::notes::AgentNotes;
+
+const MAX_NOTES_BYTES: usize = 48 << 10;
+/// The least that is kept of the last turn's text, and of each of its arguments and results.
+const MIN_TEXT_BYTES: usize = 160;
 const CUT: &str = "\n[… removed to save room; ask again, for less, if you need it …]\n";
-const DROPPED: &str = "[Your earliest turns were removed to save room. Their edits stand.]";
 
 /// Whether compaction may shorten the last turn, whose results the model has not seen yet.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,62 +22,92 @@ pub(crate) enum LastTurn {
 }
 
 /// Halves the text from the model and the tools, oldest first. Each compaction invalidates the
-/// provider's prompt cache, so it removes a lot at once. Returns `None` if nothing can be removed.
+/// provider's prompt cache, so it removes a lot at once. Returns `None` if too little can be removed.
 pub(crate) fn halve(conversation: &Conversation, latest: LastTurn) -> Option<Conversation> {
-    let mut old = conversation.messages().to_vec();
-    let mut last = old.split_off(old.iter().rposition(is_turn)?);
-    let before = size(&old) + size(&last);
-    let target = before / 2;
+    let before = conversation.messages();
+    let last_turn = before.iter().rposition(is_turn)?;
+    let target = size(before) / 2;
+    // The thinking that is no longer sent may be all that has to go.
+    let mut old = Conversation::rewritten(before.to_vec()).messages().to_vec();
+    let mut last = old.split_off(last_turn);
     let room_for_old = match latest {
-        LastTurn::Keep => size(&old) / 2,
+        LastTurn::Keep => size(&before[..last_turn]) / 2,
         LastTurn::Shorten => target.saturating_sub(size(&last).min(target / 2)),
     };
-
-    let mut excess = size(&old).saturating_sub(room_for_old);
-    for message in &mut old {
-        if excess > 0 {
-            excess = excess.saturating_sub(shorten(message, OLD_TEXT_BYTES));
-        }
+    if size(&old) > room_for_old {
+        old = with_notes(old, room_for_old);
     }
-    while size(&old) > room_for_old && drop_first_turn(&mut old) {}
-
     let room_for_last = target.saturating_sub(size(&old));
     if latest == LastTurn::Shorten && size(&last) > room_for_last {
-        let share = (room_for_last / last.len()).max(OLD_TEXT_BYTES);
-        for message in &mut last {
-            shorten(message, share);
-        }
+        shorten_turn(&mut last, room_for_last);
     }
     old.append(&mut last);
-    (size(&old) < before).then(|| Conversation::rewritten(old))
+
+    let least_saving = match latest {
+        LastTurn::Keep => before.iter().map(Message::bytes).sum::<usize>() / 10,
+        LastTurn::Shorten => 0,
+    };
+    (size(&old) + least_saving < size(before)).then(|| old.into())
 }
 
 fn is_turn(message: &Message) -> bool {
     matches!(message, Message::Assistant(_))
 }
 
+/// The bytes that compaction can remove.
 fn size(messages: &[Message]) -> usize {
-    messages.iter().filter(|m| !matches!(m, Message::User(_))).map(Message::bytes).sum()
+    let is_removable =
+        |it: &&Message| !matches!(it, Message::User(_)) || AgentNotes::parse(it).is_some();
+    messages.iter().filter(is_removable).map(Message::bytes).sum()
 }
 
-fn drop_first_turn(messages: &mut Vec<Message>) -> bool {
-    let Some(start) = messages.iter().position(is_turn) else { return false };
-    let results = messages[start + 1..].iter().take_while(|m| matches!(m, Message::Result(_)));
-    let end = start + results.count();
-    let note = Message::User(DROPPED.into());
-    let note = (!messages[..start].contains(&note)).then_some(note);
-    messages.splice(start..=end, note);
-    true
+/// Keeps the latest turns that fit beside the notes on the others.
+fn with_notes(mut messages: Vec<Message>, room: usize) -> Vec<Message> {
+    let room_for_notes = (room / 2).min(MAX_NOTES_BYTES);
+    let fits =
+        |at: &usize| is_turn(&messages[*at]) && size(&messages[*at..]) <= room - room_for_notes;
+    let whole = messages.split_off((0..messages.len()).find(fits).unwrap_or(messages.len()));
+
+    let (mut kept, mut notes) = (Vec::new(), None);
+    for (at, message) in messages.iter().enumerate() {
+        match (message, AgentNotes::parse(message)) {
+            (_, Some(earlier)) => notes = Some(earlier),
+            (Message::User(text), _) => {
+                notes.iter_mut().for_each(|notes| notes.add_message(text));
+                kept.push(message.clone());
+            }
+            (Message::Assistant(turn), _) => {
+                notes.get_or_insert_default().add_turn(turn, &messages[at + 1..]);
+            }
+            (Message::Result(_), _) => {}
+        }
+    }
+    kept.extend(notes.map(|notes| notes.into_message(room - size(&whole))));
+    kept.extend(whole);
+    kept
 }
 
-/// Returns the bytes saved.
-fn shorten(message: &mut Message, keep: usize) -> usize {
-    let before = message.bytes();
+/// `messages` is one turn, and what follows it.
+fn shorten_turn(messages: &mut [Message], room: usize) {
+    let share = (room / messages.len()).max(MIN_TEXT_BYTES);
+    let before = size(messages);
+    messages.iter_mut().for_each(|message| shorten(message, share));
+    // Providers check the thinking, so it is dropped only if little else could be.
+    let Some(Message::Assistant(turn)) = messages.first() else { return };
+    let mut bare = turn.clone();
+    bare.drop_thinking();
+    let bare = Message::Assistant(bare);
+    if messages[0].bytes() - bare.bytes() > before / 4 * 3 {
+        messages[0] = bare;
+    }
+}
+
+fn shorten(message: &mut Message, keep: usize) {
     match message {
         Message::User(_) => {}
-        Message::Result(result) => cut_middle(&mut result.text, keep),
+        Message::Result(result) => _ = cut_middle(&mut result.text, keep),
         Message::Assistant(turn) => {
-            cut_middle(&mut turn.text, keep);
+            let mut is_edited = cut_middle(&mut turn.text, keep);
             for call in turn.calls.iter_mut().filter(|call| call.arguments.len() > keep) {
                 let mut arguments = call.parsed_arguments().unwrap_or_default();
                 for value in arguments.values_mut() {
@@ -82,17 +115,25 @@ fn shorten(message: &mut Message, keep: usize) -> usize {
                         cut_middle(text, keep);
                     }
                 }
-                call.arguments = Value::Object(arguments).to_string();
+                let shorter = Value::Object(arguments).to_string();
+                if shorter.len() < call.arguments.len() {
+                    (call.arguments, is_edited) = (shorter, true);
+                }
+            }
+            if is_edited {
+                turn.mark_edited();
             }
         }
     }
-    before.saturating_sub(message.bytes())
 }
 
-fn cut_middle(text: &mut String, keep: usize) {
-    if text.len() > keep + CUT.len() {
+/// Returns whether it cut anything.
+fn cut_middle(text: &mut String, keep: usize) -> bool {
+    let is_long = text.len() > keep + CUT.len();
+    if is_long {
         let start = text.floor_char_boundary(keep / 2);
         let end = text.ceil_char_boundary(text.len() - keep / 2);
         text.replace_range(start..end, CUT);
     }
+    is_long
 }

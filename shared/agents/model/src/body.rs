@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use crate::ResponseChunk;
 use crate::provider_error::ProviderError;
 use crate::sse::{BYTE_ORDER_MARK, SseParser};
-use crate::wire::{Protocol, RawReply};
+use crate::wire::{Protocol, RawReply, is_preamble};
 
 pub(crate) enum CallFailure {
     Http(reqwest::Error),
@@ -23,24 +23,42 @@ pub(crate) enum CallFailure {
     TooLarge,
 }
 
+impl CallFailure {
+    /// Drops the URL, which may contain a password.
+    pub fn http(error: reqwest::Error) -> Self {
+        Self::Http(error.without_url())
+    }
+
+    pub fn is_unknown_path(&self) -> bool {
+        match self {
+            Self::Provider(error) => error.is_unknown_path(),
+            other => matches!(other, Self::UnknownFormat(_)),
+        }
+    }
+}
+
 pub(crate) struct ResponseBody {
     response: Response,
     stall_timeout: Duration,
     limit: usize,
     bytes: Vec<u8>,
     copy: Option<UnboundedSender<ResponseChunk>>,
+    /// How many of the bytes have been forwarded.
+    copied: usize,
+    /// Whether the model has written anything yet.
+    has_output: bool,
 }
 
 impl ResponseBody {
     pub fn new(response: Response, stall_timeout: Duration, limit: usize) -> Self {
-        Self { response, stall_timeout, limit, bytes: Vec::new(), copy: None }
+        let bytes = Vec::new();
+        Self { response, stall_timeout, limit, bytes, copy: None, copied: 0, has_output: false }
     }
 
-    /// Also forwards each chunk as it is read.
-    pub fn copied_to(self, chunks: UnboundedSender<ResponseChunk>) -> Self {
-        let content_type = self.response.headers().get("content-type").cloned();
-        let _ = chunks.send(ResponseChunk::ContentType(content_type));
-        Self { copy: Some(chunks), ..self }
+    /// Also forwards the response, from when the model first writes something. A call that fails
+    /// before then can be repeated without the receiver's knowledge.
+    pub fn copied_to(self, copy: Option<UnboundedSender<ResponseChunk>>) -> Self {
+        Self { copy, ..self }
     }
 
     /// Reads as much of the body as possible, ignoring errors.
@@ -49,8 +67,15 @@ impl ResponseBody {
         String::from_utf8_lossy(&self.bytes).into_owned()
     }
 
-    /// Detects a stream from the content, because servers mislabel the content type.
     pub async fn decode(mut self, protocol: Protocol) -> Result<RawReply, CallFailure> {
+        let reply = self.read_reply(protocol).await;
+        self.has_output |= reply.is_ok();
+        self.forward();
+        reply
+    }
+
+    /// Detects a stream from the content, because servers mislabel the content type.
+    async fn read_reply(&mut self, protocol: Protocol) -> Result<RawReply, CallFailure> {
         let mut decoder = protocol.decoder();
         let mut events = SseParser::default();
         let mut is_open = true;
@@ -62,10 +87,13 @@ impl ResponseBody {
                     decoder.done();
                     break 'reading;
                 }
-                if decoder.event(&self.parse(&event)?) {
+                let event = self.parse(&event)?;
+                self.has_output |= !is_preamble(&event);
+                if decoder.event(&event) {
                     break 'reading;
                 }
             }
+            self.forward();
         }
         if events.is_stream() {
             return decoder.finish().ok_or(CallFailure::Truncated);
@@ -92,23 +120,32 @@ impl ResponseBody {
                     status: 200,
                     headers,
                     body: error.to_string(),
+                    follows_output: self.has_output,
                 }))
             }
             None => Ok(json),
         }
     }
 
+    fn forward(&mut self) {
+        let is_due = self.has_output && self.copied < self.bytes.len();
+        let Some(copy) = self.copy.as_ref().filter(|_| is_due) else { return };
+        if self.copied == 0 {
+            let content_type = self.response.headers().get("content-type").cloned();
+            let _ = copy.send(ResponseChunk::ContentType(content_type));
+        }
+        let _ = copy.send(ResponseChunk::Bytes(self.bytes[self.copied..].to_vec()));
+        self.copied = self.bytes.len();
+    }
+
     /// Reads one chunk. Returns false at the end of the body.
     async fn fill(&mut self) -> Result<bool, CallFailure> {
         let chunk = timeout(self.stall_timeout, self.response.chunk()).await;
-        let Some(chunk) = chunk.map_err(|_| CallFailure::Stalled)?.map_err(CallFailure::Http)?
+        let Some(chunk) = chunk.map_err(|_| CallFailure::Stalled)?.map_err(CallFailure::http)?
         else {
             return Ok(false);
         };
         self.bytes.extend_from_slice(&chunk);
-        if let Some(copy) = &self.copy {
-            let _ = copy.send(ResponseChunk::Bytes(chunk.to_vec()));
-        }
         if self.bytes.len() > self.limit { Err(CallFailure::TooLarge) } else { Ok(true) }
     }
 }

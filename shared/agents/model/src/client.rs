@@ -1,41 +1,59 @@
 //! One call to a model, over HTTP.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use hedgerow_formats::Redactor;
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response, redirect};
 use secrecy::ExposeSecret;
-use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
+use url::Url;
 
 use crate::body::{CallFailure, ResponseBody};
 use crate::endpoint::Endpoint;
 use crate::masking;
 use crate::provider_error::ProviderError;
-use crate::quirks::ServerQuirks;
+use crate::quirks::{OpenAiApi, ServerQuirks};
 use crate::wire::{Protocol, RawReply};
-use crate::{CompletionRequest, Endpoints, ModelError, Reply, ResponseChunk};
+use crate::{
+    CallRetries, CompletionRequest, Endpoints, ModelError, ModelOptions, Reply, ResponseChunk,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Long, because reasoning models and local servers are silent while they think.
 const STALL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// Ends a stream that keeps sending, but never finishes.
-const CALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-const MAX_REPLY_BYTES: usize = 16 << 20;
+const CALL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+/// A stream spends several hundred bytes on each token.
+const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// A client for one model at its provider. Clones share connections.
 #[derive(Clone)]
 pub struct Model {
     endpoint: Arc<Endpoint>,
+    /// Where a Chat Completions model is called if it turns out to need Responses.
+    responses: Option<Arc<Endpoint>>,
+    options: Arc<ModelOptions>,
     http: Client,
+    /// Whether the server was found at the endpoint's `versioned_url`.
+    is_versioned: Arc<AtomicBool>,
     quirks: Arc<Mutex<ServerQuirks>>,
     stall_timeout: Duration,
     pub(crate) redactor: Redactor,
+}
+
+/// One request, as it is sent at each attempt.
+struct HttpCall<'a> {
+    endpoint: &'a Endpoint,
+    headers: HeaderMap,
+    body: Vec<u8>,
+    /// Receives a successful response as it arrives.
+    copy: Option<UnboundedSender<ResponseChunk>>,
 }
 
 impl Model {
@@ -55,13 +73,27 @@ impl Model {
             http = http.tls_certs_only([]);
         }
         let http = http.build().map_err(|error| {
-            let cause = cause(error);
+            let cause = cause(&error);
             ModelError::Denied(format!(
                 "Can't set up HTTPS for {name}: {cause}. Install the system's CA certificates."
             ))
         })?;
-        let (endpoint, redactor) = (Arc::new(endpoint), endpoints.redactor.clone());
-        Ok(Self { endpoint, http, quirks: Arc::default(), stall_timeout: STALL_TIMEOUT, redactor })
+        let options = ModelOptions::default();
+        Ok(Self {
+            responses: endpoint.in_responses(endpoints).map(Arc::new),
+            quirks: Arc::new(Mutex::new(ServerQuirks::new(&endpoint, &options))),
+            endpoint: Arc::new(endpoint),
+            options: Arc::new(options),
+            http,
+            is_versioned: Arc::default(),
+            stall_timeout: STALL_TIMEOUT,
+            redactor: endpoints.redactor.clone(),
+        })
+    }
+
+    pub fn with_options(self, options: ModelOptions) -> Self {
+        let quirks = Arc::new(Mutex::new(ServerQuirks::new(&self.endpoint, &options)));
+        Self { quirks, options: Arc::new(options), ..self }
     }
 
     /// How long a server may be silent before the call counts as an outage.
@@ -78,37 +110,45 @@ impl Model {
         &self.redactor
     }
 
-    /// Requests one reply. It retries only if the server rejects a parameter that can be changed.
-    /// Dropping the future cancels the call.
+    /// The retries for one call. [`Self::complete`] makes those that cost nothing. After a failure
+    /// that may have spent tokens, the caller must charge for it before trying again.
+    pub fn retries(&self) -> CallRetries {
+        CallRetries::within(self.options.retry_time)
+    }
+
+    /// Requests one reply. It tries again if the server is busy, or rejects a parameter that can be
+    /// changed. Dropping the future cancels the call.
     pub async fn complete(&self, request: &CompletionRequest<'_>) -> Result<Reply, ModelError> {
-        let endpoint = &*self.endpoint;
-        let mut quirks = *self.quirks();
-        let mut remember = true;
+        let (mut quirks, mut retries) = (*self.quirks(), self.retries());
         loop {
+            let responses = self.responses.as_ref().filter(|_| quirks.api == OpenAiApi::Responses);
+            let endpoint = &**responses.unwrap_or(&self.endpoint);
             let mut body = endpoint.protocol.encode(endpoint, request, quirks);
             masking::mask(&mut body, &self.redactor);
-            let attempt = timeout(CALL_TIMEOUT, self.attempt(&body)).await;
-            match attempt.unwrap_or(Err(CallFailure::TimedOut)) {
+            let (headers, body) = (HeaderMap::new(), body.to_string().into_bytes());
+            let call = HttpCall { endpoint, headers, body, copy: None };
+            let error = match self.call(&call, &mut retries).await {
                 Ok(raw_reply) => {
-                    if remember {
-                        *self.quirks() = quirks;
-                    }
-                    return Ok(raw_reply.into_reply(&endpoint.name, request));
+                    *self.quirks() = quirks.lasting();
+                    return Ok(raw_reply.into_reply(endpoint, request, quirks.drops_thinking));
                 }
-                // The model caused this, so it is not an outage: waiting might never fix it.
-                Err(CallFailure::Provider(provider_error))
-                    if provider_error.is_malformed_tool_call() =>
-                {
-                    tracing::warn!("{}", provider_error.classify(endpoint));
-                    return Ok(RawReply::empty().into_reply(&endpoint.name, request));
+                Err(failure) if responses.is_some() && failure.is_unknown_path() => {
+                    tracing::warn!("{self:?} has no Responses API, so the model cannot reason");
+                    quirks.without_responses();
+                    continue;
                 }
-                Err(CallFailure::Provider(provider_error)) if quirks.adapt(&provider_error) => {
-                    // A limit lowered to fit one long conversation must not apply to the next.
-                    remember &= !provider_error.mentions(&["context"]);
-                    tracing::debug!(model = endpoint.name, ?quirks, "adapting the request");
-                }
-                Err(failure) => return Err(self.to_model_error(failure)),
+                Err(CallFailure::Provider(error)) => error,
+                Err(failure) => return Err(self.to_model_error(&failure)),
+            };
+            // The model caused this, so it is not an outage: waiting might never fix it.
+            if error.is_malformed_tool_call() {
+                tracing::warn!("{}", error.classify(endpoint, &self.options));
+                return Ok(RawReply::default().into_reply(endpoint, request, false));
             }
+            if !quirks.adapt(&error, endpoint.protocol, &self.options, request) {
+                return Err(self.blame_setting(&error, quirks));
+            }
+            tracing::debug!(model = endpoint.name, ?quirks, "adapting the request");
         }
     }
 
@@ -129,20 +169,33 @@ impl Model {
         chunks: UnboundedSender<ResponseChunk>,
     ) -> Result<RawReply, ModelError> {
         let body = masking::masked_body(body, &self.redactor);
-        let attempt = async {
-            let body = self.send(self.post().headers(headers).body(body)).await?;
-            body.copied_to(chunks).decode(self.protocol()).await
-        };
-        let outcome = timeout(CALL_TIMEOUT, attempt).await.unwrap_or(Err(CallFailure::TimedOut));
-        outcome.map_err(|failure| self.to_model_error(failure))
+        let call = HttpCall { endpoint: &self.endpoint, headers, body, copy: Some(chunks) };
+        self.call(&call, &mut self.retries()).await.map_err(|failure| match &failure {
+            // The program can recover from a complaint about its thinking.
+            CallFailure::Provider(error) if error.mentions(&["effort", "max_tokens"]) => {
+                self.blame_setting(error, *self.quirks())
+            }
+            _ => self.to_model_error(&failure),
+        })
     }
 
-    fn to_model_error(&self, failure: CallFailure) -> ModelError {
+    /// Classifies the error, and names the setting that caused it, if one did.
+    fn blame_setting(&self, error: &ProviderError, quirks: ServerQuirks) -> ModelError {
+        let advice = quirks.setting_at_fault(error, &self.options);
+        match (error.classify(&self.endpoint, &self.options), advice) {
+            (ModelError::Rejected(said), Some(advice)) => {
+                ModelError::Misconfigured(format!("{said} {advice}"))
+            }
+            (classified, _) => classified,
+        }
+    }
+
+    fn to_model_error(&self, failure: &CallFailure) -> ModelError {
         let (endpoint, label) = (&*self.endpoint, self.endpoint.label());
         let (what, spent) = match failure {
-            CallFailure::Provider(provider_error) => return provider_error.classify(endpoint),
+            CallFailure::Provider(error) => return error.classify(endpoint, &self.options),
             CallFailure::UnknownFormat(text) => {
-                let (answer, variables) = (endpoint.quote(&text), endpoint.variables);
+                let (answer, variables) = (endpoint.quote(text), endpoint.variables);
                 return ModelError::Denied(format!(
                     "{label} did not answer as a model server does: {answer}. Check {variables}_BASE_URL."
                 ));
@@ -163,36 +216,83 @@ impl Model {
         ModelError::Outage { message: format!("{label} {what}."), retry_after: None, spent }
     }
 
-    async fn attempt(&self, body: &Value) -> Result<RawReply, CallFailure> {
-        self.send(self.post().json(body)).await?.decode(self.protocol()).await
+    /// Sends the request again after each failure that may pass and has cost nothing.
+    async fn call(
+        &self,
+        call: &HttpCall<'_>,
+        retries: &mut CallRetries,
+    ) -> Result<RawReply, CallFailure> {
+        loop {
+            let outcome = timeout(CALL_TIMEOUT, self.attempt(call)).await;
+            let failure = match outcome.unwrap_or(Err(CallFailure::TimedOut)) {
+                Err(CallFailure::Provider(error)) if error.forbids_retry() => {
+                    return Err(CallFailure::Provider(error));
+                }
+                Err(failure) => failure,
+                reply => return reply,
+            };
+            match self.to_model_error(&failure) {
+                ModelError::Outage { message, retry_after, spent: false }
+                    if retries.wait(retry_after).await =>
+                {
+                    tracing::info!("trying again. {message}");
+                }
+                _ => return Err(failure),
+            }
+        }
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<ResponseBody, CallFailure> {
-        let sent = timeout(self.stall_timeout, request.send()).await;
-        let response = sent.map_err(|_| CallFailure::Stalled)?.map_err(CallFailure::Http)?;
+    /// Tries the address as it was given, and then with the version that it may have left out.
+    async fn attempt(&self, call: &HttpCall<'_>) -> Result<RawReply, CallFailure> {
+        let Endpoint { url, versioned_url, .. } = call.endpoint;
+        let Some(versioned_url) = versioned_url else { return self.send(call, url).await };
+        if self.is_versioned.load(Ordering::Relaxed) {
+            return self.send(call, versioned_url).await;
+        }
+        let as_given = match self.send(call, url).await {
+            Err(failure) if failure.is_unknown_path() => failure,
+            outcome => return outcome,
+        };
+        let outcome = self.send(call, versioned_url).await;
+        self.is_versioned.store(outcome.is_ok(), Ordering::Relaxed);
+        outcome.map_err(|failure| if failure.is_unknown_path() { as_given } else { failure })
+    }
+
+    async fn send(&self, call: &HttpCall<'_>, url: &Url) -> Result<RawReply, CallFailure> {
+        let request = self.post(call.endpoint, url).headers(call.headers.clone());
+        let sent = timeout(self.stall_timeout, request.body(call.body.clone()).send()).await;
+        let response = sent.map_err(|_| CallFailure::Stalled)?.map_err(CallFailure::http)?;
         if !response.status().is_success() {
             return Err(CallFailure::Provider(self.provider_error(response).await));
         }
-        Ok(ResponseBody::new(response, self.stall_timeout, MAX_REPLY_BYTES))
+        let body = ResponseBody::new(response, self.stall_timeout, MAX_REPLY_BYTES);
+        body.copied_to(call.copy.clone()).decode(call.endpoint.protocol).await
     }
 
-    fn post(&self) -> RequestBuilder {
-        let post = self.http.post(self.endpoint.url.clone());
-        let key = self.endpoint.key.as_ref().map(|key| key.expose_secret());
-        if self.endpoint.protocol != Protocol::Messages {
-            return key.into_iter().fold(post, RequestBuilder::bearer_auth);
-        }
-        let post = post.header("anthropic-version", "2023-06-01");
-        let Some(Ok(mut key)) = key.map(HeaderValue::from_str) else { return post };
+    fn post(&self, endpoint: &Endpoint, url: &Url) -> RequestBuilder {
+        let post = self.http.post(url.clone()).header(CONTENT_TYPE, "application/json");
+        let key = endpoint.key.as_ref().map(|key| key.expose_secret());
+        let (post, key_header) = match endpoint.protocol {
+            Protocol::Messages => {
+                (post.header("anthropic-version", "2023-06-01"), Some("x-api-key"))
+            }
+            _ => (
+                key.into_iter().fold(post, RequestBuilder::bearer_auth),
+                endpoint.is_azure().then_some("api-key"),
+            ),
+        };
+        let Some((name, Ok(mut key))) = key_header.zip(key.map(HeaderValue::from_str)) else {
+            return post;
+        };
         key.set_sensitive(true);
-        post.header("x-api-key", key)
+        post.header(name, key)
     }
 
     async fn provider_error(&self, response: Response) -> ProviderError {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let body =
             ResponseBody::new(response, self.stall_timeout, MAX_ERROR_BYTES).read_lossy().await;
-        ProviderError { status, headers, body }
+        ProviderError { status, headers, body, follows_output: false }
     }
 
     fn quirks(&self) -> MutexGuard<'_, ServerQuirks> {
@@ -207,9 +307,8 @@ impl fmt::Debug for Model {
 }
 
 /// The innermost cause, which is the most specific.
-fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn std::error::Error = &error;
+fn cause(error: &reqwest::Error) -> String {
+    let mut cause: &dyn std::error::Error = error;
     while let Some(source) = cause.source() {
         cause = source;
     }

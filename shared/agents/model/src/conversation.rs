@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::wire::thinking;
+
 const BYTES_PER_TOKEN: usize = 4;
 
 pub(crate) fn tokens_in(bytes: usize) -> u64 {
@@ -37,10 +39,24 @@ pub struct Turn {
 }
 
 /// A turn in its provider's format, thinking included. It is sent back only to the same model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ProviderTurn {
     pub model: String,
     pub items: Vec<Value>,
+    /// What the thinking in `items` adds to a prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub thinking_tokens: u64,
+    /// Its thinking is tied to earlier messages, which have changed since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_stale: bool,
+    /// It answered a request that had to leave out all earlier thinking. Its own thinking is valid
+    /// only if later requests do the same.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restarts_thinking: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// A model's request to run a tool.
@@ -83,12 +99,16 @@ pub struct Reply {
     pub turn: Turn,
     pub stop: StopReason,
     pub usage: TokenUsage,
+    /// Why the model declined, in whole sentences. Asking again would not help.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
 }
 
 /// Why the model stopped writing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
+    #[default]
     Complete,
     /// A token limit ended the reply; its calls may be partial.
     CutOff,
@@ -106,6 +126,9 @@ pub struct TokenUsage {
     pub output: u64,
     /// The server reported no count, so it was estimated from the size of the text.
     pub estimated: bool,
+    /// What a gateway said that it charged, in millionths of a dollar.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub billed_micro_usd: Option<u64>,
 }
 
 impl TokenUsage {
@@ -114,13 +137,22 @@ impl TokenUsage {
     }
 }
 
+/// Messages exactly as they were sent. Use [`Conversation::rewritten`] for edited ones.
+impl From<Vec<Message>> for Conversation {
+    fn from(messages: Vec<Message>) -> Self {
+        Self(messages)
+    }
+}
+
 impl Conversation {
-    /// Builds a conversation from edited messages. Thinking is dropped, as it is tied to the old
-    /// ones.
+    /// Builds a conversation from messages that were removed or edited. Claude's thinking is tied to
+    /// the old ones, so it is no longer sent. Other providers want theirs back.
     pub fn rewritten(mut messages: Vec<Message>) -> Self {
         for message in &mut messages {
-            if let Message::Assistant(turn) = message {
-                turn.verbatim = None;
+            if let Message::Assistant(Turn { verbatim: Some(turn), .. }) = message
+                && turn.items.iter().any(thinking::is_tied_to_history)
+            {
+                (turn.is_stale, turn.thinking_tokens) = (true, 0);
             }
         }
         Self(messages)
@@ -165,7 +197,7 @@ impl Conversation {
 }
 
 impl Message {
-    /// The size of its text, excluding thinking.
+    /// Its size in a prompt, thinking included.
     pub fn bytes(&self) -> usize {
         match self {
             Self::User(text) | Self::Result(ToolResult { text, .. }) => text.len(),
@@ -177,7 +209,22 @@ impl Message {
 impl Turn {
     pub(crate) fn bytes(&self) -> usize {
         let calls = self.calls.iter().map(|call| call.name.len() + call.arguments.len());
-        self.text.len() + calls.sum::<usize>()
+        let thinking = self.verbatim.as_ref().map_or(0, |turn| turn.thinking_tokens as usize);
+        self.text.len() + calls.sum::<usize>() + thinking * BYTES_PER_TOKEN
+    }
+
+    /// The thinking that the provider shows as text, if any.
+    pub fn thinking(&self) -> Option<&str> {
+        self.verbatim.iter().flat_map(|turn| &turn.items).rev().find_map(thinking::text_in)
+    }
+
+    /// Call this after changing the text or the calls, so that the old ones are not sent.
+    pub fn mark_edited(&mut self) {
+        self.verbatim.take_if(|turn| !thinking::survives_edits(turn));
+    }
+
+    pub fn drop_thinking(&mut self) {
+        self.verbatim = None;
     }
 }
 

@@ -26,7 +26,11 @@ pub(crate) struct Endpoint {
     /// The name without the provider prefix.
     pub model: String,
     pub protocol: Protocol,
+    /// Marks the turns in this model's format, which only it is sent back.
+    pub author: String,
     pub url: Url,
+    /// For a base whose path has no version: the address to try if `url` is not found.
+    pub versioned_url: Option<Url>,
     pub key: Option<SecretString>,
     /// The prefix of the provider's environment variables.
     pub variables: &'static str,
@@ -61,13 +65,28 @@ impl Endpoint {
             )));
         }
         // The error does not quote the URL, which may contain a password.
-        let url = address(base.unwrap_or(hosted), protocol).ok_or_else(|| {
-            ModelError::Denied(format!(
-                "{variables}_BASE_URL is not a web address. Write it as http://HOST:PORT/v1."
-            ))
-        })?;
+        let (url, versioned_url) =
+            addresses(base.unwrap_or(hosted), protocol).ok_or_else(|| {
+                ModelError::Denied(format!(
+                    "{variables}_BASE_URL is not a web address. Write it as http://HOST:PORT/v1."
+                ))
+            })?;
         let key = key.map(SecretString::from);
-        Ok(Self { name: name.into(), model: model.into(), protocol, url, key, variables })
+        let (name, author, model) = (name.into(), name.into(), model.into());
+        Ok(Self { name, model, protocol, author, url, versioned_url, key, variables })
+    }
+
+    /// The same model through Responses, if this is Chat Completions.
+    pub fn in_responses(&self, endpoints: &Endpoints) -> Option<Self> {
+        let name = format!("openai-responses/{}", self.model);
+        let other = Self::new(&name, endpoints).ok().filter(|_| self.protocol == Protocol::Chat)?;
+        Some(Self { name: self.name.clone(), ..other })
+    }
+
+    /// Azure's older API takes a key only in its own header.
+    pub fn is_azure(&self) -> bool {
+        self.url.path().contains("/openai/deployments/")
+            || self.url.query_pairs().any(|(name, _)| name == "api-version")
     }
 
     pub fn is_loopback(&self) -> bool {
@@ -108,18 +127,28 @@ fn parse_name(name: &str) -> Option<(Protocol, &str)> {
     Some((protocol, model))
 }
 
-fn address(base: &str, protocol: Protocol) -> Option<Url> {
-    let mut url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    let path = url.path().trim_end_matches('/');
+/// The address, and another to try if the first is not found.
+fn addresses(base: &str, protocol: Protocol) -> Option<(Url, Option<Url>)> {
+    let base = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    // Azure's portal shows the whole address of one API.
+    let path = base.path().trim_end_matches('/');
+    let path = [Protocol::Messages, Protocol::Chat, Protocol::Responses]
+        .iter()
+        .find_map(|any| path.strip_suffix(any.path())?.strip_suffix('/'))
+        .unwrap_or(path);
+    let at = |version: &str| {
+        let mut url = base.clone();
+        url.set_path(&format!("{path}{version}/{}", protocol.path()));
+        url
+    };
     let is_version = |part: &str| matches!(part.as_bytes(), [b'v', b'0'..=b'9', ..]);
     // Gateways follow each provider's own client: Anthropic's adds /v1, OpenAI's never does.
-    let versioned = match protocol {
-        Protocol::Messages => path.ends_with("/v1"),
-        _ => path.split('/').any(is_version),
-    };
-    let path = format!("{path}{}/{}", if versioned { "" } else { "/v1" }, protocol.path());
-    url.set_path(&path);
-    Some(url)
+    Some(match protocol {
+        Protocol::Messages if path.ends_with("/v1") => (at(""), None),
+        Protocol::Messages => (at("/v1"), None),
+        _ if path.is_empty() => (at("/v1"), None),
+        _ => (at(""), (!path.split('/').any(is_version)).then(|| at("/v1"))),
+    })
 }
 
 #[cfg(test)]
@@ -127,18 +156,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_base_url_gets_a_version_only_when_it_lacks_one() {
+    fn a_base_url_gets_a_version_where_the_providers_own_client_or_a_bare_host_needs_one() {
+        const AZURE: &str = "https://h/openai/deployments/d/chat/completions?api-version=1";
         for (protocol, base, expected) in [
             (Protocol::Chat, "http://h:1", "http://h:1/v1/chat/completions"),
             (Protocol::Chat, "http://h:1/v1/", "http://h:1/v1/chat/completions"),
-            (Protocol::Chat, "https://h/api", "https://h/api/v1/chat/completions"),
+            (Protocol::Chat, "https://h/openai/deployments/d?api-version=1", AZURE),
+            (Protocol::Chat, AZURE, AZURE),
             (Protocol::Chat, "https://h/v1beta/x/", "https://h/v1beta/x/chat/completions"),
             (Protocol::Responses, "https://h/v1?a=b", "https://h/v1/responses?a=b"),
             (Protocol::Messages, "https://h/", "https://h/v1/messages"),
             (Protocol::Messages, "https://h/v1", "https://h/v1/messages"),
             (Protocol::Messages, "https://h/v1/gateway", "https://h/v1/gateway/v1/messages"),
         ] {
-            assert_eq!(address(base, protocol).unwrap().as_str(), expected);
+            assert_eq!(addresses(base, protocol).unwrap().0.as_str(), expected);
         }
     }
 }

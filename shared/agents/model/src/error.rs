@@ -16,13 +16,23 @@ pub enum ModelError {
         /// The model may have started on the request, so tokens may have been spent.
         spent: bool,
     },
-    /// Nothing will work until a person changes a key, a name or an account.
+    /// Nothing will work until a person changes a key, an address or an account.
     #[error("{0}")]
     Denied(String),
+    /// Nothing will work until a person changes the setting that the message names.
+    #[error("{0}")]
+    Misconfigured(String),
     /// The conversation is too long for the model.
     #[error("{0}")]
     Overflow(String),
     /// The server refuses this request, and would again.
     #[error("{0}")]
     Rejected(String),
+}
+
+impl ModelError {
+    /// Whether the conversation is not at fault, so that its job waits and loses no turn.
+    pub fn makes_job_wait(&self) -> bool {
+        matches!(self, Self::Outage { .. } | Self::Denied(_) | Self::Misconfigured(_))
+    }
 }

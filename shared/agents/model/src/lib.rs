@@ -1,7 +1,7 @@
 //! Clients for Anthropic Messages, OpenAI Chat Completions and OpenAI Responses.
 //!
-//! This crate owns the providers' wire formats and the meaning of their errors. It never waits out
-//! a failure, and must not know about tasks, budgets or what tools do.
+//! This crate owns the providers' wire formats and the meaning of their errors. It retries a call
+//! for a short time only, and must not know about tasks, budgets or what tools do.
 //!
 //! To add a provider's API:
 //! 1. Add a module to `wire/` with an `encode` function and a `Decoder`, and a `Protocol` variant.
@@ -14,10 +14,12 @@ mod conversation;
 mod endpoint;
 mod error;
 mod masking;
+mod options;
 mod provider_error;
 mod quirks;
 mod relay;
 mod request_filter;
+mod retry;
 mod sse;
 #[cfg(test)]
 mod tests;
@@ -30,4 +32,6 @@ pub use conversation::{
 };
 pub use endpoint::{ANTHROPIC_URL, Endpoints};
 pub use error::ModelError;
+pub use options::{KeyedValue, ModelOptions};
 pub use relay::{AdmittedRequest, Relay, ResponseChunk};
+pub use retry::CallRetries;

@@ -6,9 +6,10 @@ use hedgerow_formats::Redactor;
 use serde_json::Value;
 
 /// These fields control the protocol, so they are never masked.
-const PROTOCOL_FIELDS: [&str; 3] = ["model", "role", "type"];
+const PROTOCOL_FIELDS: [&str; 4] = ["model", "role", "type", "thought_signature"];
 /// The model's own thinking, which the provider refuses if it has been changed.
-const SIGNED_TYPES: [&str; 3] = ["thinking", "redacted_thinking", "reasoning"];
+const SIGNED_TYPES: [&str; 5] =
+    ["thinking", "redacted_thinking", "reasoning", "reasoning.text", "reasoning.encrypted"];
 
 /// Returns whether anything was replaced.
 pub(crate) fn mask(value: &mut Value, redactor: &Redactor) -> bool {

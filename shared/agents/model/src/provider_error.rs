@@ -5,28 +5,66 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::ModelError;
 use crate::endpoint::Endpoint;
+use crate::{ModelError, ModelOptions};
 
 /// The longest wait that a server can ask for.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// An overflow that a shorter reply would not help.
+const PROMPT_OVERFLOW: &[&str] = &[
+    "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "input exceeds the context",
+    "input token count",
+    "input tokens exceed",
+    "prompt token count",
+    "prompt exceeds max length",
+    "maximum prompt length",
+    "maximum allowed input length",
+    "range of input length",
+    "exceed_context_size",
+    "exceeds the available context",
+    "configured context size",
+];
+/// An overflow in which the server may have counted the longest reply that was asked for.
 const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
-    "context length exceeded",
-    "exceed_context_size",
-    "prompt is too long",
-    "input is too long",
-    "maximum context length",
-    "maximum prompt length",
-    "exceed context limit",
+    "context length",
+    "context window",
+    "context_window_exceeded",
+    "contextwindowexceeded",
+    "context limit",
     "exceeds the context",
-    "exceeds the available context",
-    "greater than the context length",
     "context size has been exceeded",
-    "context window exceeds limit",
     "maximum number of tokens allowed",
+    "maximum model length",
+    "max_model_len",
+    "model token limit",
+    "token limit exceeded",
+    "too many tokens",
+    "tokens + `max_new_tokens`",
     "reduce the length of",
+];
+/// One request is larger than the account's limit for a whole minute, so waiting cannot help.
+const OVER_THE_RATE_LIMIT: &[&str] = &["request too large"];
+const BUSY: &[&str] = &["overloaded", "rate_limit", "rate limit", "throttl", "please wait"];
+const NO_TOOLS: &[&str] = &[
+    "not support tool",
+    "not support function",
+    "support tool use",
+    "tools is not supported",
+    "tools are not supported",
+    "tool use is not supported",
+    "tool calling is not supported",
+    "tool calling` is not supported",
+    "function calling is not",
+    "argument supplied: tools",
+    "unsupported parameter: 'tools'",
+    "enable-auto-tool-choice",
+    "--tool-call-parser",
+    "--jinja",
 ];
 const NO_CREDIT: &[&str] = &[
     "insufficient_quota",
@@ -39,7 +77,18 @@ const NO_CREDIT: &[&str] = &[
     "organization_usage_limit_exceeded",
 ];
 const BAD_KEY: &[&str] = &["authentication_error", "invalid_api_key", "api key not valid"];
-const UNKNOWN_MODEL: &[&str] = &["model_not_found", "not a valid model", "invalid model"];
+const UNKNOWN_MODEL: &[&str] = &[
+    "model_not_found",
+    "model not found",
+    "model not exist",
+    "model does not exist",
+    "no such model",
+    "unknown model",
+    "not a valid model",
+    "invalid model",
+    "model identifier is invalid",
+    "supported api model names",
+];
 /// The content is refused, so neither waiting nor another key would help.
 const AGAINST_POLICY: &[&str] = &[
     "invalid_prompt",
@@ -57,6 +106,8 @@ pub(crate) struct ProviderError {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: String,
+    /// Whether the model had written something before the error.
+    pub follows_output: bool,
 }
 
 impl ProviderError {
@@ -70,22 +121,48 @@ impl ProviderError {
         matches!(self.status, 200 | 500) && self.mentions(MALFORMED_TOOL_CALL)
     }
 
-    pub fn classify(&self, endpoint: &Endpoint) -> ModelError {
-        let json: Value = serde_json::from_str(&self.body).unwrap_or_default();
-        // Gemini puts its error in a list.
-        let json = json.get(0).unwrap_or(&json);
-        let error = json.get("error").unwrap_or(json);
+    pub fn is_bad_request(&self) -> bool {
+        matches!(self.real_status(), 400 | 422)
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        let status = self.real_status();
+        let is_busy = status == 429 || self.mentions(BUSY);
+        status == 413
+            || self.mentions(OVER_THE_RATE_LIMIT)
+            || !is_busy && (self.mentions(PROMPT_OVERFLOW) || self.mentions(OVERFLOW))
+    }
+
+    /// Whether the prompt and the longest reply together may be what is too much: for the context,
+    /// a rate limit, or the credit that is left.
+    pub fn counts_the_reply(&self) -> bool {
+        let is_in_tokens = self.mentions(&["token"]) || self.mentions(OVERFLOW);
+        !self.follows_output
+            && (self.is_overflow() && is_in_tokens && !self.mentions(PROMPT_OVERFLOW)
+                || self.real_status() == 402 && self.mentions(&["max_tokens"]))
+    }
+
+    /// Whether the server has no such path, as opposed to no such model.
+    pub fn is_unknown_path(&self) -> bool {
+        let is_json = self.body.trim_start().starts_with(['{', '[']);
+        matches!(self.status, 404 | 405 | 501)
+            && !(is_json && self.mentions(&["model", "deploymentnotfound"]))
+    }
+
+    pub fn forbids_retry(&self) -> bool {
+        self.header("x-should-retry") == Some("false")
+    }
+
+    pub fn classify(&self, endpoint: &Endpoint, options: &ModelOptions) -> ModelError {
         let (label, words, variables) =
-            (endpoint.label(), endpoint.quote(&self.words(error)), endpoint.variables);
+            (endpoint.label(), endpoint.quote(&self.words()), endpoint.variables);
         let started = self.status == 200;
         let said = match (started, words.is_empty()) {
             (true, _) => format!("{label} failed in mid-reply: {words}."),
             (false, true) => format!("{label} answered {}.", self.status),
             (false, false) => format!("{label} answered {}: {words}.", self.status),
         };
-        // OpenRouter puts the real status inside a 200.
-        let status = error["code"].as_u64().filter(|_| started).unwrap_or(self.status.into());
-        let should_retry = self.header("x-should-retry");
+        let (status, name_key) = (self.real_status(), options.name_key());
 
         if self.is_malformed_tool_call() {
             // Check this first: the error quotes the model, whose text may match the phrases below.
@@ -100,22 +177,46 @@ impl ProviderError {
             ModelError::Denied(format!(
                 "{said} Set {variables}_API_KEY to a key that may use this model."
             ))
+        } else if self.mentions(NO_TOOLS) {
+            ModelError::Misconfigured(format!(
+                "{said} hedgerow needs tool calls. Turn them on in the server, or name another \
+                 model in {name_key}."
+            ))
         } else if matches!(status, 300..400 | 404 | 405) || self.mentions(UNKNOWN_MODEL) {
-            ModelError::Denied(format!("{said} Check the model's name and {variables}_BASE_URL."))
-        } else if status == 413 || (status != 429 && self.mentions(OVERFLOW)) {
-            ModelError::Overflow(format!("{said} The conversation is too long for this model."))
-        } else if (started && !matches!(status, 400 | 422))
+            ModelError::Misconfigured(format!(
+                "{said} Check the model's name in {name_key}, and {variables}_BASE_URL."
+            ))
+        } else if self.is_overflow() {
+            // `claude` compacts its conversation when it reads these words.
+            ModelError::Overflow(format!("{said} The prompt is too long for this model."))
+        } else if (started && !self.is_bad_request())
             || matches!(status, 408 | 409 | 429)
-            || (status >= 500 && should_retry != Some("false"))
-            || should_retry == Some("true")
+            || (status >= 500 && !self.forbids_retry())
+            || self.header("x-should-retry") == Some("true")
         {
-            ModelError::Outage { message: said, retry_after: self.retry_after(), spent: started }
+            let is_busy = matches!(status, 429 | 503 | 529) || self.mentions(BUSY);
+            let spent = started && (self.follows_output || !is_busy);
+            ModelError::Outage { message: said, retry_after: self.retry_after(), spent }
         } else {
             ModelError::Rejected(said)
         }
     }
 
-    fn words(&self, error: &Value) -> String {
+    fn error(&self) -> Value {
+        let json: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        // Gemini puts its error in a list.
+        let json = json.get(0).unwrap_or(&json);
+        json.get("error").unwrap_or(json).clone()
+    }
+
+    /// OpenRouter puts the real status inside a 200.
+    fn real_status(&self) -> u64 {
+        let inner = (self.status == 200).then(|| self.error()["code"].as_u64());
+        inner.flatten().unwrap_or(self.status.into())
+    }
+
+    fn words(&self) -> String {
+        let error = self.error();
         let words = error["message"].as_str().or(error.as_str()).unwrap_or(&self.body);
         // OpenRouter says only that its provider failed, and gives the cause here.
         let cause = error["metadata"]["raw"].as_str();

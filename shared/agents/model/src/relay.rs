@@ -2,14 +2,14 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderValue};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::conversation::tokens_in;
 use crate::endpoint::Endpoint;
 use crate::request_filter::{FilteredRequest, filter, quoted};
 use crate::wire::Protocol;
-use crate::{Endpoints, Model, ModelError, Reply};
+use crate::{Endpoints, Model, ModelError, ModelOptions, Reply};
 
 /// Prefixes of the headers that are forwarded. Credentials and cookies are not among them.
 const PASSED_HEADERS: [&str; 9] = [
@@ -93,6 +93,11 @@ impl Relay {
         self
     }
 
+    /// Sets how long a call is retried, and the settings that errors name. It changes no request.
+    pub fn with_options(self, options: ModelOptions) -> Self {
+        Self { model: self.model.with_options(options), ..self }
+    }
+
     /// Whether the path is one of this provider's model endpoints.
     pub fn serves(&self, path: &str) -> bool {
         self.provider_at(path).is_some()
@@ -134,7 +139,8 @@ impl Relay {
         admit().inspect_err(|why| tracing::warn!("the program's request was refused. {why}"))
     }
 
-    /// Sends the request once. An error response is not forwarded, as it may contain the key.
+    /// Sends the request, and again while the server is busy. An error response is not forwarded, as
+    /// it may contain the key.
     pub async fn pass(
         &self,
         request: &AdmittedRequest<'_>,
@@ -165,7 +171,6 @@ impl Relay {
         endpoint.name = self.name_of(request.model());
 
         let mut headers = HeaderMap::new();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         for (name, value) in request.headers {
             if PASSED_HEADERS.iter().any(|start| name.as_str().starts_with(start))
                 && name != "accept-encoding"

@@ -7,6 +7,7 @@
 mod environment;
 mod error;
 mod file;
+mod list_prices;
 mod money;
 mod names;
 mod operator;
@@ -29,12 +30,11 @@ pub use money::{Prices, Usd};
 pub use names::ModelName;
 pub use operator::{OperatorSettings, SettingsFlags};
 pub use protected::ProtectedPaths;
-pub use schedule::Schedule;
 pub use settings::{
     ActionReviewSettings, ApprovalMode, AuditSettings, BudgetSettings, CiSettings, CleanupMode,
-    DetectorName, EngineName, EngineSettings, FleetSettings, GitSettings, IssueSettings,
-    LimitSettings, ModelRole, ModelSettings, NetworkMode, Price, PullRequestSettings, REPO_FILE,
-    SandboxSettings, Settings, Strictness,
+    DetectorName, Effort, EffortSettings, EngineName, EngineSettings, FleetSettings, GitSettings,
+    IssueSettings, LimitSettings, ModelRole, ModelSettings, NetworkMode, Price,
+    PullRequestSettings, REPO_FILE, ReplyTokenSettings, SandboxSettings, Settings, Strictness,
 };
 pub use template::TitleTemplate;
 

@@ -7,22 +7,24 @@
 //!    nor lets a task exceed its budget. Only the operator may set an unmarked key.
 //! 3. Run this crate's tests with `HEDGEROW_UPDATE_DOCS=1` to regenerate the reference.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use hedgerow_formats::HostPattern;
+use hedgerow_formats::{HostPattern, Schedule};
 
 use crate::names::{ModelName, check_variable_names, check_visible_variables};
 use crate::table::table;
 use crate::value::keywords;
-use crate::{Prices, ProtectedPaths, Schedule, TitleTemplate, Usd};
+use crate::{Prices, ProtectedPaths, TitleTemplate, Usd};
 
 /// The settings file at the root of a repository.
 pub const REPO_FILE: &str = "hedgerow.toml";
 
 const SHORTEST: Duration = Duration::from_millis(10);
 const DAY: Duration = Duration::from_hours(24);
+const REPLY_TOKENS: RangeInclusive<Option<u32>> = Some(256)..=Some(1_000_000);
 
 table! {
     /// The settings in force for one repository, with every layer applied.
@@ -54,8 +56,8 @@ table! {
         gardener: EngineSettings = EngineSettings::default();
         /// The agent that reviews changes. By default it has the gardener's engine and command.
         reviewer: EngineSettings = EngineSettings::default();
-        /// Each model's price, in dollars per million tokens. No model has one by default. For
-        /// example:
+        /// Each model's price, in dollars per million tokens. Well-known models have
+        /// [one already](../guides/models.md#prices). For example:
         /// `"anthropic/NAME" = { input = 3, output = 15, cache_read = 0.3, cache_write = 3.75 }`.
         prices: Prices = Prices::default();
         /// The author and signature of commits.
@@ -63,6 +65,10 @@ table! {
         /// The model for each role: `anthropic/NAME`, `openai-responses/NAME`, or `openai/NAME` for
         /// any compatible server. With no model, only the linters' own fixes are made.
         models: ModelSettings = ModelSettings::default();
+        /// How hard each role's model [thinks](../guides/models.md#effort-and-reply-size).
+        effort: EffortSettings = EffortSettings::default();
+        /// The most tokens in one reply from each role's model, thinking included.
+        reply_tokens: ReplyTokenSettings = ReplyTokenSettings::default();
         /// Limits on what model calls may cost.
         budget: BudgetSettings = BudgetSettings::default();
         /// The workers' timers, and the resources that they need.
@@ -75,10 +81,12 @@ table! {
     AuditSettings {
         /// The detectors to run. An empty list turns audits off. Unset: they are detected.
         detectors: Option<Vec<DetectorName>> = None, by Repository;
+        /// Detectors that do not run unless `detectors` names them, such as `["typos"]`.
+        skip: Vec<DetectorName> = Vec::new(), by Repository;
         /// Commands that print SARIF, for the `sarif` detector.
         sarif: Vec<String> = Vec::new(), by Repository;
         /// When audits run: five cron fields in UTC, or a name such as `@daily`.
-        schedule: Schedule = Schedule::default(), by Repository;
+        schedule: Schedule = Schedule::daily_at_five(), by Repository;
         /// The most tasks that one audit proposes.
         max_tasks: u32 = 5, within 0..=1000, by Repository;
         /// The lowest [score](../concepts/audit.md#ranking) at which a finding of the `builtin`
@@ -105,6 +113,9 @@ table! {
         cleanup: CleanupMode = CleanupMode::AfterMerge, by Repository;
         /// The names of CI checks that hedgerow never tries to repair.
         ignore_ci: Vec<String> = Vec::new(), by Repository;
+        /// The accounts of the upgrade bots whose failing pull requests hedgerow repairs, without
+        /// `[bot]`. Each must be an app, or have write access.
+        upgrade_bots: Vec<String> = ["dependabot", "pre-commit-ci", "renovate", "renovate-bot"].map(String::from).to_vec(), by Repository;
         /// Whether each commit gets a `Signed-off-by` line.
         sign_off: bool = false, by Repository;
         /// Whether a ready pull request asks its code owners, or whoever filed the task, for review.
@@ -136,7 +147,7 @@ table! {
         /// Attempts to fix failing checks, per step or revision.
         debug_attempts: u32 = 3, within 0..=100, by Repository;
         /// Model turns, per step or revision.
-        turns: u32 = 50, within 1..=10_000, by Repository;
+        turns: u32 = 200, within 1..=10_000, by Repository;
         /// Repairs of failing CI, per task.
         ci_repairs: u32 = 2, within 0..=100, by Repository;
         /// Repairs of conflicts with the default branch, per task.
@@ -154,7 +165,7 @@ table! {
         /// The time limit for one review, with its evidence.
         review_timeout: Duration = Duration::from_mins(60), within SHORTEST..=DAY, by Repository;
         /// The time limit for one step or revision.
-        work_timeout: Duration = Duration::from_mins(60), within SHORTEST..=DAY, by Repository;
+        work_timeout: Duration = Duration::from_hours(2), within SHORTEST..=DAY, by Repository;
     }
 
     /// The `[action_review]` table.
@@ -215,10 +226,44 @@ table! {
         reviewer: Option<ModelName> = None;
     }
 
+    /// The `[effort]` table.
+    EffortSettings {
+        /// The effort for every role that has none of its own. Unset: the provider's default.
+        default: Option<Effort> = None;
+        /// The effort for audits. Unset: `effort.default`.
+        auditor: Option<Effort> = None;
+        /// The effort for the review of actions. Unset: `effort.default`.
+        action_review: Option<Effort> = None;
+        /// The effort for plans. Unset: the gardener's.
+        planner: Option<Effort> = None;
+        /// The effort for changes. Unset: `effort.default`.
+        gardener: Option<Effort> = None;
+        /// The effort for reviews. Unset: `effort.default`.
+        reviewer: Option<Effort> = None;
+    }
+
+    /// The `[reply_tokens]` table.
+    ReplyTokenSettings {
+        /// The size for every role that has none of its own. Unset: 64,000, or less if the model
+        /// allows only less.
+        default: Option<u32> = None, within REPLY_TOKENS;
+        /// The size for audits. Unset: `reply_tokens.default`.
+        auditor: Option<u32> = None, within REPLY_TOKENS;
+        /// The size for the review of actions. Unset: `reply_tokens.default`.
+        action_review: Option<u32> = None, within REPLY_TOKENS;
+        /// The size for plans. Unset: the gardener's.
+        planner: Option<u32> = None, within REPLY_TOKENS;
+        /// The size for changes. Unset: `reply_tokens.default`.
+        gardener: Option<u32> = None, within REPLY_TOKENS;
+        /// The size for reviews. Unset: `reply_tokens.default`.
+        reviewer: Option<u32> = None, within REPLY_TOKENS;
+    }
+
     /// The `[budget]` table.
     BudgetSettings {
-        /// The tokens that one task may use.
-        task_tokens: u64 = 2_000_000, within 1..=1_000_000_000_000;
+        /// The tokens that one task may use. Cached tokens are
+        /// [weighed by their price](../guides/models.md#budgets).
+        task_tokens: u64 = 5_000_000, within 1..=1_000_000_000_000;
         /// The tokens that the whole fleet may use in one UTC day.
         day_tokens: u64 = 20_000_000, within 1..=1_000_000_000_000;
         /// The dollars that one task may spend. Every model in use then needs a price.
@@ -272,9 +317,15 @@ table! {
 
 keywords! {
     /// A detector that `audit.detectors` can name.
-    DetectorName { Clippy = "clippy", Ruff = "ruff", Builtin = "builtin", Sarif = "sarif", Model = "model" }
+    DetectorName {
+        Clippy = "clippy", Ruff = "ruff", Builtin = "builtin", Sarif = "sarif", Model = "model",
+        Upgrades = "upgrades", Workarounds = "workarounds", Typos = "typos", Bugs = "bugs",
+        Flaky = "flaky"
+    }
     /// The agent that does a role's work: the built-in one, or an external one.
     EngineName { Agent = "agent", ClaudeCode = "claude-code", Codex = "codex", Command = "command" }
+    /// How hard a model thinks. Each model supports only some of these.
+    Effort { None = "none", Minimal = "minimal", Low = "low", Medium = "medium", High = "high", ExtraHigh = "xhigh", Max = "max" }
     /// Which network sandboxed commands get.
     NetworkMode { Private = "private", Shared = "shared" }
     /// How strict action review is.
@@ -307,11 +358,37 @@ impl Settings {
         (engine, own.command.as_deref().or(inherited))
     }
 
+    /// Whether the role can call a model. An external agent has one of its own.
+    pub fn has_engine(&self, role: ModelRole) -> bool {
+        self.models.for_role(role).is_some() || self.engine(role).0 != EngineName::Agent
+    }
+
     /// Whether the gardener may not change this path, which is relative to the repository.
     pub fn is_protected(&self, path: &Path) -> bool {
         self.protected.covers(path)
     }
 }
+
+/// Gives tables that have one key for each role the same fallbacks as `[models]`.
+macro_rules! by_role {
+    ($($table:ident: $value:ty),*) => {$(
+        impl $table {
+            /// The role's value, and the name of the key that sets it.
+            pub fn for_role(&self, role: ModelRole) -> Option<($value, &'static str)> {
+                let gardener = self.gardener.zip(Some("gardener"));
+                let own = match role {
+                    ModelRole::Auditor => self.auditor.zip(Some("auditor")),
+                    ModelRole::ActionReview => self.action_review.zip(Some("action_review")),
+                    ModelRole::Planner => self.planner.zip(Some("planner")).or(gardener),
+                    ModelRole::Gardener => gardener,
+                    ModelRole::Reviewer => self.reviewer.zip(Some("reviewer")),
+                };
+                own.or(self.default.zip(Some("default")))
+            }
+        }
+    )*};
+}
+by_role!(EffortSettings: Effort, ReplyTokenSettings: u32);
 
 impl ModelSettings {
     /// Every model that is named, as `PROVIDER/NAME`.

@@ -144,6 +144,12 @@ impl Bounded for u64 {
     }
 }
 
+impl<T: Bounded> Bounded for Option<T> {
+    fn shown(&self) -> String {
+        self.as_ref().map(T::shown).unwrap_or_default()
+    }
+}
+
 impl Bounded for Duration {
     fn shown(&self) -> String {
         humantime::format_duration(*self).to_string()

@@ -16,6 +16,10 @@ pub struct Answer {
     pub(super) calls: Vec<(String, String)>,
     pub(super) cut_off: bool,
     pub(super) usage: Usage,
+    pub(super) cached: u64,
+    pub(super) thinking_tokens: u64,
+    /// The category and the explanation.
+    pub(super) refusal: Option<(String, String)>,
     pub(super) plain: bool,
     pub(super) ending: Ending,
     pub(super) delay: Duration,
@@ -42,6 +46,7 @@ pub(super) enum Ending {
     Whole,
     Cut,
     Error,
+    EarlyError,
     Stall,
 }
 
@@ -56,6 +61,9 @@ impl Answer {
             calls: Vec::new(),
             cut_off: false,
             usage: Usage::BySize,
+            cached: 0,
+            thinking_tokens: 0,
+            refusal: None,
             plain: false,
             ending: Ending::Whole,
             delay: Duration::ZERO,
@@ -79,6 +87,21 @@ impl Answer {
     /// An HTTP error with an ordinary body.
     pub fn status(status: u16) -> Self {
         Self::error(status, "api_error", &format!("Scripted status {status}"))
+    }
+
+    /// An outage that the client may not retry in place, so the job waits at once.
+    pub fn outage() -> Self {
+        Self::status(429).header("x-should-retry", "false")
+    }
+
+    /// The model declines, and says why as far as the protocol lets it.
+    pub fn refusal(category: &str, explanation: &str) -> Self {
+        Self { refusal: Some((category.into(), explanation.into())), ..Self::text("") }
+    }
+
+    /// The stream opens, and reports an overload before the model has written anything.
+    pub fn overloaded_in_stream() -> Self {
+        Self { ending: Ending::EarlyError, ..Self::text("") }
     }
 
     pub fn error(status: u16, code: &str, message: &str) -> Self {
@@ -128,6 +151,23 @@ impl Answer {
     /// Reports these counts, in place of a token for every four bytes.
     pub fn usage(self, input: u64, output: u64) -> Self {
         Self { usage: Usage::Exactly(input, output), ..self }
+    }
+
+    /// Reports that this many of the input tokens were read from the cache.
+    pub fn cached(self, cached: u64) -> Self {
+        Self { cached, ..self }
+    }
+
+    /// Thinks for this long first. A request that allows no more is cut off with only the thinking.
+    pub fn thinking_for(self, tokens: u64) -> Self {
+        Self { thinking_tokens: tokens, ..self.thinking(&"Hmm ".repeat(tokens as usize)) }
+    }
+
+    pub(super) fn within(self, limit: Option<u64>) -> Self {
+        if limit.is_none_or(|limit| limit > self.thinking_tokens) {
+            return self;
+        }
+        Self { text: String::new(), calls: Vec::new(), cut_off: true, ..self }
     }
 
     pub fn without_usage(self) -> Self {

@@ -1,9 +1,11 @@
 //! A stand-in for hosted models, on a loopback port.
 //!
 //! It speaks Anthropic Messages, OpenAI Chat Completions and OpenAI Responses, refuses the
-//! conversations that the providers refuse, and answers the rest from a script.
+//! conversations that the providers refuse, and answers the rest from a script. Some model names
+//! have more rules, which `providers.rs` lists.
 
 mod answer;
+mod providers;
 mod render;
 mod request;
 mod validate;
@@ -36,6 +38,7 @@ struct Shared {
     script: Box<dyn Fn(&ModelRequest) -> Answer + Send + Sync>,
     requests: Mutex<Vec<ModelRequest>>,
     invalid: Mutex<Vec<String>>,
+    refused: AtomicUsize,
     hanging: AtomicUsize,
 }
 
@@ -49,6 +52,7 @@ impl ModelServer {
             script: Box::new(script),
             requests: Mutex::default(),
             invalid: Mutex::default(),
+            refused: AtomicUsize::new(0),
             hanging: AtomicUsize::new(0),
         });
         let server = Loopback::bind();
@@ -81,6 +85,11 @@ impl ModelServer {
         lock(&self.shared.invalid).clone()
     }
 
+    /// How many requests a particular model's rules refused. The script never sees those either.
+    pub fn refused(&self) -> usize {
+        self.shared.refused.load(Ordering::SeqCst)
+    }
+
     /// How many clients are waiting on a hung or stalled answer.
     pub fn hanging(&self) -> usize {
         self.shared.hanging.load(Ordering::SeqCst)
@@ -93,7 +102,7 @@ async fn handle(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let Some(protocol) = Protocol::at(uri.path()) else {
+    let Some(protocol) = Protocol::at(&uri) else {
         return respond(404, &[], error_body("not_found_error", "No such path"));
     };
     let mut request = ModelRequest::read(protocol, &headers, &body);
@@ -101,9 +110,14 @@ async fn handle(
         lock(&shared.invalid).push(cause.clone());
         return respond(400, &[], error_body("invalid_request_error", &cause));
     }
+    if let Some(refusal) = providers::refusal(&request) {
+        shared.refused.fetch_add(1, Ordering::SeqCst);
+        return send(shared, &request, refusal).await;
+    }
     {
         let mut requests = lock(&shared.requests);
         request.index = requests.len();
+        request.cached_tokens = providers::cached_tokens(&request, &requests);
         requests.push(request.clone());
     }
     // A script may block, to delay its reply until the test has done something.
@@ -111,6 +125,10 @@ async fn handle(
     let Ok(answer) = tokio::task::spawn_blocking(move || (script.script)(&copy)).await else {
         return respond(400, &[], error_body("invalid_request_error", "The script panicked"));
     };
+    send(shared, &request, answer.within(request.reply_tokens())).await
+}
+
+async fn send(shared: Arc<Shared>, request: &ModelRequest, answer: Answer) -> Response {
     tokio::time::sleep(answer.delay).await;
     let (status, headers) = (answer.status, &answer.headers);
     match &answer.kind {
@@ -118,13 +136,13 @@ async fn handle(
         Kind::Raw(body) => respond(status, headers, body.clone()),
         Kind::Error { code, message } => respond(status, headers, error_body(code, message)),
         Kind::Overflow => {
-            let (code, message) = render::overflow(protocol);
+            let (code, message) = render::overflow(request.protocol);
             respond(status, headers, error_body(code, message))
         }
         Kind::Reply if answer.plain || request.body["stream"] != true => {
-            respond(status, headers, render::whole(&request, &answer).to_string())
+            respond(status, headers, render::whole(request, &answer).to_string())
         }
-        Kind::Reply => streamed(shared, &request, &answer),
+        Kind::Reply => streamed(shared, request, &answer),
     }
 }
 
@@ -132,10 +150,12 @@ fn streamed(shared: Arc<Shared>, request: &ModelRequest, answer: &Answer) -> Res
     /// Small and odd, so that chunks end inside lines and inside characters.
     const CHUNK_BYTES: usize = 509;
     let mut events = render::events(request, answer);
-    if answer.ending != Ending::Whole {
-        events.truncate(events.len() / 2);
+    match answer.ending {
+        Ending::Whole => {}
+        Ending::EarlyError => events.truncate(1),
+        _ => events.truncate(events.len() / 2),
     }
-    if answer.ending == Ending::Error {
+    if matches!(answer.ending, Ending::Error | Ending::EarlyError) {
         events.push(format!(
             "event: error\ndata: {}\n\n",
             error_body("overloaded_error", "Overloaded")

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::answer::{Answer, Usage};
+use super::providers::add_own_fields;
 use super::request::{ModelRequest, Protocol, text_of};
 use super::validate::signature;
 use crate::forge::items;
@@ -42,13 +43,25 @@ pub(super) fn events(request: &ModelRequest, answer: &Answer) -> Vec<String> {
 
 fn usage(request: &ModelRequest, answer: &Answer, input_key: &str, output_key: &str) -> Value {
     let written = answer.calls.iter().map(|(_, arguments)| arguments.len()).sum::<usize>();
-    match answer.usage {
-        Usage::Unreported => Value::Null,
-        Usage::Exactly(input, output) => json!({input_key: input, output_key: output}),
+    let (input, output) = match answer.usage {
+        Usage::Unreported => return Value::Null,
+        Usage::Exactly(input, output) => (input, output),
         Usage::BySize => {
-            json!({input_key: request.raw.len() / 4, output_key: (answer.text.len() + written) / 4 + 1})
+            let visible = (answer.text.len() + written) as u64 / 4 + 1;
+            (request.raw.len() as u64 / 4, visible + answer.thinking_tokens)
         }
+    };
+    let mut usage = json!({input_key: input, output_key: output});
+    match answer.cached.max(request.cached_tokens).min(input) {
+        0 => {}
+        // Anthropic's count of the input leaves out what was cached.
+        cached if request.protocol == Protocol::Messages => {
+            usage[input_key] = json!(input - cached);
+            usage["cache_read_input_tokens"] = json!(cached);
+        }
+        cached => usage[format!("{input_key}_details")] = json!({"cached_tokens": cached}),
     }
+    usage
 }
 
 /// Each call's id, tool and arguments.
@@ -76,10 +89,14 @@ fn message(request: &ModelRequest, answer: &Answer) -> Value {
         let input: Value = serde_json::from_str(arguments).unwrap_or_else(|_| json!({}));
         content.push(json!({"type": "tool_use", "id": id, "name": name, "input": input}));
     }
+    let details = answer.refusal.as_ref().map(|(category, explanation)| {
+        json!({"type": "refusal", "category": category, "explanation": explanation})
+    });
     let stop = if answer.calls.is_empty() { "end_turn" } else { "tool_use" };
+    let stop = if details.is_some() { "refusal" } else { stop };
     json!({
         "id": format!("msg_{}", request.index), "type": "message", "role": "assistant",
-        "model": request.model, "content": content,
+        "model": request.model, "content": content, "stop_details": details,
         "stop_reason": if answer.cut_off { "max_tokens" } else { stop },
         "usage": usage(request, answer, "input_tokens", "output_tokens"),
     })
@@ -88,6 +105,7 @@ fn message(request: &ModelRequest, answer: &Answer) -> Value {
 fn message_events(message: &Value, answer: &Answer) -> Vec<Value> {
     let mut start = message.clone();
     (start["content"], start["stop_reason"]) = (json!([]), Value::Null);
+    start["stop_details"] = Value::Null;
     let mut usage = Value::Null;
     if let Some(output) = start["usage"].get_mut("output_tokens") {
         usage = json!({"output_tokens": std::mem::replace(output, json!(1))});
@@ -116,7 +134,8 @@ fn message_events(message: &Value, answer: &Answer) -> Vec<Value> {
         }
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
-    let delta = json!({"stop_reason": message["stop_reason"]});
+    let delta =
+        json!({"stop_reason": message["stop_reason"], "stop_details": message["stop_details"]});
     events.push(json!({"type": "message_delta", "delta": delta, "usage": usage}));
     events.push(json!({"type": "message_stop"}));
     events
@@ -126,6 +145,9 @@ fn completion(request: &ModelRequest, answer: &Answer) -> Value {
     let mut message = json!({"role": "assistant", "content": answer.text});
     if let Some(thinking) = &answer.thinking {
         message["reasoning_content"] = json!(thinking);
+    }
+    if let Some((_, explanation)) = &answer.refusal {
+        message["refusal"] = json!(explanation);
     }
     let mut stop = "stop";
     if !answer.calls.is_empty() {
@@ -137,17 +159,19 @@ fn completion(request: &ModelRequest, answer: &Answer) -> Value {
         message["tool_calls"] = calls(request, answer).into_iter().map(call).collect();
     }
     let stop = if answer.cut_off { "length" } else { stop };
-    json!({
+    let mut completion = json!({
         "id": format!("chatcmpl-{}", request.index), "object": "chat.completion", "model": request.model,
         "choices": [{"index": 0, "message": message, "finish_reason": stop}],
         "usage": usage(request, answer, "prompt_tokens", "completion_tokens"),
-    })
+    });
+    add_own_fields(request, &mut completion);
+    completion
 }
 
 fn completion_chunks(request: &ModelRequest, completion: &Value) -> Vec<Value> {
     let choice = &completion["choices"][0];
     let mut deltas = vec![json!({"role": "assistant"})];
-    for field in ["reasoning_content", "content"] {
+    for field in ["reasoning_content", "content", "refusal"] {
         if let Some(text) = choice["message"][field].as_str() {
             deltas.extend(halves(text).map(|piece| json!({field: piece})));
         }
@@ -186,6 +210,10 @@ fn response(request: &ModelRequest, answer: &Answer) -> Value {
             "type": "message", "id": format!("msg_{}", request.index), "role": "assistant",
             "content": [{"type": "output_text", "text": answer.text, "annotations": []}],
         }));
+    }
+    if let Some((_, explanation)) = &answer.refusal {
+        let content = json!([{"type": "refusal", "refusal": explanation}]);
+        output.push(json!({"type": "message", "role": "assistant", "content": content}));
     }
     for (id, name, arguments) in calls(request, answer) {
         output.push(json!({

@@ -1,6 +1,6 @@
 //! A request as a script sees it, whichever protocol carried it.
 
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, Uri};
 use serde_json::Value;
 
 use crate::forge::items;
@@ -14,8 +14,15 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    pub(super) fn at(path: &str) -> Option<Self> {
-        match path {
+    /// Besides each provider's own paths, it serves a gateway's under `/api`, and Azure's deployments.
+    pub(super) fn at(uri: &Uri) -> Option<Self> {
+        let path = uri.path();
+        if let Some(deployment) = path.strip_prefix("/openai/deployments/") {
+            let has_version = uri.query().is_some_and(|query| query.starts_with("api-version="));
+            let is_chat = deployment.split_once('/')?.1 == "chat/completions";
+            return (has_version && is_chat).then_some(Self::Chat);
+        }
+        match path.strip_prefix("/api").unwrap_or(path) {
             "/v1/messages" => Some(Self::Messages),
             "/v1/chat/completions" => Some(Self::Chat),
             "/v1/responses" => Some(Self::Responses),
@@ -41,6 +48,8 @@ pub struct ModelRequest {
     pub headers: HeaderMap,
     pub body: Value,
     pub raw: String,
+    /// What a gateway read from Claude's cache for this request.
+    pub cached_tokens: u64,
 }
 
 /// One message of a request's conversation.
@@ -87,6 +96,17 @@ impl ModelRequest {
         self.tools.iter().any(|tool| tool == name)
     }
 
+    pub fn effort(&self) -> Option<&str> {
+        let fields = ["/output_config/effort", "/reasoning_effort", "/reasoning/effort"];
+        fields.iter().find_map(|field| self.body.pointer(field)?.as_str())
+    }
+
+    /// The most tokens that the reply may have.
+    pub fn reply_tokens(&self) -> Option<u64> {
+        let fields = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+        fields.iter().find_map(|field| self.body[field].as_u64())
+    }
+
     pub(super) fn read(protocol: Protocol, headers: &HeaderMap, raw: &[u8]) -> Self {
         let body: Value = serde_json::from_slice(raw).unwrap_or_default();
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
@@ -103,6 +123,7 @@ impl ModelRequest {
             key: key.map(str::to_owned),
             headers: headers.clone(),
             body: Value::Null,
+            cached_tokens: 0,
             raw: String::from_utf8_lossy(raw).into_owned(),
         };
         match body.get("messages").unwrap_or(&body["input"]) {

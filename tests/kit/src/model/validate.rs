@@ -101,6 +101,9 @@ pub(super) fn signature(request: &ModelRequest, earlier_messages: usize, thinkin
 fn chat(request: &ModelRequest) -> Result<(), String> {
     let no_calls = Value::Array(Vec::new());
     let empty = items(&request.body["messages"]).iter().any(|m| m["tool_calls"] == no_calls);
+    let parts = items(&request.body["messages"]).iter().flat_map(|it| items(&it["content"]));
+    let marks = parts.filter(|part| part.get("cache_control").is_some()).count();
+    require(marks <= MAX_CACHE_MARKS, "too many blocks with cache_control")?;
     require(!empty, "tool_calls is an empty array")
 }
 

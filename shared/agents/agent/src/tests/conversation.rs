@@ -369,6 +369,65 @@ async fn a_small_window_is_learned_and_old_turns_go_but_the_users_words_stay() {
 }
 
 #[tokio::test]
+async fn compaction_keeps_what_each_provider_wants_back() {
+    for (name, trace) in [
+        ("openai/deepseek-v4", "Hmm."),
+        ("openai/gemini-3-pro", "thought-"),
+        ("openai/gpt-6-sol", "signed-"),
+    ] {
+        let mut setup = TestAgent::new(name, |seen| match seen.index {
+            8 => Answer::overflow(),
+            11 => Answer::finish("Done."),
+            n => read_from(n + 1),
+        });
+        setup.run().await.unwrap();
+        let compacted = setup.server.requests().remove(9);
+        assert!((1..8).contains(&compacted.turn), "{name}");
+        let turns = compacted.body.get("messages").unwrap_or(&compacted.body["input"]);
+        let turns = turns.as_array().unwrap().iter().filter(|it| it["role"] != "user");
+        assert_eq!(turns.filter(|it| it.to_string().contains(trace)).count(), compacted.turn);
+        assert_eq!(setup.server.refused(), usize::from(name.contains("gpt-6")), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn what_the_agent_learnt_outlasts_several_compactions() {
+    const TESTS: &str = "cat gate; printf '\\n- Changed nothing\\n'; false";
+    let mut setup = TestAgent::new("openai/gpt-4o", |seen| match seen.index {
+        0 | 2 => Answer::call("run_command", json!({ "command": TESTS })),
+        1 => Answer::text("The cause is the hinge.")
+            .and_call("write_file", json!({"path": "gate", "content": "1 test fails"}))
+            .and_call("read_file", json!({"path": "big", "start_line": 7, "end_line": 9})),
+        18 => Answer::finish("Done."),
+        n => read_from(n),
+    });
+    setup.run().await.unwrap();
+    assert!(setup.recorder.exchanges().iter().filter(|it| it.system.is_some()).count() > 3);
+    let notes = setup.server.requests().pop().unwrap().messages[0].text();
+    for learnt in [
+        "\n- You wrote\n  The cause is the hinge.\n- Changed gate\n",
+        "false`\n  1 test fails\n  - Changed nothing\n  [exit code 1]\n",
+        "\n- Read big\n  lines 7-9, lines 3-",
+    ] {
+        assert!(notes.contains(learnt), "{notes}");
+    }
+    assert!(!notes.contains("No such file"), "{notes}");
+}
+
+#[tokio::test]
+async fn a_refusal_is_sent_once_and_a_retry_can_go_on_from_it() {
+    let answers = [Answer::refusal("cyber", "It asks for an exploit."), Answer::text("Done.")];
+    for name in MODELS {
+        let gardener = TestAgent::answering(name, &answers);
+        for mut setup in [gardener, TestAgent::answering(name, &answers).read_only()] {
+            assert!(setup.stuck().await.ends_with("It asks for an exploit."));
+            assert_eq!(setup.server.requests().len(), 1);
+            assert_eq!(setup.run().await.unwrap().text, "Done.");
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_overflow_that_compaction_cannot_fix_is_an_error() {
     for (answers, requests) in [(vec![], 1), (vec![read_from(1)], 6)] {
         let mut setup =

@@ -1,6 +1,7 @@
 //! The clients against the stand-in, which refuses what the providers refuse.
 
 mod properties;
+mod providers;
 mod quirks;
 mod relay;
 
@@ -69,7 +70,7 @@ async fn text_calls_and_usage_arrive_whole_streamed_or_not() {
         .usage(70, 9);
     for name in MODELS {
         for answer in [answer.clone(), answer.clone().plain()] {
-            let Reply { turn, stop, usage } = outcome(name, &answer).await.unwrap();
+            let Reply { turn, stop, usage, .. } = outcome(name, &answer).await.unwrap();
             let arguments: Vec<_> = turn.calls.iter().map(|call| &call.arguments).collect();
             assert_eq!(arguments, [r#"{"at":"ñ\n"}"#, "{}"], "{name}");
             assert_eq!((&turn.text, stop), (&text, StopReason::Complete));
@@ -116,10 +117,11 @@ async fn thinking_goes_back_to_the_model_that_wrote_it_and_to_no_other() {
 
         let rewritten = Conversation::rewritten(conversation.messages().to_vec());
         ask(&model(name, &server), &rewritten).await.unwrap();
+        assert_eq!(server.requests()[3].raw.contains(trace), name != MODELS[0], "{name}");
         for other in MODELS {
             ask(&model(&format!("{other}2"), &server), &conversation).await.unwrap();
         }
-        assert!(server.requests()[3..].iter().all(|seen| !seen.raw.contains(trace)));
+        assert!(server.requests()[4..].iter().all(|seen| !seen.raw.contains(trace)));
     }
 }
 
@@ -224,6 +226,8 @@ async fn a_busy_server_is_an_outage_that_spent_nothing() {
         (busy("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"), Some(0)),
         (busy("retry-after", "1e30"), Some(86_400_000)),
         (busy("retry-after", "soon"), None),
+        (Answer::error(429, "throttled", "Too many tokens, please wait before trying again"), None),
+        (Answer::overloaded_in_stream(), None),
         (Answer::raw(502, "<html>Bad gateway</html>"), None),
     ];
     for (answer, wait) in cases.into_iter().chain(with_waits) {
@@ -283,8 +287,8 @@ async fn an_unreachable_server_is_an_outage_that_spent_nothing() {
 
 #[tokio::test]
 async fn an_oversized_reply_is_abandoned() {
-    let error = outcome("openai/m", &Answer::raw(200, "x".repeat(17 << 20))).await.unwrap_err();
-    assert!(error.to_string().contains("over 16 MiB"), "{error}");
+    let error = outcome("openai/m", &Answer::raw(200, "x".repeat(65 << 20))).await.unwrap_err();
+    assert!(error.to_string().contains("over 64 MiB"), "{error}");
 }
 
 #[tokio::test]
@@ -296,8 +300,6 @@ async fn a_denial_says_what_to_set_and_never_shows_the_key() {
         (Answer::error(429, "insufficient_quota", "You exceeded your quota"), "Add credit"),
         (Answer::error(400, "invalid_request_error", "Your credit balance is low"), "Add credit"),
         (Answer::raw(200, r#"{"error": {"code": 402, "message": "Pay"}}"#), "Add credit"),
-        (Answer::status(404), "model's name"),
-        (Answer::status(307).header("location", "/v1/responses"), "OPENAI_BASE_URL"),
         (Answer::raw(200, "<html>Welcome</html>"), "OPENAI_BASE_URL"),
         (Answer::raw(200, r#"{"status": "ok"}"#), "OPENAI_BASE_URL"),
     ] {
@@ -334,9 +336,17 @@ async fn an_overflow_is_known_in_each_servers_words() {
             Answer::error(400, "bad", "Please reduce the length of the messages or completion."),
             Answer::error(400, "bad", "The tokens to keep is greater than the context length"),
             Answer::error(500, "exceed_context_size_error", "Try increasing it"),
+            Answer::error(400, "bad", "Range of input length should be [1, 30720]"),
+            Answer::error(400, "bad", "Your request exceeded model token limit: 262144"),
+            Answer::error(400, "bad", "prompt token count of 9000 exceeds the limit of 8000"),
+            Answer::error(400, "bad", "The input is longer than the model's context length"),
+            Answer::error(400, "1261", "Prompt too long"),
+            Answer::error(422, "bad", "`inputs` tokens + `max_new_tokens` must be <= 4096"),
+            Answer::error(429, "rate_limit_exceeded", "Request too large for m on tokens per min"),
             stream(&[json!({"type": "response.failed", "response": failed})]),
         ] {
-            let error = outcome(name, &answer).await.unwrap_err();
+            let server = ModelServer::start(move |_| answer.clone());
+            let error = ask(&model(name, &server), &opening()).await.unwrap_err();
             assert!(matches!(error, ModelError::Overflow(_)), "{error:?}");
         }
     }
@@ -345,7 +355,9 @@ async fn an_overflow_is_known_in_each_servers_words() {
 #[tokio::test]
 async fn parameters_that_a_server_refuses_are_changed_once_and_remembered() {
     let server = ModelServer::start(|ModelRequest { body, .. }| {
-        let objection = if body.get("max_tokens").is_some() {
+        let objection = if body.get("input").is_some() {
+            return Answer::status(404);
+        } else if body.get("max_tokens").is_some() {
             "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
         } else if body["reasoning_effort"] != "none" {
             "Function tools with reasoning_effort are not supported."
@@ -359,7 +371,7 @@ async fn parameters_that_a_server_refuses_are_changed_once_and_remembered() {
         Answer::error(400, "invalid_request_error", objection)
     });
     let model = model("openai/m", &server);
-    for requests in [5, 6] {
+    for requests in [8, 9] {
         ask(&model, &opening()).await.unwrap();
         assert_eq!(server.requests().len(), requests);
     }
@@ -371,7 +383,7 @@ async fn a_server_that_objects_to_everything_is_given_up_on() {
     let server = ModelServer::start(move |_| Answer::error(400, "bad", objection));
     let error = ask(&model("openai/m", &server), &opening()).await.unwrap_err();
     assert!(matches!(error, ModelError::Rejected(_)), "{error:?}");
-    assert_eq!(server.requests().len(), 7);
+    assert_eq!(server.requests().len(), 9);
 }
 
 #[tokio::test]
@@ -385,7 +397,7 @@ async fn a_reply_shortened_to_fit_one_conversation_does_not_limit_the_next() {
         ask(&model, &opening()).await.unwrap();
     }
     let limits: Value = server.requests().iter().map(|s| s.body["max_tokens"].clone()).collect();
-    assert_eq!(limits, json!([16_384, 8_192, 16_384]));
+    assert_eq!(limits, json!([64_000, 32_000, 64_000]));
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::body::{CallFailure, ResponseBody};
+use crate::endpoint::Endpoint;
 use crate::wire::Protocol;
 
 const PROTOCOLS: [Protocol; 3] = [Protocol::Messages, Protocol::Chat, Protocol::Responses];
@@ -80,8 +81,9 @@ fn read(protocol: Protocol, bytes: &[u8], cuts: &[Index]) -> Result<Reply, Strin
     let body = ResponseBody::new(response.into(), Duration::from_secs(600), usize::MAX);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     let request = CompletionRequest { system: "", tools: &[], conversation: &opening() };
+    let endpoint = Endpoint::new("openai/m", &endpoints("http://127.0.0.1")).unwrap();
     match runtime.block_on(body.decode(protocol)) {
-        Ok(draft) => Ok(draft.into_reply("m", &request)),
+        Ok(draft) => Ok(draft.into_reply(&endpoint, &request, false)),
         Err(CallFailure::Provider(complaint)) => Err(format!("complaint: {}", complaint.body)),
         Err(CallFailure::UnknownFormat(text)) => Err(format!("foreign: {text}")),
         Err(CallFailure::Truncated) => Err("cut".into()),

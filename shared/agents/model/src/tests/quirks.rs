@@ -48,7 +48,7 @@ async fn cache_writes_and_thinking_that_only_the_total_shows_are_counted() {
                 cache_read: 70,
                 cache_write: 20,
                 output: 65,
-                estimated: false
+                ..TokenUsage::default()
             }
         );
     }

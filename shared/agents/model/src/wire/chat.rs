@@ -3,15 +3,16 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, RawReply, append, arguments_text, list, not_blank, openai_usage, sendable_arguments,
-    sendable_name, sendable_text, string, verbatim,
+    Decoder, RawReply, append, arguments_text, list, mark_for_cache, not_blank, openai_usage,
+    sendable_arguments, sendable_name, sendable_text, string, thinking,
 };
 use crate::endpoint::Endpoint;
 use crate::quirks::ServerQuirks;
 use crate::{CompletionRequest, Message, StopReason, ToolCall, Turn};
 
-/// The fields in which servers return thinking that must be sent back to them.
-const THINKING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_details"];
+/// Gemini accepts this for a call that it did not make itself.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+const NO_THINKING: &str = "(not kept)";
 
 pub(super) fn encode(
     endpoint: &Endpoint,
@@ -22,7 +23,7 @@ pub(super) fn encode(
     if !request.system.trim().is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));
     }
-    for message in request.conversation.messages() {
+    for (message, items) in thinking::with_items(request.conversation, endpoint, quirks) {
         match message {
             Message::User(text) => match messages.last_mut() {
                 // Some chat templates insist that the roles alternate.
@@ -31,30 +32,68 @@ pub(super) fn encode(
                 }
                 _ => messages.push(json!({"role": "user", "content": not_blank(text)})),
             },
-            Message::Assistant(turn) => match verbatim(turn, endpoint) {
-                Some(items) => messages.extend_from_slice(items),
-                None => messages.push(assistant(turn)),
-            },
+            Message::Assistant(turn) => {
+                let original = items.and_then(<[Value]>::first).unwrap_or(&Value::Null);
+                messages.push(with_thinking(assistant(turn), original, quirks));
+            }
             Message::Result(result) => messages.push(json!({
                 "role": "tool", "tool_call_id": result.call_id, "content": not_blank(&result.text),
             })),
         }
     }
+    if quirks.cache_marks {
+        add_cache_marks(&mut messages);
+    }
     let mut body = json!({
         "model": endpoint.model, "messages": messages, "stream": true,
-        quirks.limit_field: quirks.output_tokens,
+        quirks.limit_field: quirks.reply_tokens(),
     });
     if quirks.stream_options {
         body["stream_options"] = json!({"include_usage": true});
     }
-    if quirks.reasoning_off {
-        body["reasoning_effort"] = json!("none");
+    if let Some(effort) = quirks.effort {
+        body["reasoning_effort"] = json!(effort);
     }
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| json!({"type": "function", "function": tool}));
         body["tools"] = tools.collect();
     }
     body
+}
+
+/// Marks the system prompt, and the ends of this request and of the one before, as in Messages.
+fn add_cache_marks(messages: &mut [Value]) {
+    let last_turn = messages.iter().rposition(|message| message["role"] == "assistant");
+    let ends = [last_turn.unwrap_or(0), messages.len()];
+    for (at, message) in messages.iter_mut().enumerate() {
+        let is_marked = message["role"] == "system" || ends.contains(&(at + 1));
+        if is_marked && message["role"] != "assistant" {
+            message["content"] = json!([{"type": "text", "text": message["content"]}]);
+            mark_for_cache(&mut message["content"][0]);
+        }
+    }
+}
+
+/// Copies the thinking and signatures that the model sent with this message. Where there are none,
+/// a server that insists on them gets placeholders.
+fn with_thinking(mut message: Value, original: &Value, quirks: ServerQuirks) -> Value {
+    for field in thinking::CHAT_FIELDS.into_iter().filter(|field| !original[field].is_null()) {
+        message[field] = original[field].clone();
+    }
+    if quirks.wants_thinking && string(&original["reasoning_content"]).is_empty() {
+        message["reasoning_content"] = json!(NO_THINKING);
+    }
+    let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut);
+    for (at, call) in calls.into_iter().flatten().enumerate() {
+        match &original["tool_calls"][at]["extra_content"] {
+            Value::Null if at == 0 && quirks.wants_signatures => {
+                call["extra_content"] = json!({"google": {"thought_signature": NO_SIGNATURE}});
+            }
+            Value::Null => {}
+            extra => call["extra_content"] = extra.clone(),
+        }
+    }
+    message
 }
 
 fn assistant(turn: &Turn) -> Value {
@@ -73,10 +112,13 @@ fn assistant(turn: &Turn) -> Value {
 #[derive(Default)]
 pub(super) struct ChatDecoder {
     text: String,
+    refusal: String,
     thinking: Map<String, Value>,
     calls: Vec<PartialCall>,
     usage: Value,
     finish_reason: Option<String>,
+    /// A gateway passed on Claude's refusal.
+    is_declined: bool,
 }
 
 #[derive(Default)]
@@ -91,8 +133,8 @@ impl ChatDecoder {
     fn add_words(&mut self, message: &Value) {
         self.text.push_str(string(&message["content"]));
         self.text.extend(list(&message["content"]).iter().map(|part| string(&part["text"])));
-        self.text.push_str(string(&message["refusal"]));
-        for field in THINKING_FIELDS.into_iter().filter(|field| !message[field].is_null()) {
+        self.refusal.push_str(string(&message["refusal"]));
+        for field in thinking::CHAT_FIELDS.into_iter().filter(|field| !message[field].is_null()) {
             match (self.thinking.entry(field).or_insert(Value::Null), &message[field]) {
                 (so_far, Value::String(piece)) => append(so_far, piece),
                 (Value::Array(so_far), Value::Array(more)) => {
@@ -160,6 +202,7 @@ impl Decoder for ChatDecoder {
         if let Some(reason) = choice["finish_reason"].as_str().filter(|r| !r.is_empty()) {
             self.finish_reason = Some(reason.into());
         }
+        self.is_declined |= choice["native_finish_reason"] == "refusal";
         if chunk["usage"].is_object() {
             self.usage = chunk["usage"].clone();
         }
@@ -176,13 +219,16 @@ impl Decoder for ChatDecoder {
         for (index, call) in (0..).zip(list(&choice["message"]["tool_calls"])) {
             self.add_to_call(index, call);
         }
+        self.is_declined = choice["native_finish_reason"] == "refusal";
         self.usage = reply["usage"].clone();
         self.finish_reason =
             reply["choices"].is_array().then(|| string(&choice["finish_reason"]).into());
     }
 
     fn finish(self: Box<Self>) -> Option<RawReply> {
+        let refusal = (self.is_declined || !self.refusal.is_empty()).then_some(self.refusal);
         let stop = match self.finish_reason?.as_str() {
+            _ if refusal.is_some() => StopReason::Refused,
             "length" | "model_length" | "error" => StopReason::CutOff,
             "content_filter" => StopReason::Refused,
             _ => StopReason::Complete,
@@ -200,6 +246,7 @@ impl Decoder for ChatDecoder {
             }
         }
         let usage = openai_usage(&self.usage, "prompt_tokens", "completion_tokens");
-        Some(RawReply { text: turn.text, calls: turn.calls, items: vec![message], stop, usage })
+        let Turn { text, calls, .. } = turn;
+        Some(RawReply { text, calls, items: vec![message], stop, usage, refusal })
     }
 }

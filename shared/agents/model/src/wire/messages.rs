@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, RawReply, append, arguments_text, count, list, not_blank, sendable_name,
-    sendable_text, string, verbatim,
+    Decoder, RawReply, append, arguments_text, billed_micro_usd, count, list, mark_for_cache,
+    not_blank, sendable_name, sendable_text, string, thinking,
 };
 use crate::endpoint::Endpoint;
 use crate::quirks::ServerQuirks;
@@ -18,11 +18,11 @@ pub(super) fn encode(
     quirks: ServerQuirks,
 ) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
-    for message in request.conversation.messages() {
+    for (message, items) in thinking::with_items(request.conversation, endpoint, quirks) {
         let (role, blocks) = match message {
             Message::User(text) => ("user", vec![text_block(not_blank(text))]),
             Message::Assistant(turn) => {
-                ("assistant", verbatim(turn, endpoint).map_or_else(|| blocks(turn), Vec::from))
+                ("assistant", items.map_or_else(|| blocks(turn), Vec::from))
             }
             Message::Result(result) => {
                 let block = json!({
@@ -44,7 +44,7 @@ pub(super) fn encode(
 
     let message = |(role, content)| json!({"role": role, "content": content});
     let mut body = json!({
-        "model": endpoint.model, "max_tokens": quirks.output_tokens, "stream": true,
+        "model": endpoint.model, "max_tokens": quirks.reply_tokens(), "stream": true,
         "messages": messages.into_iter().map(message).collect::<Value>(),
     });
     if !request.system.trim().is_empty() {
@@ -54,11 +54,17 @@ pub(super) fn encode(
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(tool).collect();
     }
+    match quirks.effort {
+        Some("none") => body["thinking"] = json!({"type": "disabled"}),
+        Some(effort) => {
+            body["output_config"] = json!({ "effort": effort });
+            if quirks.adaptive_thinking {
+                body["thinking"] = json!({"type": "adaptive"});
+            }
+        }
+        None => {}
+    }
     body
-}
-
-fn mark_for_cache(block: &mut Value) {
-    block["cache_control"] = json!({"type": "ephemeral"});
 }
 
 fn tool(tool: &ToolDefinition) -> Value {
@@ -89,7 +95,9 @@ pub(super) struct MessagesDecoder {
     /// By index: each block, and the pieces of its input so far.
     blocks: BTreeMap<u64, (Value, String)>,
     usage: Map<String, Value>,
+    billed_micro_usd: Option<u64>,
     stop_reason: Option<String>,
+    stop_details: Value,
 }
 
 impl MessagesDecoder {
@@ -102,6 +110,7 @@ impl MessagesDecoder {
     fn add_usage(&mut self, usage: &Value) {
         let counts = usage.as_object().into_iter().flatten().filter(|(_, n)| count(n) > 0);
         self.usage.extend(counts.map(|(name, number)| (name.clone(), number.clone())));
+        self.billed_micro_usd = billed_micro_usd(usage).or(self.billed_micro_usd);
     }
 }
 
@@ -124,6 +133,7 @@ impl Decoder for MessagesDecoder {
                 self.add_usage(&event["usage"]);
                 if let Some(reason) = delta["stop_reason"].as_str() {
                     self.stop_reason = Some(reason.into());
+                    self.stop_details = delta["stop_details"].clone();
                 }
             }
             "message_stop" => {
@@ -140,12 +150,15 @@ impl Decoder for MessagesDecoder {
             self.start_block(index, block);
         }
         self.add_usage(&reply["usage"]);
+        self.stop_details = reply["stop_details"].clone();
         self.stop_reason =
             reply["content"].is_array().then(|| string(&reply["stop_reason"]).into());
     }
 
     fn finish(self: Box<Self>) -> Option<RawReply> {
-        let stop = match self.stop_reason?.as_str() {
+        let stop_reason = self.stop_reason?;
+        let refusal = (stop_reason == "refusal").then(|| reason_in(&self.stop_details));
+        let stop = match stop_reason.as_str() {
             "max_tokens" | "model_context_window_exceeded" | "pause_turn" => StopReason::CutOff,
             "refusal" | "schema_enforcement_failed" => StopReason::Refused,
             _ => StopReason::Complete,
@@ -179,7 +192,17 @@ impl Decoder for MessagesDecoder {
         let cache_write = used("cache_creation_input_tokens");
         let input = used("input_tokens").saturating_add(cache_read).saturating_add(cache_write);
         let output = used("output_tokens");
-        let usage = TokenUsage { input, cache_read, cache_write, output, estimated: false };
-        Some(RawReply { text, calls, items, stop, usage })
+        let (estimated, billed_micro_usd) = (false, self.billed_micro_usd);
+        let usage =
+            TokenUsage { input, cache_read, cache_write, output, estimated, billed_micro_usd };
+        Some(RawReply { text, calls, items, stop, usage, refusal })
+    }
+}
+
+fn reason_in(stop_details: &Value) -> String {
+    let explanation = string(&stop_details["explanation"]);
+    match string(&stop_details["category"]) {
+        "" => explanation.to_owned(),
+        category => format!("the policy category is \"{category}\". {explanation}"),
     }
 }

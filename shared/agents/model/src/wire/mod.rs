@@ -3,8 +3,9 @@
 mod chat;
 mod messages;
 mod responses;
+pub(crate) mod thinking;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::conversation::{ProviderTurn, tokens_in};
 use crate::endpoint::Endpoint;
@@ -33,6 +34,7 @@ pub(crate) trait Decoder: Send {
 }
 
 /// A reply as decoded, before any repair.
+#[derive(Default)]
 pub(crate) struct RawReply {
     text: String,
     calls: Vec<ToolCall>,
@@ -40,6 +42,8 @@ pub(crate) struct RawReply {
     items: Vec<Value>,
     stop: StopReason,
     usage: TokenUsage,
+    /// Set if the model declined. It holds the reason, which may be empty.
+    refusal: Option<String>,
 }
 
 impl Protocol {
@@ -74,14 +78,16 @@ impl Protocol {
 }
 
 impl RawReply {
-    pub fn empty() -> Self {
-        let (stop, usage) = (StopReason::Complete, TokenUsage::default());
-        Self { text: String::new(), calls: Vec::new(), items: Vec::new(), stop, usage }
-    }
-
-    pub fn into_reply(self, model: &str, request: &CompletionRequest) -> Reply {
+    /// `restarts_thinking` says that the request left out all earlier thinking.
+    pub fn into_reply(
+        self,
+        endpoint: &Endpoint,
+        request: &CompletionRequest,
+        restarts_thinking: bool,
+    ) -> Reply {
         let usage = self.usage_or(request.estimated_tokens());
-        let Self { text, mut calls, items, stop, .. } = self;
+        let thinking_tokens = self.thinking_tokens(usage);
+        let Self { text, mut calls, items, stop, refusal, .. } = self;
         let mut sendable = !text.trim().is_empty() || !calls.is_empty();
 
         // Local servers leave ids out or reuse them, and small models garble names.
@@ -94,16 +100,44 @@ impl RawReply {
                 number += 1;
             }
         }
-        let verbatim = sendable.then(|| ProviderTurn { model: model.into(), items });
-        Reply { turn: Turn { text, calls, verbatim }, stop, usage }
+        let model = endpoint.author.clone();
+        let verbatim = (!items.is_empty() && stop != StopReason::Refused).then(|| ProviderTurn {
+            model,
+            items,
+            thinking_tokens,
+            is_stale: false,
+            restarts_thinking,
+        });
+        let mut turn = Turn { text, calls, verbatim };
+        if !sendable {
+            turn.mark_edited();
+        }
+        let refusal = refusal.map(|reason| match endpoint.quote(&reason) {
+            reason if reason.is_empty() => format!("{} declined, with no reason.", endpoint.name),
+            reason => format!("{} declined: {reason}.", endpoint.name),
+        });
+        Reply { turn, stop, usage, refusal }
     }
 
     /// Converts without repairs, for a relayed reply that is only recorded.
     pub fn into_record(self, model: &str, estimate: u64) -> Reply {
         let usage = self.usage_or(estimate);
         let Self { text, calls, items, stop, .. } = self;
-        let verbatim = Some(ProviderTurn { model: model.into(), items });
-        Reply { turn: Turn { text, calls, verbatim }, stop, usage }
+        let verbatim = Some(ProviderTurn { model: model.into(), items, ..ProviderTurn::default() });
+        Reply { turn: Turn { text, calls, verbatim }, stop, usage, refusal: None }
+    }
+
+    /// Thinking is often shown only in part, so it is measured as the output that is not visible.
+    /// What goes back cannot hold more tokens than it has bytes.
+    fn thinking_tokens(&self, usage: TokenUsage) -> u64 {
+        let thinking = self.items.iter().filter(|item| thinking::is_in(item));
+        let bytes: usize = thinking.map(|item| item.to_string().len()).sum();
+        usage.output.saturating_sub(tokens_in(self.visible_bytes())).min(bytes as u64)
+    }
+
+    fn visible_bytes(&self) -> usize {
+        let calls = self.calls.iter().map(|call| call.name.len() + call.arguments.len());
+        self.text.len() + calls.sum::<usize>()
     }
 
     /// The reported usage, with any missing count estimated from the size of the text.
@@ -112,8 +146,7 @@ impl RawReply {
         if usage.input == 0 {
             (usage.input, usage.estimated) = (estimate, true);
         }
-        let calls = self.calls.iter().map(|call| call.name.len() + call.arguments.len());
-        let said = self.text.len() + calls.sum::<usize>();
+        let said = self.visible_bytes();
         if usage.output == 0 && said > 0 {
             let written = self.items.iter().map(|item| item.to_string().len()).sum::<usize>();
             (usage.output, usage.estimated) = (tokens_in(written.max(said)), true);
@@ -122,10 +155,18 @@ impl RawReply {
     }
 }
 
-/// The turn in its provider's format, if this endpoint's model wrote it.
-fn verbatim<'a>(turn: &'a Turn, endpoint: &Endpoint) -> Option<&'a [Value]> {
-    let verbatim = turn.verbatim.as_ref().filter(|verbatim| verbatim.model == endpoint.name)?;
-    Some(&verbatim.items)
+/// Whether a stream's event comes before anything that the model writes.
+pub(crate) fn is_preamble(event: &Value) -> bool {
+    const TYPES: &str = "message_start ping response.created response.queued response.in_progress";
+    let Some(choices) = event["choices"].as_array() else {
+        return hedgerow_formats::in_list(TYPES, string(&event["type"]));
+    };
+    let mut fields = choices.iter().filter_map(|choice| choice["delta"].as_object()).flatten();
+    fields.all(|(name, value)| name == "role" || value.is_null() || *value == "")
+}
+
+fn mark_for_cache(block: &mut Value) {
+    block["cache_control"] = json!({"type": "ephemeral"});
 }
 
 /// The turn's text, or `None` if it has only tool calls.
@@ -154,13 +195,32 @@ fn openai_usage(usage: &Value, input: &str, output: &str) -> TokenUsage {
     let (input, output) = (count(&usage[input]), count(&usage[output]));
     // Some servers count thinking only in the total.
     let beyond_input = count(&usage["total_tokens"]).saturating_sub(input);
+    // Servers and gateways each have their own names for these.
+    let first_of = |names: &[&str]| {
+        let counts = names.iter().flat_map(|name| [&details[name], &usage[name]]);
+        counts.map(count).find(|tokens| *tokens > 0).unwrap_or_default()
+    };
     TokenUsage {
         input,
-        cache_read: count(&details["cached_tokens"]),
-        cache_write: count(&details["cache_write_tokens"]),
+        cache_read: first_of(&[
+            "cached_tokens",
+            "prompt_cache_hit_tokens",
+            "cache_read_input_tokens",
+        ]),
+        cache_write: first_of(&["cache_write_tokens", "cache_creation_input_tokens"]),
         output: if input > 0 { output.max(beyond_input) } else { output },
         estimated: false,
+        billed_micro_usd: billed_micro_usd(usage),
     }
+}
+
+/// With the customer's own provider key, OpenRouter's `cost` is only its fee.
+fn billed_micro_usd(usage: &Value) -> Option<u64> {
+    let mut dollars = usage["cost"].as_f64()?;
+    if usage["is_byok"] == true {
+        dollars += usage["cost_details"]["upstream_inference_cost"].as_f64()?;
+    }
+    (dollars >= 0.0).then(|| (dollars * 1e6).round() as u64)
 }
 
 fn list(value: &Value) -> &[Value] {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, RawReply, arguments_text, list, not_blank, openai_usage, sendable_arguments,
-    sendable_name, sendable_text, string, verbatim,
+    Decoder, RawReply, arguments_text, list, mark_for_cache, not_blank, openai_usage,
+    sendable_arguments, sendable_name, sendable_text, string, thinking,
 };
 use crate::endpoint::Endpoint;
 use crate::quirks::ServerQuirks;
@@ -16,11 +16,11 @@ pub(super) fn encode(
     quirks: ServerQuirks,
 ) -> Value {
     let mut input = Vec::new();
-    for message in request.conversation.messages() {
+    for (message, original) in thinking::with_items(request.conversation, endpoint, quirks) {
         match message {
             Message::User(text) => input.push(json!({"role": "user", "content": not_blank(text)})),
             Message::Assistant(turn) => {
-                input.extend(verbatim(turn, endpoint).map_or_else(|| items(turn), Vec::from));
+                input.extend(original.map_or_else(|| items(turn), Vec::from));
             }
             Message::Result(result) => input.push(json!({
                 "type": "function_call_output", "call_id": result.call_id,
@@ -30,10 +30,16 @@ pub(super) fn encode(
     }
     let mut body = json!({
         "model": endpoint.model, "input": input, "stream": true, "store": false,
-        "max_output_tokens": quirks.output_tokens,
+        "max_output_tokens": quirks.reply_tokens(),
     });
     if !request.system.trim().is_empty() {
         body["instructions"] = json!(request.system);
+    }
+    if let Some(effort) = quirks.effort {
+        body["reasoning"] = json!({ "effort": effort });
+    }
+    if quirks.cache_marks {
+        mark_for_cache(&mut body);
     }
     if quirks.encrypted_reasoning {
         body["include"] = json!(["reasoning.encrypted_content"]);
@@ -101,14 +107,16 @@ impl Decoder for ResponsesDecoder {
         let output = list(&response["output"]);
         let output = if output.is_empty() { self.streamed } else { output.to_vec() };
         let (mut texts, mut calls, mut items) = (Vec::new(), Vec::new(), Vec::new());
+        let mut refusal = None;
         for mut item in output.into_iter().filter(Value::is_object) {
             match string(&item["type"]) {
                 "message" => {
                     let mut text = String::new();
                     for part in list(&item["content"]) {
-                        text.extend([string(&part["text"]), string(&part["refusal"])]);
+                        text.push_str(string(&part["text"]));
                         if part["type"] == "refusal" {
                             stop = StopReason::Refused;
+                            refusal = Some(string(&part["refusal"]).to_owned());
                         }
                     }
                     texts.push(text);
@@ -122,9 +130,13 @@ impl Decoder for ResponsesDecoder {
                     item["arguments"] = sendable_arguments(&call).into();
                     calls.push(call);
                 }
-                // Without its encrypted content, the item refers to reasoning that was never
-                // stored.
-                "reasoning" if string(&item["encrypted_content"]).is_empty() => continue,
+                // With no content, the item refers to reasoning that was never stored.
+                "reasoning"
+                    if string(&item["encrypted_content"]).is_empty()
+                        && list(&item["content"]).is_empty() =>
+                {
+                    continue;
+                }
                 _ => {}
             }
             items.push(item);
@@ -132,6 +144,6 @@ impl Decoder for ResponsesDecoder {
         // The API refuses a reasoning item that no message or call follows.
         while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
         let usage = openai_usage(&response["usage"], "input_tokens", "output_tokens");
-        Some(RawReply { text: texts.join("\n\n"), calls, items, stop, usage })
+        Some(RawReply { text: texts.join("\n\n"), calls, items, stop, usage, refusal })
     }
 }
