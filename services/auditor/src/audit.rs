@@ -1,35 +1,37 @@
 //! The audit job: files the planned tasks, and ends those whose findings are gone.
 
-use hedgerow_context::{CheckPurpose, JobError, ProgressSink, RepoContext, Result};
+use std::time::Instant;
+
+use hedgerow_context::{JobError, ProgressSink, RepoContext, Result};
 use hedgerow_domain::{
     AuditFindings, AuditReport, Command, RepoId, TaskCommand, TaskId, TaskKey, TaskOrigin, TaskSpec,
 };
 use hedgerow_forge::PullRequestState;
 use hedgerow_formats::{BACKLOG_DIR, TaskFile};
 use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_session::open_checker;
 use hedgerow_settings::ApprovalMode;
+use hedgerow_sources::Experimenter;
 
 use crate::audit_plan::{AuditPlan, TaskCandidate, plan_audit_with};
 use crate::backlog::spec_of;
 
 pub(crate) async fn audit(job: &ClaimedJob, context: &RepoContext) -> Result<()> {
     tracing::info!("auditing {}", context.refs.default_branch);
+    let (started, mut experimenter) =
+        (Instant::now(), Experimenter::new(context, ProgressSink::Job(job)));
     // Take the baseline first: the audit's tasks need it, and it shows the maintainer what already
     // fails.
-    let mut build_plan = None;
     if context.settings.audit.detectors.as_ref().is_none_or(|named| !named.is_empty()) {
-        match open_checker(context, &context.refs.tip, CheckPurpose::Audit, ProgressSink::Job(job))
-            .await
-        {
+        match record_baseline(&mut experimenter).await {
             Err(JobError(JobExit::Over)) => return Err(JobExit::Over.into()),
             Err(error) => tracing::warn!("the default branch was not checked. {error}"),
-            Ok(checker) => build_plan = Some(checker.planned),
+            Ok(()) => {}
         }
+        experimenter.release_checker();
     }
+    let on_activity = |activity| job.set_activity(activity);
     let AuditPlan { outcome, candidates, stale, .. } =
-        plan_audit_with(context, job.repo(), build_plan, &|activity| job.set_activity(activity))
-            .await?;
+        Box::pin(plan_audit_with(experimenter, job.repo(), started, &on_activity)).await?;
     for failure in &outcome.failures {
         job.require_disk_space(failure)?;
         tracing::warn!("{}", context.store.redactor().redact(failure));
@@ -52,6 +54,16 @@ pub(crate) async fn audit(job: &ClaimedJob, context: &RepoContext) -> Result<()>
     Ok(job.finish_audit(AuditReport::Finished { outcome, tasks, proposal_branch }).await?)
 }
 
+/// Runs no check if any worker has already recorded this commit's results.
+async fn record_baseline(experimenter: &mut Experimenter<'_>) -> Result<()> {
+    let context = experimenter.context;
+    let recorded = context.store.repo(&context.repo).await?.build.baseline;
+    if recorded.is_none_or(|baseline| baseline.commit != context.refs.tip) {
+        experimenter.checker().await?;
+    }
+    experimenter.base_report().await.map(drop)
+}
+
 /// Whether a task should be kept although its findings are gone. Its own merge removes them, and
 /// may not have been polled yet. So does a rewind, which may be undone.
 async fn may_still_be_valid(context: &RepoContext, id: &TaskId) -> Result<bool> {
@@ -72,7 +84,7 @@ pub(crate) async fn task_of(
     candidate: TaskCandidate,
     needs_approval: bool,
 ) -> Result<(TaskKey, TaskSpec)> {
-    let TaskCandidate { name, detector, files, findings, text, .. } = candidate;
+    let TaskCandidate { name, detector, files, findings, text, work, .. } = candidate;
     let path = if needs_approval { format!("{BACKLOG_DIR}/{name}.md") } else { String::new() };
     // Parse it like a backlog file, so that it is the same task when it reaches the backlog.
     let file = TaskFile::parse(&path, text.as_bytes()).map_err(JobExit::crash)?;
@@ -83,6 +95,7 @@ pub(crate) async fn task_of(
         details: context.store.put_json(&findings).await?,
         fixable: findings.iter().all(|finding| finding.fixable),
         needs_approval,
+        work,
     });
     Ok((
         TaskKey { repo: repo.clone(), name, path, origin },

@@ -34,13 +34,19 @@ impl Detection {
 
     fn add(&mut self, detector: &'static str, mut findings: Vec<Finding>) {
         self.skipped.extend(findings.extract_if(.., |finding| finding.rule == Finding::SKIPPED));
+        let is_failure = |finding: &mut Finding| finding.rule == SarifDetector::FAILED_COMMAND;
+        let failures = Vec::from_iter(findings.extract_if(.., is_failure));
         self.findings.append(&mut findings);
-        self.completed.insert(detector);
+        if failures.is_empty() {
+            self.completed.insert(detector);
+        }
+        failures.into_iter().for_each(|failure| self.fail(failure.message));
     }
 }
 
 pub(crate) fn is_on(context: &RepoContext, detector: DetectorName) -> bool {
-    context.settings.audit.detectors.as_ref().is_none_or(|named| named.contains(&detector))
+    let audit = &context.settings.audit;
+    audit.detectors.as_ref().map_or(!audit.skip.contains(&detector), |it| it.contains(&detector))
 }
 
 pub(crate) async fn detect(
@@ -66,13 +72,17 @@ pub(crate) async fn detect(
     let audit = &context.settings.audit;
     let mut programs = match &audit.detectors {
         Some(named) => {
-            let is_program =
-                |it: &&DetectorName| !matches!(it, DetectorName::Builtin | DetectorName::Model);
+            let is_program = |it: &&DetectorName| {
+                matches!(it, DetectorName::Clippy | DetectorName::Ruff | DetectorName::Sarif)
+            };
             named.iter().filter(is_program).map(|detector| detector.as_str()).collect()
         }
         None if audit.sarif.is_empty() => linters,
         None => [linters, vec![SarifDetector::NAME]].concat(),
     };
+    if audit.detectors.is_none() {
+        programs.retain(|name| audit.skip.iter().all(|skipped| skipped.as_str() != *name));
+    }
     if programs.is_empty() {
         return Ok(detection);
     }

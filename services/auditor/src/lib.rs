@@ -1,9 +1,9 @@
 //! The auditor. It finds work, and must not change code or review it. It has three jobs:
 //!
 //! - `sync` polls a repository for task files (`backlog`), issues (`issues`), drafts to adopt
-//!   (`adoption`) and activity on pull requests (`poll_pull_requests`).
-//! - `audit` runs the detectors (`detection`), groups their findings (`grouping`) and files the
-//!   best as tasks (`audit_plan`).
+//!   (`adoption`), pull requests to repair (`repairs`) and activity on pull requests (`poll_pull_requests`).
+//! - `audit` runs the detectors (`detection`), groups their findings (`grouping`), asks the sources
+//!   of work (`source_search`), and files the best as tasks (`audit_plan`).
 //! - `proposal` opens the pull request in which a maintainer approves an audit's tasks.
 
 mod adoption;
@@ -27,8 +27,12 @@ mod poll_comments;
 mod poll_pull_requests;
 mod proposal;
 mod proposal_history;
+mod recurring;
+mod repairs;
 mod request_text;
 mod scan;
+mod search_report;
+mod source_search;
 mod sync;
 mod task_index;
 mod task_text;
@@ -52,11 +56,16 @@ pub use task_text::distinct_findings;
 pub struct Auditor {
     worker_context: Arc<WorkerContext>,
     heads: sync::LastSeenHeads,
+    pulls: repairs::SeenPulls,
 }
 
 impl Auditor {
     pub fn new(worker_context: Arc<WorkerContext>) -> Self {
-        Self { worker_context, heads: sync::LastSeenHeads::default() }
+        Self {
+            worker_context,
+            heads: sync::LastSeenHeads::default(),
+            pulls: repairs::SeenPulls::default(),
+        }
     }
 }
 
@@ -65,7 +74,7 @@ impl JobHandler for Auditor {
     async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit> {
         job.set_activity("fetching");
         if job.kind() == JobKind::Sync {
-            return Ok(sync::sync(job, &self.worker_context, &self.heads).await?);
+            return Ok(sync::sync(job, &self.worker_context, &self.heads, &self.pulls).await?);
         }
         let context = self.worker_context.open(job.repo(), job.store()).await?;
         if job.kind() == JobKind::Propose {

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use hedgerow_detectors::Finding;
-use hedgerow_domain::{EndReason, Phase, RepoId, Task};
+use hedgerow_domain::{EndReason, Phase, RepoId, Task, TaskId};
+use hedgerow_sources::SourceHistory;
 use hedgerow_store::{Store, StoreError};
 use serde::Serialize;
 
 /// A rule is muted after this many of its tasks are rejected with no merge in between.
 const MUTE_AFTER: u32 = 3;
+/// How many of the repository's own decisions weigh as much as what is usual elsewhere.
+const WEIGHT_OF_USUAL: f64 = 3.0;
 
 /// A rule that audits do not propose for a repository, because its tasks keep being rejected or
 /// a maintainer asked.
@@ -105,6 +108,38 @@ impl<'a> ProposalHistory<'a> {
                 asked_on,
             })
             .collect()
+    }
+
+    pub(crate) fn of_detector(&self, name: &str) -> impl Iterator<Item = &PastProposal<'a>> {
+        self.0.iter().filter(move |it| it.task.findings().is_some_and(|it| it.detector == name))
+    }
+
+    /// How likely a detector's task is to be merged here. It starts from `usual`, and moves towards
+    /// what people did with that detector's tasks, and then with those for the same `rules`.
+    pub(crate) fn merge_rate(&self, detector: &str, rules: &[String], usual: f64) -> f64 {
+        let decided = self.of_detector(detector).filter(|it| it.state != ProposalState::Pending);
+        let (same, others): (Vec<_>, Vec<_>) =
+            decided.partition(|it| it.findings.iter().any(|found| rules.contains(&found.rule)));
+        [others, same].iter().fold(usual, |expected, tasks| {
+            let merged = tasks.iter().filter(|it| it.state == ProposalState::Merged).count();
+            (merged as f64 + expected * WEIGHT_OF_USUAL) / (tasks.len() as f64 + WEIGHT_OF_USUAL)
+        })
+    }
+
+    /// A `stale` task is about to end, so it does not count as open.
+    pub(crate) fn for_source(&self, name: &str, stale: &[TaskId]) -> SourceHistory {
+        let findings = |state| {
+            let own = self.of_detector(name).filter(|it| !stale.contains(&it.task.id));
+            own.filter(|it| it.state == state).flat_map(|it| it.findings.clone()).collect()
+        };
+        let muted = self.muted_rules().into_iter().filter(|muted| muted.detector == name);
+        SourceHistory {
+            open: findings(ProposalState::Pending),
+            turned_down: findings(ProposalState::Rejected),
+            merged: findings(ProposalState::Merged),
+            muted: muted.map(|muted| (muted.rule.clone(), muted.reason())).collect(),
+            ..SourceHistory::default()
+        }
     }
 
     /// Removes from `now` the findings that were proposed before. Returns the pending tasks whose

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use hedgerow_detectors::{Finding, ModelProposal};
 use hedgerow_domain::{detector_display_name, plural};
-use hedgerow_formats::{code_span, escape_line, fenced, one_line, task_name};
+use hedgerow_formats::{close_fence, code_span, escape_line, fenced, one_line, shorten, task_name};
+use hedgerow_sources::SourceTask;
 
 use crate::builtin_text::{self, RuleText};
 use crate::grouping::{FindingGroup, rule_of};
@@ -13,6 +14,7 @@ use crate::grouping::{FindingGroup, rule_of};
 /// Enough to show the pattern, and to stay within the size of a task file.
 const MAX_LISTED: usize = 50;
 const MAX_LINES: usize = 20;
+const MAX_REASON_CHARS: usize = 24_000;
 
 pub(crate) fn name(group: &FindingGroup) -> String {
     let first = &group.findings[0];
@@ -71,7 +73,7 @@ pub(crate) fn text(group: &FindingGroup, title: &str) -> String {
     let (first, detector) = (&group.findings[0], group.detector());
     let judge = detector_display_name(detector);
     let rerun = format!("{judge} no longer reports these findings, and reports nothing new");
-    let (reason, mut criteria) = match (&first.advice, rule_of(first)) {
+    let (reason, criteria) = match (&first.advice, rule_of(first)) {
         (Some(advice), _) => (
             model_reason(first, advice),
             advice.criteria.iter().map(|criterion| escape_line(criterion)).collect(),
@@ -88,10 +90,20 @@ pub(crate) fn text(group: &FindingGroup, title: &str) -> String {
             (reason, vec![rerun, "The code is fixed, and no lint is suppressed".to_owned()])
         }
     };
+    task_file(title, &reason, &group.files(), criteria)
+}
+
+/// The task file for what a source of work proposes.
+pub(crate) fn source_text(task: &SourceTask) -> String {
+    let reason = close_fence(shorten(task.reason.trim(), MAX_REASON_CHARS));
+    task_file(&one_line(&task.title, 200), &reason, &task.files, task.criteria.clone())
+}
+
+fn task_file(title: &str, reason: &str, files: &[String], mut criteria: Vec<String>) -> String {
     criteria.push("Nothing else changes, and the checks pass".to_owned());
     format!(
         "# {title}\n\n{reason}\n\n## Files\n\n{}\n\n## Acceptance criteria\n\n{}\n",
-        bullets(group.files().iter().map(|file| code_span(file))),
+        bullets(files.iter().map(|file| code_span(file))),
         bullets(criteria.into_iter()),
     )
 }

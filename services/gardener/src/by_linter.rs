@@ -9,6 +9,7 @@ use hedgerow_domain::{
 };
 use hedgerow_runtime::ClaimedJob;
 
+use crate::by_source;
 use crate::description::ChangeDescription;
 use crate::push::CheckedChange;
 use crate::starting_point::StartingPoint;
@@ -23,6 +24,9 @@ pub(crate) enum LinterOutcome {
 
 pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<LinterOutcome> {
     let task = job.task()?;
+    if by_source::source_of(&task).is_some() {
+        return Box::pin(by_source::fix(job, context)).await;
+    }
     let Some(findings) = autofixable_findings(&task) else { return Ok(LinterOutcome::NeedsModel) };
     let start = StartingPoint::from_default_branch(context, &task, &context.refs.tip).await?;
     let mut working = WorkingChange::open(job, context, start, None).await?;
@@ -42,7 +46,7 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Linte
 
 /// The task's findings, if the linter can fix them now. That includes a conflict on an automatic
 /// fix, which is resolved by making the fix again on the new base.
-fn autofixable_findings(task: &Task) -> Option<&AuditFindings> {
+pub(crate) fn autofixable_findings(task: &Task) -> Option<&AuditFindings> {
     let has_new_base = task.starts_from_merge()
         || StartingPoint::is_revision_for(task, &ChangeRequestSource::Rewrite);
     let can_start = task.head.is_none() || (has_new_base && task.is_autofix_only());

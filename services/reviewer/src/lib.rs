@@ -2,6 +2,7 @@
 //! model. It must not write to the branch, or rely on the gardener's workspace.
 
 mod changed_behaviour;
+mod checkpoint;
 mod criteria;
 mod evidence;
 mod merge_check;
@@ -54,7 +55,7 @@ async fn review(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
     let known = evidence::on_record(context, &task, (&head, &base)).await;
     // Wait for a model before any work is done.
     reader_for(context, &task, known.as_ref().map(|known| &known.evidence))?;
-    if task.progress.attempt.checkpoint.is_none() {
+    if checkpoint::latest(&task).is_none() {
         job.report(JobReport::Resumed).await?;
     }
     let (verdict, evidence) =
@@ -132,6 +133,10 @@ async fn judge(
             Some(_) => {
                 "This change had passed review, and applied whole to the rewritten history. No \
                  model read it again."
+            }
+            None if evidence.facts.proof.is_some() => {
+                "hedgerow made this change by rule, and it passes the checks. No model wrote or \
+                 read it."
             }
             None if evidence.facts.is_inert => {
                 "The linter's own fix cannot change behaviour, and passes the checks and a second \

@@ -17,6 +17,9 @@ pub enum ChangeKind {
     BugFix,
     /// Tidying or bookkeeping, which should not cause a release.
     Chore,
+    Dependencies,
+    Docs,
+    Tests,
     Unknown,
 }
 
@@ -139,6 +142,9 @@ impl CommitStyle {
 fn conventional_type(subject: &str, kind: ChangeKind) -> &'static str {
     match kind {
         ChangeKind::BugFix => "fix",
+        ChangeKind::Dependencies => "chore(deps)",
+        ChangeKind::Docs => "docs",
+        ChangeKind::Tests => "test",
         ChangeKind::Unknown if pattern!(r"(?i)^fix\b").is_match(subject) => "fix",
         ChangeKind::Unknown | ChangeKind::Chore => "chore",
     }

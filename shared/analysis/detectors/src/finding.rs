@@ -1,6 +1,8 @@
 //! A detector's finding, and how findings are matched from one run to the next.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 const LINT_WEIGHT: u32 = 10;
 
@@ -43,6 +45,9 @@ pub struct Finding {
     pub original: Option<(String, u32)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advice: Option<ModelProposal>,
+    /// What a source of work needs to fix it, and to see that it is fixed.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub data: Value,
 }
 
 /// The task that a model proposes for one of its own findings.
@@ -81,7 +86,18 @@ impl Finding {
             scope: String::new(),
             original: None,
             advice: None,
+            data: Value::Null,
         }
+    }
+
+    #[must_use]
+    pub fn with_data(self, data: &impl Serialize) -> Self {
+        Self { data: serde_json::to_value(data).unwrap_or_default(), ..self }
+    }
+
+    /// `None` if the data has another shape.
+    pub fn data_as<T: DeserializeOwned>(&self) -> Option<T> {
+        T::deserialize(&self.data).ok()
     }
 
     pub(crate) fn skip(detector: &str, path: &str, why: &str) -> Self {

@@ -42,8 +42,10 @@ use hedgerow_sandbox::RunError;
 use hedgerow_syntax::tree_sitter::Node;
 
 pub use self::builtin::BuiltinDetector;
+pub use self::files::is_generated;
 pub use self::finding::{Finding, ModelProposal, Severity, still_present, unresolved};
 pub use self::model_findings::ModelFindings;
+pub use self::ruff::unused_noqa;
 pub use self::sarif::SarifDetector;
 pub use self::source_filter::SourceFilter;
 

@@ -54,7 +54,7 @@ impl SourceFilter {
     }
 
     /// The nearest folder with a matching pattern decides.
-    pub(crate) fn ignores(&self, path: &Path) -> bool {
+    pub fn ignores(&self, path: &Path) -> bool {
         let verdict = |folder: &Path| {
             let patterns = self.0.get(folder)?;
             let found =

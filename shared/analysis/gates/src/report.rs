@@ -98,6 +98,11 @@ impl GateReport {
         self.found.retain(|it| (it.gate, it.path.as_str(), it.line) != place);
     }
 
+    /// Withdraws one gate's objections to one file, because they are the point of the task.
+    pub fn withdraw(&mut self, phrase: &str, path: &str) {
+        self.found.retain(|it| Some(it.gate) != Gate::named(phrase) || it.path != path);
+    }
+
     /// Objects to a test that passed on the base, and that the change's run skipped or left out.
     pub fn add_missing_test(&mut self, id: &str, is_deleted: bool) {
         let gate = if is_deleted { Gate::DeletedTests } else { Gate::SkippedTests };

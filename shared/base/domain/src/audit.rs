@@ -36,6 +36,28 @@ pub struct AuditOutcome {
     pub need_model: u32,
     /// One error message for each detector that failed.
     pub failures: Vec<String>,
+    /// What each detector and source looked for, found and left.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub searches: Vec<AuditSearch>,
+}
+
+/// What one detector or source did in one audit. Its text is plain, and may quote the repository.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AuditSearch {
+    pub detector: String,
+    /// A phrase that follows "looked for".
+    pub looked_for: String,
+    /// The titles of the tasks that it proposed.
+    pub proposed: Vec<String>,
+    pub left: Vec<LeftFinding>,
+}
+
+/// Something that an audit found, and proposed no task for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftFinding {
+    pub what: String,
+    /// A clause with no full stop.
+    pub why: String,
 }
 
 /// A pull request of task files that a person must merge before work on them starts.

@@ -107,6 +107,23 @@ pub struct EvidenceFacts {
     pub files_without_coverage: Vec<String>,
     /// Changed source files in a language whose API hedgerow does not read.
     pub files_without_api: Vec<String>,
+    /// What the source that proposed the task saw of its purpose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<SourceProof>,
+}
+
+/// Whether a change does what its source proposed it for. Each text is one line of Markdown with no
+/// full stop, and has the repository's text in code spans.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceProof {
+    /// What was seen, such as "`test_x` passed 5 times without its skip".
+    pub shown: String,
+    /// What the change has not achieved. Any of these fails it.
+    pub failures: Vec<String>,
+    /// What could not be shown.
+    pub gaps: Vec<String>,
+    /// Whether this is enough to push the change with no model, though the tests miss its lines.
+    pub suffices: bool,
 }
 
 /// The answer to one question, or why there is none.
@@ -299,6 +316,7 @@ impl EvidenceFacts {
             merge: Measured::NotNeeded,
             files_without_coverage: Vec::new(),
             files_without_api: Vec::new(),
+            proof: None,
         }
     }
 
@@ -326,8 +344,8 @@ impl Evidence {
     /// Whether a change that no model made or read may be pushed.
     pub fn is_enough_without_model(&self) -> bool {
         let keeps_api = self.facts.api.result().is_none_or(Vec::is_empty);
-        self.grade == Grade::Proven
-            || self.facts.is_inert && keeps_api && self.grade != Grade::Failed
+        let is_safe = self.facts.proof.as_ref().map_or(self.facts.is_inert, |proof| proof.suffices);
+        self.grade == Grade::Proven || is_safe && keeps_api && self.grade != Grade::Failed
     }
 
     /// The most important thing to say about the grade, as one line of Markdown.

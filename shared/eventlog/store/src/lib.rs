@@ -15,6 +15,7 @@ mod history;
 mod jobs;
 mod lease;
 mod locks;
+mod memory;
 mod open;
 mod outbox;
 mod postgres_tls;

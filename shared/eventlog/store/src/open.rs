@@ -19,7 +19,7 @@ use crate::postgres_url::{self, PostgresTarget};
 use crate::{Result, Store, StoreError, postgres_tls};
 
 /// Each migration's name, and its text for PostgreSQL and for SQLite. Never edit a released one.
-const MIGRATIONS: [(&str, &str, &str); 2] = [
+const MIGRATIONS: [(&str, &str, &str); 3] = [
     (
         "log",
         include_str!("../../../../migrations/postgres/0001_log.sql"),
@@ -29,6 +29,11 @@ const MIGRATIONS: [(&str, &str, &str); 2] = [
         "worker trouble",
         include_str!("../../../../migrations/postgres/0002_worker_trouble.sql"),
         include_str!("../../../../migrations/sqlite/0002_worker_trouble.sql"),
+    ),
+    (
+        "experiments",
+        include_str!("../../../../migrations/postgres/0003_experiments.sql"),
+        include_str!("../../../../migrations/sqlite/0003_experiments.sql"),
     ),
 ];
 

@@ -1,7 +1,7 @@
 //! Who hedgerow's commits are by, and how their messages and its titles are put together.
 
 use hedgerow_conventions::{ChangeKind, CommitStyle};
-use hedgerow_domain::Task;
+use hedgerow_domain::{Task, WorkKind};
 use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{escape_line, pattern};
 use hedgerow_git::CommitIdentity;
@@ -22,10 +22,14 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// For the work on a task.
     pub fn of(task: &'a Task, text: &'a str) -> Self {
-        let kind = match task.issue() {
-            Some(issue) if issue.is_bug => ChangeKind::BugFix,
-            _ if task.findings().is_some() => ChangeKind::Chore,
-            _ => ChangeKind::Unknown,
+        let kind = match task.findings().map(|findings| findings.work) {
+            Some(WorkKind::Chore) => ChangeKind::Chore,
+            Some(WorkKind::Dependencies) => ChangeKind::Dependencies,
+            Some(WorkKind::Docs) => ChangeKind::Docs,
+            Some(WorkKind::Tests) => ChangeKind::Tests,
+            Some(WorkKind::BugFix) => ChangeKind::BugFix,
+            None if task.issue().is_some_and(|issue| issue.is_bug) => ChangeKind::BugFix,
+            None => ChangeKind::Unknown,
         };
         Self { text, name: task.name(), kind, files: task.files() }
     }

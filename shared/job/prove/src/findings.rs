@@ -1,9 +1,61 @@
-//! Runs an audit's detector again, to see that the task's findings are gone and none is new.
+//! Sees whether an audit's task is done. A detector runs again, to see that the task's findings are
+//! gone and none is new. A source of work gives its own proof.
 
-use hedgerow_context::{Checker, Result, findings_of};
+use hedgerow_context::{Checker, RepoContext, Result, findings_of};
 use hedgerow_detectors::{DetectorError, Finding, unresolved};
-use hedgerow_domain::{AuditFindings, CommitId};
+use hedgerow_domain::{AuditFindings, CommitId, EvidenceFacts, SourceProof};
 use hedgerow_formats::{code_span, one_line};
+use hedgerow_gates::GateReport;
+use hedgerow_project::CheckReport;
+use hedgerow_sources::{ChangeToVerify, WorkSource, source_named};
+
+/// The source that proposed a task, with the task's findings.
+pub(crate) struct ProposingSource {
+    source: &'static dyn WorkSource,
+    findings: Vec<Finding>,
+}
+
+impl ProposingSource {
+    /// `None` if the task is a person's or a detector's.
+    pub(crate) async fn of(
+        context: &RepoContext,
+        findings: Option<&AuditFindings>,
+    ) -> Result<Option<Self>> {
+        let Some(found) = findings else { return Ok(None) };
+        let Some(source) = source_named(&found.detector) else { return Ok(None) };
+        Ok(Some(Self { source, findings: context.store.json(&found.details).await? }))
+    }
+
+    pub(crate) fn keeps_behaviour(&self) -> bool {
+        self.source.keeps_behaviour(&self.findings)
+    }
+
+    pub(crate) fn excuse_tests(&self, facts: &mut EvidenceFacts) {
+        let excused = self.source.excused_tests(&self.findings);
+        facts.tests.broken.retain(|test| !excused.contains(test));
+        if let hedgerow_domain::Measured::Done(run) = &mut facts.base_tests {
+            run.failures.retain(|failure| !excused.contains(&failure.test));
+        }
+    }
+
+    pub(crate) fn withdraw_expected(&self, gates: &mut GateReport) {
+        for objection in self.source.expected_objections(&self.findings) {
+            gates.withdraw(objection.phrase, &objection.path);
+        }
+    }
+
+    pub(crate) async fn proof(
+        &self,
+        checker: &mut Checker<'_>,
+        checks: &CheckReport,
+        facts: &EvidenceFacts,
+    ) -> Result<SourceProof> {
+        checker.slot.progress.set_activity("seeing whether the change does what it is for");
+        let change =
+            ChangeToVerify { head: &facts.commit, findings: &self.findings, checks, facts };
+        self.source.verify(checker, &change).await
+    }
+}
 
 /// A line for each finding that the change should not leave. `None` for a model's findings, which
 /// no detector can look for again.

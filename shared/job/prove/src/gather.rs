@@ -33,16 +33,19 @@ pub fn gather<'a>(
         let EvidenceRequest { head, owner, checks } = request;
         let commands = checker.slot.plan.checks().filter(|it| it.hand_written || it.may_test());
         let commands = commands.map(|check| check.step.command.clone()).collect();
-        let change = ReadChange::of(context, (&base, head), owner, commands).await?;
+        let mut change = ReadChange::of(context, (&base, head), owner, commands).await?;
         let findings = owner.task().and_then(Task::findings);
-        let purpose = match findings {
-            Some(findings) => ChangePurpose::Findings {
-                detector: findings.detector.clone(),
-                count: findings.fingerprints.len(),
-                remaining: None,
-            },
-            None => purpose_of(&change),
-        };
+        let source = findings::ProposingSource::of(context, findings).await?;
+        source.iter().for_each(|source| source.withdraw_expected(&mut change.gates));
+        let purpose =
+            match findings.filter(|_| source.as_ref().is_none_or(|it| it.keeps_behaviour())) {
+                Some(findings) => ChangePurpose::Findings {
+                    detector: findings.detector.clone(),
+                    count: findings.fingerprints.len(),
+                    remaining: None,
+                },
+                None => purpose_of(&change),
+            };
         let facts = EvidenceFacts::new(head.clone(), base, purpose);
         let mut gathering = Gathering { facts, change, feedback: Vec::new() };
         gathering.read_change(checker).await?;
@@ -67,7 +70,12 @@ pub fn gather<'a>(
             let mut experiments =
                 Experiments::new(checker, (head, &files), report, may_silence, &redactor).await?;
             let tests = Box::pin(gathering.compare_tests(&mut experiments, report)).await?;
-            if let Some(findings) = findings.filter(|_| !gathering.facts.has_failed())
+            if let Some(source) = &source {
+                source.excuse_tests(&mut gathering.facts);
+                // The tests' results may have raised more objections.
+                source.withdraw_expected(&mut gathering.change.gates);
+                gathering.update_gates();
+            } else if let Some(findings) = findings.filter(|_| !gathering.facts.has_failed())
                 && let ChangePurpose::Findings { remaining, .. } = &mut gathering.facts.purpose
             {
                 *remaining =
@@ -78,6 +86,10 @@ pub fn gather<'a>(
                 || owner.task().is_none() && report.results.iter().all(has_passing_tests);
             if goes_on && gathering.facts.tests.passed > 0 {
                 Box::pin(gathering.test_the_change(&mut experiments, &tests)).await?;
+            }
+            if let Some(source) = source.filter(|_| !gathering.facts.has_failed()) {
+                let proof = source.proof(experiments.checker, report, &gathering.facts).await?;
+                gathering.facts.proof = Some(proof);
             }
         }
         if !gathering.facts.has_failed() && has_moved(checker).await? {
@@ -180,7 +192,10 @@ impl Gathering {
             (RemarkKind::Flaky, "A new test must pass every time. Remove what makes it vary."),
             (
                 RemarkKind::Purpose,
-                "The detector reports findings that the change should not leave.",
+                match evidence.facts.proof {
+                    Some(_) => "The change does not yet do what the task is for.",
+                    None => "The detector reports findings that the change should not leave.",
+                },
             ),
         ] {
             let failures = evidence.failures.iter().filter(|failure| failure.kind == kind);

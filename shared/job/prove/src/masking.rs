@@ -28,6 +28,9 @@ pub(crate) fn mask_facts(facts: &mut EvidenceFacts, redactor: &Redactor) {
         lists.push(lines);
     }
     let mut texts = Vec::from_iter(lists.into_iter().flatten());
+    if let Some(proof) = &mut facts.proof {
+        texts.extend(proof.failures.iter_mut().chain(&mut proof.gaps).chain([&mut proof.shown]));
+    }
     if let Measured::Done(run) = &mut facts.base_tests {
         texts.extend(run.failures.iter_mut().map(|failure| &mut failure.test));
     }

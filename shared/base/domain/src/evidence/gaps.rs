@@ -29,6 +29,7 @@ impl Remarks {
             remarks.on_purpose(facts);
         }
         remarks.on_findings(facts);
+        remarks.on_proof(facts);
         remarks.on_lines(facts);
         remarks.on_hunks(facts);
         remarks.on_api(facts);
@@ -97,7 +98,9 @@ impl Remarks {
         let run = self.answer(&facts.new_tests, question).cloned().unwrap_or_default();
         let either_way = listed("Passes with and without the change:", &run.pass_either_way);
         let empty = listed("Asserts nothing:", &run.assert_nothing);
-        let is_unshown = facts.purpose == ChangePurpose::Behaviour && facts.tests.fixed.is_empty();
+        let is_unshown = facts.purpose == ChangePurpose::Behaviour
+            && facts.tests.fixed.is_empty()
+            && facts.proof.is_none();
         if is_unshown {
             let lack = match facts.is_inert {
                 true => "The change cannot alter behaviour, so no test shows its purpose",
@@ -126,6 +129,7 @@ impl Remarks {
                 let texts = left.iter().map(|line| format!("{detector} still reports {line}"));
                 add(&mut self.failures, Kind::Purpose, texts);
             }
+            None if facts.proof.is_some() => {}
             None if self.failures.is_empty() && facts.tests.fixed.is_empty() => {
                 let lack = "No detector or test can confirm that the finding is gone";
                 add(&mut self.gaps, Kind::Purpose, [lack.to_owned()]);
@@ -134,11 +138,18 @@ impl Remarks {
         }
     }
 
+    fn on_proof(&mut self, facts: &EvidenceFacts) {
+        let Some(proof) = &facts.proof else { return };
+        add(&mut self.failures, Kind::Purpose, proof.failures.iter().cloned());
+        add(&mut self.gaps, Kind::Purpose, proof.gaps.iter().cloned());
+    }
+
     fn on_lines(&mut self, facts: &EvidenceFacts) {
         let files = &facts.files_without_coverage;
         let offer = listed("Lines and hunks are not followed in", files);
         // With no fixed test, only lines that are seen to run show that a finding's fix is safe.
-        let is_needed = matches!(facts.purpose, ChangePurpose::Findings { .. });
+        let is_needed = matches!(facts.purpose, ChangePurpose::Findings { .. })
+            && !facts.proof.as_ref().is_some_and(|proof| proof.suffices);
         add(if is_needed { &mut self.gaps } else { &mut self.notes }, Kind::NotOffered, offer);
         let question = "Which lines the tests run is not known";
         let Some(files) = self.answer(&facts.lines, question) else { return };
@@ -197,6 +208,9 @@ impl Remarks {
 
 /// What shows the purpose of a change that has no gaps.
 pub(super) fn what_is_shown(facts: &EvidenceFacts) -> String {
+    if let Some(proof) = facts.proof.as_ref().filter(|proof| !proof.shown.is_empty()) {
+        return proof.shown.clone();
+    }
     let tests = plural(facts.tests.passed, "test");
     match &facts.purpose {
         ChangePurpose::Findings { detector, count, remaining: Some(_) } => {

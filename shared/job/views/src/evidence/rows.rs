@@ -52,7 +52,8 @@ pub(super) fn of(evidence: &Evidence) -> Vec<EvidenceRow> {
         ("Each hunk undone", hunks(evidence)),
         ("Public API", api(evidence)),
         ("Merge with the default branch", merge(evidence)),
-        ("Findings", findings(evidence)),
+        ("Findings", findings(evidence).filter(|_| evidence.facts.proof.is_none())),
+        ("Purpose", purpose(evidence)),
         ("New versions", versions(evidence)),
         ("Gates", Some(gates(evidence))),
     ];
@@ -238,6 +239,17 @@ fn findings(evidence: &Evidence) -> Answer {
         Some(0) => (Passed, format!("{count} of {count} gone, according to {detector}")),
         Some(left) => (Failed, format!("{left} still reported by {detector}")),
         None => (graded(evidence, &[Kind::Purpose], Neutral), "Not looked for again".into()),
+    })
+}
+
+fn purpose(evidence: &Evidence) -> Answer {
+    let proof = evidence.facts.proof.as_ref()?;
+    let shown = one_line(&proof.shown.replace('`', ""), 300);
+    Some(match (proof.failures.is_empty(), proof.gaps.is_empty()) {
+        (false, _) => (Failed, "Not achieved".to_owned()),
+        (true, false) if shown.is_empty() => (Gap, "Not shown".to_owned()),
+        (true, false) => (Gap, shown),
+        (true, true) => (Passed, shown),
     })
 }
 

@@ -72,6 +72,7 @@ fn any_number_of_requests_for_one_slot_start_one_audit() {
         findings: 0,
         need_model: 0,
         failures: vec![],
+        searches: vec![],
     };
     let report = AuditReport::Finished { outcome, tasks: vec![], proposal_branch: None };
     send(AuditCommand::Report { job: 1, report });

@@ -120,6 +120,7 @@ fn a_closing_remark_is_learnt_and_acknowledged_and_mutes_an_audits_rule_until_a_
         details: blob(""),
         fixable: false,
         needs_approval: false,
+        work: crate::WorkKind::Chore,
     };
     for (origin, mutes_rule) in [(TaskOrigin::Audit(findings), true), (TaskOrigin::Backlog, false)]
     {

@@ -125,8 +125,14 @@ async fn pruning_keeps_what_jobs_and_the_auditor_need(location: StoreLocation) {
     log.add_tasks().await;
     let details = log.put_blob("the findings").await.unwrap();
     let (detector, fingerprints) = ("ruff".to_owned(), vec![]);
-    let found =
-        AuditFindings { detector, fingerprints, details, fixable: false, needs_approval: false };
+    let found = AuditFindings {
+        detector,
+        fingerprints,
+        details,
+        fixable: false,
+        needs_approval: false,
+        work: hedgerow_domain::WorkKind::Chore,
+    };
     log.file_from(TaskOrigin::Audit(found.clone()), "over").await;
     let old = log.fail_checks("over", b"old output").await;
     let shared = log.fail_checks("over", b"shared output").await;
