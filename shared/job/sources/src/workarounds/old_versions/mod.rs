@@ -1,0 +1,117 @@
+//! Code and requirements for versions of Python below the least that the project declares.
+
+mod branches;
+mod conditions;
+pub(super) mod stdlib;
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use hedgerow_context::Result;
+use hedgerow_formats::{file_name, pattern};
+use hedgerow_packages::PackageEcosystem;
+use hedgerow_plan::ROOT;
+use hedgerow_syntax::Language;
+
+pub(super) use self::conditions::LeastPython;
+use super::declarations;
+use super::kind::{KindWording, Workaround, WorkaroundKind};
+use super::snapshot::TextSnapshot;
+use super::tooling::CiJobs;
+use crate::{Experimenter, WorkKind};
+
+pub(super) const RULE: &str = "old-version-code";
+
+pub(super) struct OldVersions;
+
+#[async_trait]
+impl WorkaroundKind for OldVersions {
+    fn wording(&self) -> KindWording {
+        KindWording {
+            rule: RULE,
+            noun: "version workaround",
+            title: "Remove code for Python versions that are no longer supported",
+            benefit: "This removes tests and fallbacks for old versions of Python. What ran on the \
+                      supported versions stays as it was.",
+            work: WorkKind::Chore,
+            needs_tests: true,
+        }
+    }
+
+    fn find(&self, files: &TextSnapshot) -> Vec<Workaround> {
+        let (mut found, support) = (Vec::new(), PythonSupport::of(files));
+        let sign = pattern!(r"version_info|ImportError|ModuleNotFoundError|__future__");
+        // These may be started by a Python that is too old, before anything has checked it.
+        let is_early = |path| {
+            pattern!(r"^(setup|bootstrap|install\w*|get[-_]\w+)\.py$").is_match(file_name(path))
+        };
+        for file in files.parsed(sign).filter(|it| it.language == Language::Python) {
+            if let Some(least) = support.least(file.path).filter(|_| !is_early(file.path)) {
+                found.extend(branches::find(&file, least));
+            }
+        }
+        let sets = files.dependencies().sets.iter();
+        let sets = sets.filter(|set| set.ecosystem() == PackageEcosystem::Python);
+        for declared in sets.flat_map(|set| &set.declared) {
+            if let Some((least, marker)) =
+                support.least(&declared.file).zip(declared.marker.as_ref())
+                && least.rules_out(marker)
+            {
+                let code = format!("{}; {marker}", declared.key);
+                found.extend(declarations::workaround(files, declared, &code, None));
+            }
+        }
+        found
+    }
+
+    async fn judge(
+        &self,
+        _experimenter: &mut Experimenter<'_>,
+        files: &TextSnapshot,
+        found: &mut [Workaround],
+    ) -> Result<()> {
+        let support = PythonSupport::of(files);
+        for workaround in found {
+            if let Some(least) = support.least(&workaround.path) {
+                workaround.show_dead(format!(
+                    "The project needs Python {least} or later, where these make no difference"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The least Python of each project in a repository, by folder. `None` if it declares none.
+pub(super) struct PythonSupport(Vec<(String, Option<LeastPython>)>);
+
+impl PythonSupport {
+    /// Only a binding declaration counts, but a lower version in the classifiers or in CI lowers it.
+    pub fn of(files: &TextSnapshot) -> Self {
+        let tested = CiJobs::all(files).pythons().first().map(|it| LeastPython::new(it.0, it.1));
+        let sets = &files.dependencies().sets;
+        let is_project =
+            |path: &&str| pattern!(r"(^|/)(pyproject\.toml|setup\.py|setup\.cfg)$").is_match(path);
+        let projects = files.texts().map(|it| it.0).filter(is_project).map(|manifest| {
+            let dir = manifest.rsplit_once('/').map_or(ROOT, |it| it.0);
+            let own = sets.iter().filter(|set| {
+                set.ecosystem() == PackageEcosystem::Python
+                    && (set.dir == dir || set.manifests.iter().any(|it| it == manifest))
+            });
+            let declared =
+                own.filter_map(|set| LeastPython::parse(set.least_language.as_ref()?)).min();
+            let classifiers = pattern!(r"Python :: (\d\.\d+)").captures_iter(files.text(manifest));
+            let named = classifiers.filter_map(|it| LeastPython::parse(&it[1])).chain(tested);
+            (dir.to_owned(), declared.map(|least| named.fold(least, Ord::min)))
+        });
+        Self(projects.collect())
+    }
+
+    pub fn least(&self, path: &str) -> Option<LeastPython> {
+        let depth = |dir: &str| if dir == ROOT { 0 } else { dir.len() };
+        let above =
+            self.0.iter().filter(|(dir, _)| dir == ROOT || Path::new(path).starts_with(dir));
+        let nearest = above.clone().map(|it| depth(&it.0)).max()?;
+        above.filter(|it| depth(&it.0) == nearest).map(|it| it.1).min()?
+    }
+}
