@@ -118,6 +118,15 @@ pub enum StandaloneCommand {
     ///
     /// The exit status is 1 if the grade is failed, and 2 if the evidence cannot be gathered.
     Prove(ProveArgs),
+    /// See how hedgerow and your model do on a repository's past bug fixes
+    ///
+    /// Picks fixes whose tests fail before and pass after. The gardener and the reviewer do each
+    /// one again from its report, in a scratch copy that ends before the fix. The fix's own tests
+    /// then score the result.
+    ///
+    /// It says what it may spend before it calls a model. It pushes nothing, and writes nothing to
+    /// the forge or the event log.
+    Trial(TrialArgs),
     /// Try action review on actions from standard input, without running them
     ///
     /// Reads one {"tool": …, "arguments": {…}} per line, and prints one JSON verdict per line.
@@ -172,7 +181,7 @@ pub enum LogCommand {
     Log(LogArgs),
     /// Answer a task's question, or try an escalated or waiting task again
     ///
-    /// An escalated task's counters are reset, and the current limits apply. A waiting task is
+    /// An escalated task's counters are reset, and the current limits apply. Work that stopped at a limit goes on from there. A waiting task is
     /// tried at once.
     ///
     /// With --note, the gardener goes on from your answer or guidance. Without one, a commit that a
@@ -204,7 +213,14 @@ pub enum LogCommand {
     /// Stop a task and close its pull request, but keep its branch
     Cancel { task: String },
     /// Print the tasks that an audit would propose, without filing them
-    Audit { repo: String },
+    ///
+    /// It also says what each detector looked for, and why it left something.
+    Audit {
+        repo: String,
+        /// List everything that was left. With --json, print an object of tasks and searches
+        #[arg(long)]
+        explain: bool,
+    },
     /// Print a repository's build plan, without running it
     ///
     /// Shows each folder's setup and checks, where each came from, and each CI step that is left
@@ -238,7 +254,7 @@ pub enum LogCommand {
     Pause { repo: Option<String> },
     /// Resume after a pause
     ///
-    /// A step that the pause interrupted starts again.
+    /// Work that the pause interrupted goes on from its last turn.
     Resume { repo: Option<String> },
     /// Print totals of tasks, reviews, spending, action feedback and muted rules
     Stats {
@@ -341,6 +357,26 @@ pub struct ProveArgs {
     /// Accept a gate's objections, with a phrase of an `Allow:` line. May be repeated
     #[arg(long, value_name = "PHRASE", value_parser = parse_allow_phrase)]
     pub allow: Vec<String>,
+}
+
+/// The arguments of `trial`.
+#[derive(Args)]
+pub struct TrialArgs {
+    /// The repository, in any form that `run` accepts
+    #[arg(default_value = ".")]
+    pub repo: String,
+    /// How many of the latest fixes to try
+    #[arg(long, value_name = "N", default_value = "5")]
+    pub commits: NonZeroUsize,
+    /// Try this fix instead. May be repeated
+    #[arg(long, value_name = "SHA", conflicts_with = "commits")]
+    pub commit: Vec<String>,
+    /// Only list the fixes and the most that they may cost. No model is called
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Keep the transcripts and the results in this new folder
+    #[arg(long, value_name = "FOLDER", conflicts_with = "dry_run")]
+    pub keep: Option<PathBuf>,
 }
 
 /// The values of `prove --format`.

@@ -34,7 +34,7 @@ async fn run() -> ExitCode {
     let is_quiet = match cli.command {
         CliCommand::WithLog(LogCommand::Run { .. })
         | CliCommand::Standalone(StandaloneCommand::Demo { .. }) => !logging::DISPLAY.is_hidden(),
-        CliCommand::Standalone(StandaloneCommand::Bench(_)) => true,
+        CliCommand::Standalone(StandaloneCommand::Bench(_) | StandaloneCommand::Trial(_)) => true,
         _ => false,
     };
     logging::start(cli.options.log_format, is_quiet);

@@ -1,4 +1,4 @@
-//! A rerun's scratch folder, which is removed only once nothing can write to it.
+//! The scratch folder of a rerun or a trial, which is removed only once nothing can write to it.
 //!
 //! An interrupted rerun can leave file operations running on other threads, and commands that are
 //! still being killed. Either could recreate a removed folder, so the removal comes last in `main`.

@@ -20,6 +20,7 @@ mod stats;
 mod status;
 mod task;
 mod task_check;
+mod trial;
 mod vet;
 mod worker;
 
@@ -63,6 +64,7 @@ async fn standalone(command: StandaloneCommand, options: GlobalOptions) -> Resul
             return doctor::doctor(app.await, repo, json).await;
         }
         Prove(arguments) => return prove::prove(arguments, &options).await,
+        Trial(arguments) => return trial::trial(arguments, &options).await,
         Vet { task } => return vet::vet(&worker_context(environment?, &options)?, task).await,
         Task(TaskSubcommand::Add { repo, text }) => {
             with_open_log(&options, async |app| task::add(app, &repo, text).await).await?
@@ -98,7 +100,7 @@ async fn with_log(app: &Arc<CliContext>, command: LogCommand) -> Result<ExitCode
         }
         Allow { task } => control::allow(app, &task).await?,
         Cancel { task } => control::cancel(app, &task).await?,
-        Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
+        Audit { repo, explain } => return audit::audit(app, &app.repo(&repo)?, explain).await,
         Checks { repo } => checks::checks(app, &app.repo(&repo)?).await?,
         Worker { role, concurrency } => worker::worker(app, role, concurrency.get()).await?,
         Serve { listen } => serve::serve(app, listen).await?,

@@ -63,16 +63,8 @@ pub async fn run(
         app.log.wake(&job.stream).await?;
     }
 
-    let mut watcher = IdleWatcher {
-        app,
-        scope: scope.clone(),
-        health: Arc::clone(&health),
-        outage_wait,
-        is_watching: watch,
-        outages: HashMap::new(),
-        problems: Vec::new(),
-        live: LiveProgress::start(store, repo).await?,
-    };
+    let mut watcher = IdleWatcher::start(app, repo, Arc::clone(&health), outage_wait).await?;
+    watcher.is_watching = watch;
     let until_idle = async {
         let is_sync = |job: &JobView| matches!(job.stream, Stream::Repo(_));
         // Poll the repository first, so that the audit knows of merges and hand-written tasks.
@@ -121,12 +113,12 @@ pub async fn run(
 }
 
 /// Polls the repository's jobs until none can progress, and updates the live display meanwhile.
-struct IdleWatcher<'a> {
+pub(super) struct IdleWatcher<'a> {
     app: &'a CliContext,
     scope: JobScope,
     health: Arc<WorkerHealth>,
     /// What kept this process from claiming the jobs that were due at the last poll.
-    problems: Vec<HealthProblem>,
+    pub problems: Vec<HealthProblem>,
     outage_wait: Duration,
     is_watching: bool,
     /// When this run first saw each job blocked by an outage.
@@ -134,8 +126,29 @@ struct IdleWatcher<'a> {
     live: LiveProgress,
 }
 
-impl IdleWatcher<'_> {
-    async fn wait_until_idle(&mut self, counts: impl Fn(&JobView) -> bool) -> Result<()> {
+impl<'a> IdleWatcher<'a> {
+    pub(super) async fn start(
+        app: &'a CliContext,
+        repo: &RepoId,
+        health: Arc<WorkerHealth>,
+        outage_wait: Duration,
+    ) -> Result<Self> {
+        Ok(Self {
+            app,
+            scope: JobScope::Repo(repo.clone()),
+            health,
+            outage_wait,
+            is_watching: false,
+            outages: HashMap::new(),
+            problems: Vec::new(),
+            live: LiveProgress::start(app.store(), repo).await?,
+        })
+    }
+
+    pub(super) async fn wait_until_idle(
+        &mut self,
+        counts: impl Fn(&JobView) -> bool,
+    ) -> Result<()> {
         let mut last_answer = Instant::now();
         loop {
             match self.is_busy(&counts).await {

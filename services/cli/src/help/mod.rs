@@ -12,7 +12,7 @@ use crate::args::Cli;
 /// Every command, in the order of `hedgerow --help` and the reference page.
 const GROUPS: [(&str, &str); 6] = [
     ("Daily use", "run prove task status show why log retry allow cancel"),
-    ("Setup", "demo init doctor checks audit completions"),
+    ("Setup", "demo trial init doctor checks audit completions"),
     ("Operations", "repo worker serve pause resume stats health dead-letters"),
     ("Action review", "vet lessons"),
     ("The event log", "blob replay verify rebuild export import release prune"),
@@ -44,15 +44,15 @@ fn applies(option: &str, path: &str) -> bool {
         "config" => {
             path.is_empty()
                 || is_in("run, status, retry, cancel, doctor, checks, audit, repo add, worker")
-                || is_in("serve, vet, replay, prove, task add, bench checks, bench evidence")
+                || is_in("serve, vet, replay, prove, trial, task add, bench checks, bench evidence")
         }
-        "model" => is_in("run, doctor, audit, worker, vet, bench scale, bench memory"),
+        "model" => is_in("run, trial, doctor, audit, worker, vet, bench scale, bench memory"),
         "no_sandbox" => {
-            is_in("run, prove, demo, doctor, audit, worker, replay")
+            is_in("run, prove, trial, demo, doctor, audit, worker, replay")
                 || is_in("bench checks, bench evidence, bench scale, bench ready, bench memory")
         }
-        "action_review" => is_in("run, worker, vet"),
-        "review_strictness" => is_in("run, worker, vet, replay"),
+        "action_review" => is_in("run, trial, worker, vet"),
+        "review_strictness" => is_in("run, trial, worker, vet, replay"),
         "log_format" => is_in("run, worker, serve"),
         _ => true,
     }

@@ -10,11 +10,14 @@ mod access;
 mod authorship;
 mod branches;
 mod checking;
+mod contributing;
 mod conventions;
 mod credentials;
 mod edited_squash;
 mod error;
 mod findings;
+mod guidance;
+mod model_options;
 mod named_change;
 mod network;
 mod patches;
@@ -24,6 +27,7 @@ mod push;
 mod repo_context;
 mod rewrites;
 mod slot;
+mod trial;
 mod trust;
 mod worker_context;
 
@@ -32,6 +36,8 @@ pub use branches::task_trailer;
 pub use checking::{CheckIndex, CheckPurpose, Checker, PreparedTests, WatchedFiles};
 pub use error::{JobError, JobFuture, Result};
 pub use findings::findings_of;
+pub use guidance::GuidanceFiles;
+pub use model_options::model_options;
 pub use network::record_hosts;
 pub use patches::AppliedPatch;
 pub use peoples_commits::PeoplesChange;
@@ -42,4 +48,6 @@ pub use slot::{
     BuildSlot, CheckoutSpec, PreparedProject, ProgressSink, remove_abandoned_workspaces,
     sandbox_for,
 };
+pub use trial::TrialRules;
+pub use trust::ABOUT_REPORTS;
 pub use worker_context::WorkerContext;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hedgerow_domain::RepoId;
-use hedgerow_forge::{ForgeError, PROVIDERS, RepoAddress};
+use hedgerow_forge::{Forge, ForgeError, PROVIDERS, RepoAddress};
 use hedgerow_git::{ChangeSpec, Mirror, NamedChange};
 use hedgerow_sandbox::Runner;
 use hedgerow_store::Store;
@@ -23,13 +23,7 @@ impl WorkerContext {
         spec: &'a ChangeSpec<'a>,
     ) -> JobFuture<'a, (RepoContext, NamedChange)> {
         Box::pin(async move {
-            let forge = match (self.open_forge(address, store), self.clone_url(address)) {
-                // Nothing is written, so a public repository needs no token.
-                (Err(ForgeError::Denied(_)), Some(url)) => {
-                    self.open_forge(&RepoAddress::Git(url), store)?
-                }
-                (opened, _) => opened?,
-            };
+            let forge = self.forge_to_read(address, store)?;
             let repo = RepoId::new(address.to_string());
             let dir = self.cache_of(&repo).join(FOLDER);
             let mut mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
@@ -50,6 +44,20 @@ impl WorkerContext {
             };
             Ok((context, change))
         })
+    }
+
+    /// Nothing is written, so a public repository needs no token.
+    pub(crate) fn forge_to_read(
+        &self,
+        address: &RepoAddress,
+        store: &Store,
+    ) -> Result<Arc<dyn Forge>, ForgeError> {
+        match (self.open_forge(address, store), self.clone_url(address)) {
+            (Err(ForgeError::Denied(_)), Some(url)) => {
+                self.open_forge(&RepoAddress::Git(url), store)
+            }
+            (opened, _) => opened,
+        }
     }
 
     fn clone_url(&self, address: &RepoAddress) -> Option<String> {

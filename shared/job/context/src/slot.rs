@@ -15,7 +15,7 @@ use hedgerow_domain::{CommitId, WaitCause};
 use hedgerow_git::Workspace;
 use hedgerow_plan::{BuildPlan, ROOT};
 use hedgerow_project::{
-    CheckResult, HostTools, Project, ProjectError, ProjectFolders, RunningServices,
+    CheckResult, HostTools, Project, ProjectError, ProjectFolders, RunningServices, TestSuites,
 };
 use hedgerow_proxy::Egress;
 use hedgerow_runtime::{ClaimedJob, JobExit};
@@ -28,7 +28,7 @@ use self::slot_dir::SlotDir;
 pub use self::slot_dir::remove_abandoned_workspaces;
 use self::tracked_files::TrackedFiles;
 use crate::worker_context::MIRROR_FOLDER;
-use crate::{DetectedPlan, JobError, JobFuture, RepoContext, Result};
+use crate::{DetectedPlan, JobError, JobFuture, RepoContext, Result, WorkerContext};
 
 /// A checkout and its build cache, locked for one job.
 ///
@@ -39,6 +39,8 @@ pub struct BuildSlot<'a> {
     /// Runs the commands of agents and detectors. Setup and checks get a new sandbox each time.
     pub project: Project,
     pub plan: Arc<BuildPlan>,
+    /// The tests that an agent can run in `project`, once a checker has opened the workspace.
+    pub test_suites: TestSuites,
     /// A sentence for each part of the commit that could not be fetched.
     pub unfetched: Vec<String>,
     pub context: &'a RepoContext,
@@ -145,6 +147,7 @@ impl RepoContext {
                 workspace,
                 project,
                 plan,
+                test_suites: TestSuites::default(),
                 unfetched,
                 context: self,
                 host,
@@ -197,22 +200,30 @@ impl RepoContext {
         Ok(Project::new((runner, egress), folders, plan.clone(), host.clone(), timeout))
     }
 
+    /// A runner that may access `own`, the mirror, and whatever the operator's settings allow.
+    pub fn runner(&self, mut own: Confinement) -> Result<Runner> {
+        // The workspace's own `.git` borrows the mirror's objects.
+        own.read.push(self.dir.join(MIRROR_FOLDER));
+        self.worker_context.runner(&self.settings, own)
+    }
+}
+
+impl WorkerContext {
     /// A runner that may access `own`, plus whatever the operator's sandbox settings allow.
-    pub fn runner(&self, own: Confinement) -> Result<Runner> {
-        let (settings, environment) =
-            (self.settings.sandbox.clone(), &self.worker_context.environment);
+    pub fn runner(&self, all: &Settings, own: Confinement) -> Result<Runner> {
+        let (settings, environment) = (all.sandbox.clone(), &self.environment);
         let runner = Runner::new(EnvPolicy { env: settings.env });
-        let Some(sandbox) = sandbox_for(&self.settings)? else { return Ok(runner) };
+        let Some(sandbox) = sandbox_for(all)? else { return Ok(runner) };
         let mut hidden = environment.secret_files();
-        hidden.extend([environment.home.clone(), self.worker_context.operator.path().to_owned()]);
-        hidden.extend(self.settings.git.signing_key_file.clone());
+        hidden.extend([environment.home.clone(), self.operator.path().to_owned()]);
+        hidden.extend(all.git.signing_key_file.clone());
+        hidden.extend(self.trial.iter().flat_map(|trial| trial.hidden.clone()));
         hidden.retain(|path| path.exists());
         let network = match settings.network {
             hedgerow_settings::NetworkMode::Private => SandboxNetwork::Private,
             hedgerow_settings::NetworkMode::Shared => SandboxNetwork::Shared,
         };
-        // The workspace's own `.git` borrows the mirror's objects.
-        let read = [own.read, settings.read, vec![self.dir.join(MIRROR_FOLDER)]].concat();
+        let read = [own.read, settings.read].concat();
         let [memory_bytes, disk_bytes] =
             [settings.memory, settings.disk].map(|size| size.map(|it| it.as_u64()));
         let confinement = Confinement { read, hidden, network, memory_bytes, disk_bytes, ..own };

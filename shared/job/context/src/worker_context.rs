@@ -11,10 +11,10 @@ use hedgerow_git::Mirror;
 use hedgerow_model::{Endpoints, Model};
 use hedgerow_proxy::Registries;
 use hedgerow_sandbox::Runner;
-use hedgerow_settings::{Environment, OperatorSettings};
+use hedgerow_settings::{Environment, ModelRole, OperatorSettings, Settings};
 use hedgerow_store::Store;
 
-use crate::{JobFuture, RepoContext, Result};
+use crate::{JobFuture, RepoContext, Result, TrialRules};
 
 pub(crate) const MIRROR_FOLDER: &str = "git";
 
@@ -25,13 +25,14 @@ pub struct WorkerContext {
     pub operator: OperatorSettings,
     forges: Forges,
     pub(crate) registries: Arc<Registries>,
+    pub(crate) trial: Option<TrialRules>,
 }
 
 impl WorkerContext {
     pub fn new(environment: Environment, operator: OperatorSettings) -> Self {
         let registries = Arc::new(Registries::from_environment());
         registries.secrets().iter().for_each(|secret| environment.redactor().add(secret));
-        Self { forges: Forges::new(&environment), environment, operator, registries }
+        Self { forges: Forges::new(&environment), environment, operator, registries, trial: None }
     }
 
     /// Fetches the repository, and reads its settings from the default branch.
@@ -41,13 +42,28 @@ impl WorkerContext {
         store: &'a Store,
     ) -> JobFuture<'a, RepoContext> {
         Box::pin(async move {
+            let forge = self.open_forge(&RepoAddress::from_canonical(repo.as_str()), store)?;
+            self.open_with(forge, repo, store).await
+        })
+    }
+
+    pub(crate) fn open_with<'a>(
+        self: &'a Arc<Self>,
+        forge: Arc<dyn Forge>,
+        repo: &'a RepoId,
+        store: &'a Store,
+    ) -> JobFuture<'a, RepoContext> {
+        Box::pin(async move {
             let address = RepoAddress::from_canonical(repo.as_str());
-            let forge = self.open_forge(&address, store)?;
             let dir = self.cache_of(repo);
             let mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
             let refs = mirror.fetch(&forge.remote().await?).await?;
-            let settings =
-                RepoContext::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
+            let settings = match &self.trial {
+                Some(trial) => trial.settings.clone(),
+                None => {
+                    RepoContext::settings_at(&self.operator, &address, &mirror, &refs.tip).await?
+                }
+            };
             let (worker_context, store) = (Arc::clone(self), store.clone());
             let (repo, builds) = (repo.clone(), Arc::new(dir.clone()));
             Ok(RepoContext {
@@ -72,8 +88,9 @@ impl WorkerContext {
         self.forges.open(address, Arc::new(StoreThrottle(store.clone())))
     }
 
-    pub fn model(&self, name: &str) -> Result<Model> {
-        Ok(Model::new(name, &self.endpoints())?)
+    /// The model of that name, with the role's effort and reply size.
+    pub fn model(&self, name: &str, settings: &Settings, role: ModelRole) -> Result<Model> {
+        Ok(Model::new(name, &self.endpoints())?.with_options(crate::model_options(settings, role)))
     }
 
     /// The model providers' addresses and keys.

@@ -1,17 +1,17 @@
 //! Runs chosen tests on a variant of the change: a temporary commit that is never pushed.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use hedgerow_context::{CheckIndex, Checker, PreparedTests, RepoContext, Result};
 use hedgerow_domain::CommitId;
 use hedgerow_evidence::{FileEdits, TestResults, is_from_file};
 use hedgerow_formats::{Redactor, code_span, one_line};
-use hedgerow_gates::{ChangedFile, FileContent};
-use hedgerow_git::{CommitIdentity, TreeEdit};
+use hedgerow_gates::ChangedFile;
 use hedgerow_project::{CheckReport, CheckResult, ProbeHits};
 use hedgerow_test_reports::TestOutcome;
+
+use crate::variants::{variant_of, with_files};
 
 /// A variant may loop for ever, so it gets this long plus a few times what its check took.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -142,27 +142,7 @@ impl<'a, 'c> Experiments<'a, 'c> {
 
     /// The head commit with these edits.
     pub(crate) async fn variant(&self, edits: &FileEdits) -> Result<CommitId> {
-        let mirror = &self.context().mirror;
-        // A file that goes back whole is taken from the base, so that it keeps its mode.
-        let is_as_on_base = |path: &str, content: &Option<Vec<u8>>| {
-            let Some(content) = content else { return true };
-            let mut files = self.files.iter();
-            files.any(|file| {
-                file.old_path.as_ref().unwrap_or(&file.path) == path
-                    && matches!(&file.before, FileContent::Bytes(old) if old == content)
-            })
-        };
-        let (whole, others): (Vec<_>, Vec<_>) =
-            edits.iter().partition(|(path, content)| is_as_on_base(path, content));
-        let mut commit = self.head.clone();
-        if !whole.is_empty() {
-            let paths = Vec::from_iter(whole.into_iter().map(|(path, _)| PathBuf::from(path)));
-            let (head, base) =
-                (mirror.tree_of(&commit).await?, mirror.tree_of(&self.checker.base).await?);
-            let tree = mirror.overlay(&head, &base, &paths).await?;
-            commit = mirror.commit(&tree, &[commit], "Variant", &CommitIdentity::default()).await?;
-        }
-        self.written(&commit, others).await
+        variant_of(self.context(), (&self.checker.base, self.head), self.files, edits).await
     }
 
     /// A child of `parent` with these files written.
@@ -171,14 +151,7 @@ impl<'a, 'c> Experiments<'a, 'c> {
         parent: &CommitId,
         edits: Vec<(&String, &Option<Vec<u8>>)>,
     ) -> Result<CommitId> {
-        let writes = Vec::from_iter(edits.into_iter().filter_map(|(path, content)| {
-            Some(TreeEdit::Write { path: path.into(), contents: content.clone()? })
-        }));
-        if writes.is_empty() {
-            return Ok(parent.clone());
-        }
-        let (mirror, identity) = (&self.context().mirror, CommitIdentity::default());
-        Ok(mirror.commit_files(parent, &writes, "Variant", &identity).await?)
+        with_files(self.context(), parent, edits).await
     }
 
     /// Runs each of the tests once. A command that would only repeat them, perhaps with other

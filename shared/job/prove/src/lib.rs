@@ -18,12 +18,14 @@ mod peoples_part;
 mod removed_tests;
 mod test_questions;
 mod undo;
+mod variants;
 
 use hedgerow_domain::{CommitId, Evidence, Task};
 use hedgerow_project::CheckReport;
 
 pub use crate::gather::gather;
 pub use crate::merge::try_merge;
+pub use crate::variants::{files_between, variant_of};
 
 /// Whose change it is, which decides what it must show and what may be allowed.
 #[derive(Clone, Copy)]

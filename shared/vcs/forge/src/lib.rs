@@ -32,8 +32,8 @@ use jiff::Timestamp;
 pub use providers::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pull_request::{
     DesiredComment, DesiredPullRequest, DesiredReply, DesiredStatus, InlineComment,
-    MaintainerRequest, OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState,
-    RecentPullRequest,
+    MaintainerRequest, OpenPullRequest, ProposedBranch, PublishedPullRequest, PullRequestRef,
+    PullRequestState, RecentPullRequest,
 };
 pub use reconcile::{DesiredStateSource, LateWriteGuard};
 
@@ -66,6 +66,16 @@ pub trait Forge: Send + Sync {
     /// The open pull requests from this repository's own branches that start with `branch_prefix`.
     async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPullRequest>>;
 
+    /// Every open pull request, those from forks included.
+    async fn proposed_branches(&self) -> Result<Vec<ProposedBranch>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether this account has write access. False if the forge will not say.
+    async fn can_write(&self, _login: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// What people with write access have said on a pull request in any state, oldest first.
     async fn requests(&self, number: u64) -> Result<Vec<MaintainerRequest>>;
 
@@ -94,14 +104,19 @@ pub trait Forge: Send + Sync {
         Ok(None)
     }
 
-    /// The open issues that a writer started, apart from those in `skip`. There are none, with a
-    /// warning, if the credentials may not read issues.
+    /// The open issues and the pull requests that a writer started, apart from those in `skip`.
+    /// There are none, with a warning, if the credentials may not read issues.
     async fn started_issues(&self, _label: &str, _skip: &[u64]) -> Result<Vec<IssueStart>> {
         Ok(Vec::new())
     }
 
-    /// `None` if the issue was deleted or moved to another repository.
+    /// Also reads a pull request. `None` if the issue was deleted or moved to another repository.
     async fn issue_discussion(&self, _number: u64) -> Result<Option<IssueDiscussion>> {
+        Ok(None)
+    }
+
+    /// A pull request's description, in any state. `None` if the number is not a pull request's.
+    async fn pull_description(&self, _number: u64) -> Result<Option<String>> {
         Ok(None)
     }
 

@@ -55,7 +55,7 @@ impl LfsPointer {
     }
 
     /// Where git-lfs keeps the content.
-    fn path_in(&self, git_dir: &Path) -> PathBuf {
+    pub(crate) fn path_in(&self, git_dir: &Path) -> PathBuf {
         let hash = &self.sha256;
         git_dir.join("lfs/objects").join(&hash[..2]).join(&hash[2..4]).join(hash)
     }

@@ -11,11 +11,11 @@ use crate::{GitError, Mirror, NotFetched, Remote, Result};
 
 const MAX_SUBMODULES: usize = 200;
 
-struct Submodule {
+pub(crate) struct Submodule {
     /// From the root of the outermost repository.
-    path: PathBuf,
-    commit: CommitId,
-    source: Option<Remote>,
+    pub path: PathBuf,
+    pub commit: CommitId,
+    pub source: Option<Remote>,
 }
 
 impl Mirror {
@@ -56,7 +56,7 @@ impl Mirror {
         Ok(missing)
     }
 
-    async fn submodules(
+    pub(crate) async fn submodules(
         &self,
         parent: &Path,
         commit: &CommitId,
@@ -87,7 +87,8 @@ impl Mirror {
         Ok(found)
     }
 
-    async fn fetch_commit(&self, source: &Remote, commit: &CommitId) -> Result<()> {
+    /// Fetches one commit and its history, and leaves the branches alone.
+    pub async fn fetch_commit(&self, source: &Remote, commit: &CommitId) -> Result<()> {
         if self.has_commit(commit).await? {
             return Ok(());
         }

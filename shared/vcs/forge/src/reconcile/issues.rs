@@ -58,7 +58,13 @@ impl Reconciler {
                 self.provider.labelling(&self.api, &issue, label).await?
                 && authors.is_known_writer(&by).await?
             {
-                starts.push(IssueStart { number, id: format!("label-{id}"), by: by.login, at });
+                starts.push(IssueStart {
+                    number,
+                    id: format!("label-{id}"),
+                    by: by.login,
+                    at,
+                    is_on_pull: false,
+                });
             }
         }
         Ok(starts)
@@ -74,7 +80,7 @@ impl Reconciler {
         let comments: Vec<ApiComment> =
             self.api.list(&format!("/issues/comments?since={since}")).await?;
         for comment in comments {
-            let Some(number) = issue_number(&comment.html_url) else { continue };
+            let Some((number, is_on_pull)) = place_of(&comment.html_url) else { continue };
             let is_order = matches!(SlashCommand::of(&comment.body), Some(SlashCommand::Fix(_)));
             if !is_order || skip.contains(&number) {
                 continue;
@@ -82,26 +88,34 @@ impl Reconciler {
             let Post { id, author, role, created_at, .. } =
                 authors.post("comment", &comment).await?;
             if role == AuthorRole::Writer
-                && self.issue(number).await?.is_some_and(|issue| can_be_started(&issue, authors))
+                && (is_on_pull
+                    || self
+                        .issue(number)
+                        .await?
+                        .is_some_and(|issue| can_be_started(&issue, authors)))
             {
-                starts.push(IssueStart { number, id, by: author, at: created_at });
+                starts.push(IssueStart { number, id, by: author, at: created_at, is_on_pull });
             }
         }
         Ok(starts)
     }
 
     async fn issue(&self, number: u64) -> Result<Option<ApiIssue>> {
+        Ok(self.issue_or_pull(number).await?.filter(|issue| !issue.is_pull_request()))
+    }
+
+    pub(super) async fn issue_or_pull(&self, number: u64) -> Result<Option<ApiIssue>> {
         let response = self.api.read(&format!("/issues/{number}")).await?;
         if matches!(response.status, StatusCode::NOT_FOUND | StatusCode::GONE) {
             return Ok(None);
         }
         let issue: ApiIssue = response.json()?;
         // GitHub redirects to an issue that was moved, which has a new number.
-        Ok(Some(issue).filter(|issue| issue.number == number && !issue.is_pull_request()))
+        Ok(Some(issue).filter(|issue| issue.number == number))
     }
 
     pub(super) async fn read_discussion(&self, number: u64) -> Result<Option<IssueDiscussion>> {
-        let Some(issue) = self.issue(number).await? else { return Ok(None) };
+        let Some(issue) = self.issue_or_pull(number).await? else { return Ok(None) };
         let mut authors = Authors::of(self).await?;
         let mut comments = Vec::new();
         for comment in self.comments(number).await? {
@@ -123,7 +137,8 @@ fn can_be_started(issue: &ApiIssue, authors: &Authors<'_>) -> bool {
         && authors.own_key(&issue.user, &issue.body).is_none()
 }
 
-/// `None` for a comment on a pull request.
-fn issue_number(comment_url: &str) -> Option<u64> {
-    comment_url.split('#').next()?.rsplit_once("/issues/")?.1.parse().ok()
+/// The number of the comment's issue or pull request, and whether it is a pull request.
+fn place_of(comment_url: &str) -> Option<(u64, bool)> {
+    let (rest, number) = comment_url.split('#').next()?.rsplit_once('/')?;
+    Some((number.parse().ok()?, !rest.ends_with("/issues")))
 }

@@ -34,7 +34,7 @@ use crate::providers::ForgeApi;
 use crate::providers::models::{ApiPull, ApiUser};
 use crate::{
     CiRun, DesiredComment, DesiredPullRequest, Forge, ForgeAccess, ForgeAccount, ForgeError,
-    ForgeFactory, IssueDiscussion, IssueStart, MaintainerRequest, OpenPullRequest,
+    ForgeFactory, IssueDiscussion, IssueStart, MaintainerRequest, OpenPullRequest, ProposedBranch,
     PublishedPullRequest, PullRequestRef, PullRequestState, RecentPullRequest, Result,
 };
 
@@ -148,6 +148,33 @@ impl Forge for Reconciler {
         Ok(open)
     }
 
+    async fn proposed_branches(&self) -> Result<Vec<ProposedBranch>> {
+        let mut pulls: Vec<ApiPull> = self.api.list("/pulls?state=open").await?;
+        pulls.sort_by_key(|pull| pull.number);
+        pulls.dedup_by_key(|pull| pull.number);
+        let proposed = pulls.into_iter().filter_map(|pull| {
+            Some(ProposedBranch {
+                number: pull.number,
+                is_by_app: pull.user.is_app(),
+                branch: pull.head.branch().to_owned(),
+                commit: pull.head.sha.parse().ok()?,
+                base: pull.base.branch().to_owned(),
+                is_fork: pull.is_from_a_fork(),
+                is_draft: pull.draft || has_draft_prefix(&pull.title),
+                updated_at: pull.updated_at,
+                url: pull.html_url,
+                title: pull.title,
+                body: pull.body,
+                author: pull.user.login,
+            })
+        });
+        Ok(proposed.collect())
+    }
+
+    async fn can_write(&self, login: &str) -> Result<bool> {
+        authors::Authors::of(self).await?.is_known_writer(&ApiUser::person(login)).await
+    }
+
     async fn requests(&self, number: u64) -> Result<Vec<MaintainerRequest>> {
         self.read_requests(number).await
     }
@@ -184,6 +211,11 @@ impl Forge for Reconciler {
 
     async fn issue_discussion(&self, number: u64) -> Result<Option<IssueDiscussion>> {
         self.read_discussion(number).await
+    }
+
+    async fn pull_description(&self, number: u64) -> Result<Option<String>> {
+        let found = self.issue_or_pull(number).await?.filter(|it| it.is_pull_request());
+        Ok(found.map(|pull| pull.body))
     }
 
     async fn issue_edited_at(&self, number: u64) -> Result<Option<Timestamp>> {
