@@ -26,7 +26,9 @@ pub async fn vet(worker_context: &WorkerContext, task: Option<String>) -> Result
     let model =
         match (settings.action_review.enabled, settings.models.for_role(ModelRole::ActionReview)) {
             (false, _) => None,
-            (true, Some(name)) => Some(worker_context.model(name)?),
+            (true, Some(name)) => {
+                Some(worker_context.model(name, &settings, ModelRole::ActionReview)?)
+            }
             (true, None) => {
                 return Err(CommandError::usage(
                     "action review by a model is on, but no model is named",

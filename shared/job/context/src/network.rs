@@ -6,10 +6,18 @@ use hedgerow_domain::{Command, JobReport, RepoCommand};
 use hedgerow_plan::BuildPlan;
 use hedgerow_proxy::{Egress, EgressPolicy};
 
-use crate::{ProgressSink, RepoContext, Result};
+use crate::{ProgressSink, RepoContext, Result, WorkerContext};
+
+impl WorkerContext {
+    /// A route to the network for a program that belongs to no repository.
+    pub fn default_egress(&self) -> Arc<Egress> {
+        Arc::new(Egress::new(self.registries.clone(), EgressPolicy::default()))
+    }
+}
 
 impl RepoContext {
-    pub(crate) async fn egress(&self, plan: &BuildPlan) -> Result<Arc<Egress>> {
+    /// The route to the network for this plan's setup, and for look-ups in its registries.
+    pub async fn egress(&self, plan: &BuildPlan) -> Result<Arc<Egress>> {
         let setup = plan.units.iter().flat_map(|unit| &unit.setup).map(|it| &it.step.command);
         let tools = plan.units.iter().flat_map(|unit| &unit.tools).flat_map(|it| &it.packages);
         let words = setup.chain(tools).flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));

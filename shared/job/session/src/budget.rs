@@ -119,7 +119,9 @@ impl<'a> BudgetTracker<'a> {
                 format!("A budget in dollars is set, but [prices] has no entry for \"{model}\".");
             return Err(JobExit::wait(WaitCause::Settings, reason).into());
         }
-        Ok(cost_of(usage, price.as_ref()))
+        let listed = cost_of(usage, price.as_ref());
+        let billed = usage.billed_micro_usd.filter(|_| !settings.prices.is_set_for(model));
+        Ok(Spend { micro_usd: billed.unwrap_or(listed.micro_usd), ..listed })
     }
 
     fn spender(&self) -> Spender {

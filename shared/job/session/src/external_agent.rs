@@ -4,16 +4,16 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use hedgerow_agent::Vetter;
-use hedgerow_context::{BuildSlot, RepoContext, Result};
+use hedgerow_context::{BuildSlot, RepoContext, Result, WorkerContext, model_options};
 use hedgerow_domain::WaitCause;
 use hedgerow_engines::{
     AgentProgram, CommandEngine, EngineEnv, EngineSession, ModelAccess, ModelProvider,
     ProgramProfile, programs,
 };
-use hedgerow_model::{ANTHROPIC_URL, Relay};
+use hedgerow_model::{ANTHROPIC_URL, ModelOptions, Relay};
 use hedgerow_runtime::JobExit;
 use hedgerow_sandbox::Confinement;
-use hedgerow_settings::{EngineName, ModelRole};
+use hedgerow_settings::{EngineName, ModelRole, Settings};
 
 /// The download caches of pip, uv, npm and Go, relative to the project's home folder.
 const DOWNLOADS: [&str; 4] = [".cache", ".local", ".npm", "go"];
@@ -28,21 +28,31 @@ pub(crate) fn profile(engine: EngineName) -> Option<ProgramProfile> {
 }
 
 pub(crate) struct ExternalAgent {
-    program: Box<dyn AgentProgram>,
-    model: Option<String>,
-    access: ModelAccess,
+    pub program: Box<dyn AgentProgram>,
+    pub model: Option<String>,
+    pub access: ModelAccess,
+    pub options: ModelOptions,
 }
 
 impl ExternalAgent {
     /// `None` if the program needs a model and no key or URL is set.
-    pub fn of(context: &RepoContext, role: ModelRole) -> Result<Option<Self>> {
-        let (engine, command) = context.settings.engine(role);
-        let (model, environment) =
-            (context.settings.models.for_role(role), &context.worker_context.environment);
+    pub fn of(
+        worker: &WorkerContext,
+        settings: &Settings,
+        role: ModelRole,
+    ) -> Result<Option<Self>> {
+        let (engine, command) = settings.engine(role);
+        let (model, environment) = (settings.models.for_role(role), &worker.environment);
         let wrong = |reason: String| JobExit::wait(WaitCause::Settings, reason);
-        let endpoints = context.worker_context.endpoints();
-        let proxy =
-            |relay: Relay| ModelAccess::Proxy(relay.also_allow(context.settings.models.named()));
+        let (endpoints, mut options) = (worker.endpoints(), model_options(settings, role));
+        if engine == EngineName::Command {
+            (options.effort, options.reply_tokens) = (None, None);
+        }
+        let proxy = |relay: Relay| {
+            ModelAccess::Proxy(
+                relay.with_options(options.clone()).also_allow(settings.models.named()),
+            )
+        };
         let relay = |name| Relay::new(name, &endpoints).map(proxy);
         let key = if role == ModelRole::Reviewer { "reviewer" } else { "gardener" };
         let Some(profile) = profile(engine) else {
@@ -50,7 +60,7 @@ impl ExternalAgent {
                 || wrong(format!("The command engine needs a shell line: set {key}.command."));
             let program = Box::new(CommandEngine(command.ok_or_else(unset)?.to_owned()));
             let access = model.map_or(Ok(ModelAccess::None), relay)?;
-            return Ok(Some(Self { program, model: model.map(str::to_owned), access }));
+            return Ok(Some(Self { program, model: model.map(str::to_owned), access, options }));
         };
         let provider = profile.provider.as_str();
         let variables = match profile.provider {
@@ -78,7 +88,7 @@ impl ExternalAgent {
             },
         };
         let program = profile.find(command)?;
-        Ok(Some(Self { program, model: model.map(str::to_owned), access }))
+        Ok(Some(Self { program, model: model.map(str::to_owned), access, options }))
     }
 
     pub fn name(&self) -> String {
@@ -120,14 +130,25 @@ impl ExternalAgent {
             (context.runner(confinement)?, limits.review_timeout)
         };
         let egress = slot.project.egress().clone();
-        let engine_env =
-            EngineEnv { runner, egress, dir, home, prompt_dir, env, may_write, vetter, timeout };
+        let options = self.options;
+        let engine_env = EngineEnv {
+            runner,
+            egress,
+            dir,
+            home,
+            prompt_dir,
+            env,
+            may_write,
+            vetter,
+            timeout,
+            options,
+        };
         Ok(EngineSession::open(self.program, self.model, self.access, engine_env).await?)
     }
 }
 
 /// Empties the home and prompt folders, and links the project's download caches into the home.
-fn prepare_folders(
+pub(crate) fn prepare_folders(
     home: &Path,
     prompt_dir: &Path,
     project_home: Option<&PathBuf>,

@@ -1,5 +1,6 @@
 //! `doctor`: tests each thing that hedgerow depends on, and says how to fix it.
 
+mod agents;
 mod forge_access;
 
 use std::path::Path;
@@ -12,12 +13,11 @@ use hedgerow_domain::Role;
 use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{BACKLOG_DIR, strip_control};
 use hedgerow_git::OLDEST_GIT;
-use hedgerow_model::{CompletionRequest, Conversation, Message};
 use hedgerow_plan::ROOT;
 use hedgerow_project::{TestCounts, UnitBaseline, name_list};
 use hedgerow_sandbox::{CommandSpec, Runner, TrustLevel};
 use hedgerow_session::open_checker;
-use hedgerow_settings::{ModelRole, REPO_FILE, Settings};
+use hedgerow_settings::{REPO_FILE, Settings};
 use serde::Serialize;
 
 use self::DiagnosisStatus::{Failed, Warning};
@@ -122,7 +122,7 @@ async fn examine(report: &mut DoctorReport, app: &CliContext, repo: Option<Strin
     }
     let settings = context.as_ref().map_or(&app.settings, |context| &context.settings);
     report.add("sandbox", sandbox(settings))?;
-    report.add("model", models(app, settings).await)?;
+    agents::examine(report, app, settings).await?;
     let Some(context) = context else { return Ok(()) };
     if let Some(checkout) = RepoAddress::from_canonical(context.repo.as_str()).local_path() {
         report.add("checkout", uncommitted(checkout).await)?;
@@ -179,27 +179,6 @@ fn sandbox(settings: &Settings) -> Diagnosed {
     };
     let gaps: String = sandbox.gaps().iter().map(|gap| format!("\n- {gap}")).collect();
     ok(format!("{}\nWhat it cannot stop:{gaps}", sandbox.describe()))
-}
-
-/// Sends each configured model one request of a few tokens.
-async fn models(app: &CliContext, settings: &Settings) -> Diagnosed {
-    use ModelRole::*;
-    let roles = [Auditor, Planner, Gardener, Reviewer, ActionReview];
-    let names: std::collections::BTreeSet<_> =
-        roles.iter().filter_map(|role| settings.models.for_role(*role)).collect();
-    if names.is_empty() {
-        let detail =
-            "none is configured, so only linters' own fixes are made; use --model or [models]";
-        return Ok((Warning, detail.to_owned()));
-    }
-    let mut conversation = Conversation::default();
-    conversation.push(Message::User("Reply with the word OK.".to_owned()));
-    for name in &names {
-        let request =
-            CompletionRequest { system: "Be brief.", tools: &[], conversation: &conversation };
-        app.worker_context.model(name)?.complete(&request).await?;
-    }
-    ok(format!("{} answered", Vec::from_iter(names).join(", ")))
 }
 
 async fn uncommitted(checkout: &Path) -> Diagnosed {

@@ -51,6 +51,9 @@ impl ModelOpinion {
         question: String,
         hooks: &dyn AgentHooks,
     ) -> Result<Self, AgentError> {
+        if let Some(opinion) = hooks.earlier_reviews(&question).await.iter().find_map(Self::read) {
+            return Ok(opinion);
+        }
         for system in [SYSTEM.to_owned(), format!("{SYSTEM}\n{ASK_AGAIN}")] {
             let mut conversation = Conversation::default();
             conversation.push(Message::User(question.clone()));
@@ -76,10 +79,12 @@ impl ModelOpinion {
     }
 
     fn read(reply: &Reply) -> Option<Self> {
-        if reply.stop != StopReason::Complete {
-            return None;
-        }
-        let answer = extract_json(&strip_thinking(&reply.turn.text))?;
+        let answer = match (&reply.refusal, reply.stop) {
+            // A reviewer that declines to judge an action has not approved it.
+            (Some(reason), _) => json!({"approved": false, "concerns": reason}),
+            (None, StopReason::Complete) => extract_json(&strip_thinking(&reply.turn.text))?,
+            (None, _) => return None,
+        };
         Some(Self {
             approved: answer["approved"].as_bool()?,
             warnings: lines(&answer["security_warnings"]),

@@ -247,6 +247,14 @@ async fn a_reviewer_that_is_down_or_unreadable_is_an_outage_and_the_call_is_vett
 }
 
 #[tokio::test]
+async fn a_reviewer_that_declines_is_asked_once_and_blocks_the_action() {
+    let setup = TestAgent::new(Some(Lenient), &[], &[Answer::refusal("cyber", "It is malware.")]);
+    let verdict = setup.vet("run_command", json!({"command": "rm \"$OUT\""})).await;
+    assert!(!verdict.approved && verdict.feedback().unwrap().contains("It is malware."));
+    assert_eq!(setup.questions().len(), 1);
+}
+
+#[tokio::test]
 async fn a_reason_can_lift_a_block_by_the_model() {
     let argued =
         Answer::call("run_command", json!({"command": "touch b", "reason": "It is asked."}));

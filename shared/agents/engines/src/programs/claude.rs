@@ -35,6 +35,8 @@ pub const PROFILE: ProgramProfile = ProgramProfile {
     executable: "claude",
     provider: ModelProvider::Anthropic,
     takes_subscription: true,
+    // Earlier versions ignore the hook's `onFailure`.
+    oldest_version: Some("2.1.295"),
     new: |installed| Box::new(Claude(installed)),
 };
 
@@ -68,6 +70,12 @@ impl AgentProgram for Claude {
         if let Some(model) = launch.bare_model() {
             command = command.args(["--model", model]).env("ANTHROPIC_DEFAULT_HAIKU_MODEL", model);
         }
+        if let Some(effort) = &launch.environment.options.effort {
+            command = command.env("CLAUDE_CODE_EFFORT_LEVEL", effort.value);
+        }
+        if let Some(tokens) = &launch.environment.options.reply_tokens {
+            command = command.env("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.value.to_string());
+        }
         if let Some(session) = launch.resume {
             command = command.arg(format!("--resume={session}"));
         }
@@ -82,6 +90,14 @@ impl AgentProgram for Claude {
             // `claude` does not pass this token to the commands that it runs.
             .env("CLAUDE_CODE_OAUTH_TOKEN", token.expose_secret())
             .arg("--include-partial-messages"))
+    }
+
+    fn session_folder(&self) -> Option<&'static str> {
+        Some(".claude/projects")
+    }
+
+    fn asks_before_acting(&self) -> bool {
+        true
     }
 
     fn read(&self, line: &str, parsed: &mut EngineOutput) {

@@ -22,6 +22,7 @@ pub const PROFILE: ProgramProfile = ProgramProfile {
     executable: "codex",
     provider: ModelProvider::OpenAi,
     takes_subscription: false,
+    oldest_version: None,
     new: |installed| Box::new(Codex(installed)),
 };
 
@@ -53,7 +54,10 @@ impl AgentProgram for Codex {
             ),
         ];
         let model = launch.bare_model().map(|model| format!("model={}", json!(model)));
-        let settings = SETTINGS.split_whitespace().map(str::to_owned).chain(own).chain(model);
+        let effort = environment.options.effort.as_ref();
+        let effort = effort.map(|effort| format!("model_reasoning_effort='{}'", effort.value));
+        let settings =
+            SETTINGS.split_whitespace().map(str::to_owned).chain(own).chain(model).chain(effort);
         let command = (self.0.command().args(ARGUMENTS.split_whitespace()))
             .args(settings.flat_map(|setting| ["--config".to_owned(), setting]))
             .env(TOKEN_VARIABLE, launch.token);
@@ -65,6 +69,10 @@ impl AgentProgram for Codex {
                 command.arg("-").stdin(format!("{}\n\n{}", launch.system, launch.message).into())
             }
         })
+    }
+
+    fn session_folder(&self) -> Option<&'static str> {
+        Some(".codex/sessions")
     }
 
     fn read(&self, line: &str, parsed: &mut EngineOutput) {

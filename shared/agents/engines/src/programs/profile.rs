@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_sandbox::CommandSpec;
+use hedgerow_formats::one_line;
+use hedgerow_sandbox::{CommandOutput, CommandSpec};
 
 use super::AgentProgram;
 use crate::EngineError;
+
+const MAX_QUOTED_CHARS: usize = 200;
 
 /// Describes an external agent, so that a caller can check its settings before starting it.
 pub struct ProgramProfile {
@@ -15,6 +18,8 @@ pub struct ProgramProfile {
     pub provider: ModelProvider,
     /// Whether it may be given `CLAUDE_CODE_OAUTH_TOKEN`.
     pub takes_subscription: bool,
+    /// The first version with everything that hedgerow relies on, if that is known.
+    pub(super) oldest_version: Option<&'static str>,
     pub(super) new: fn(InstalledProgram) -> Box<dyn AgentProgram>,
 }
 
@@ -41,11 +46,39 @@ impl ProgramProfile {
         InstalledProgram::find(path.unwrap_or(self.executable)).map(self.new)
     }
 
+    /// The command whose output [`Self::version_in`] reads.
+    pub fn version_command(&self, path: Option<&str>) -> Result<CommandSpec, EngineError> {
+        Ok(InstalledProgram::find(path.unwrap_or(self.executable))?.command().arg("--version"))
+    }
+
+    pub fn version_in(&self, output: &CommandOutput) -> Result<String, EngineError> {
+        let text = output.text();
+        let version = text.split_whitespace().find(|word| numbers_in(word).len() >= 3);
+        version.filter(|_| output.success()).map(str::to_owned).ok_or_else(|| {
+            EngineError::Missing(format!(
+                "`{} --version` gave no version ({}). Install what it needs, and name its folder \
+                 in sandbox.read. It said: {}",
+                self.executable,
+                output.exit,
+                one_line(&text, MAX_QUOTED_CHARS)
+            ))
+        })
+    }
+
+    pub fn upgrade_advice(&self, version: &str) -> Option<String> {
+        let oldest = self.oldest_version.filter(|it| numbers_in(version) < numbers_in(it))?;
+        Some(format!("Upgrade it to {oldest} or later."))
+    }
+
     /// Names the variables that give the program access to a model, for error messages.
     pub fn required_variables(&self) -> String {
         let other = if self.takes_subscription { " or CLAUDE_CODE_OAUTH_TOKEN" } else { "" };
         format!("{}_API_KEY{other}", self.provider.as_str().to_uppercase())
     }
+}
+
+fn numbers_in(version: &str) -> Vec<u64> {
+    version.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
 }
 
 /// The canonical path of a program's executable.
