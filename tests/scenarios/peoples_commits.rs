@@ -24,6 +24,8 @@ fn the_gates_judge_only_hedgerows_commits() {
     let requests = env.requests_to("gardener");
     assert_eq!(requests.len(), 3);
     assert_mentions(requests[1].text(), &format!("own edits to this branch, in `{WORKFLOW}`"));
+    let theirs = env.repo.git(&["log", "-1", "--format=%s", BRANCH, "--", WORKFLOW]);
+    assert_mentions(requests[1].text(), &format!(" `{theirs}`). Keep those"));
     let feedback = requests[2].text();
     assert!(feedback.contains("tool.py:2") && !feedback.contains("tool.py:1"), "{feedback}");
     assert!(!feedback.contains("put back"), "{feedback}");

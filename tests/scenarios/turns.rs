@@ -33,6 +33,7 @@ fn a_question_is_shown_whole_and_a_note_continues_its_conversation_and_edits_on_
     let requests = env.requests_to("gardener");
     assert_eq!((requests.len(), requests[1].turn), (3, 1));
     assert_mentions(requests[1].last_text(), "See limits.txt.");
+    assert_eq!(requests[1].raw.matches("9. Should add").count(), 1, "the question is not repeated");
     assert_mentions(requests[2].last_text(), &format!("{FIXED}Only integers"));
     assert_eq!(env.repo.read(BRANCH, "add.sh"), FIXED.trim_end());
     assert_mentions(env.requests_to("reviewer")[0].text(), "See limits.txt.");

@@ -70,7 +70,8 @@ impl WorkingChange<'_> {
         let change = match self.check(ChangeAuthor::Model, &ChangeDescription::default()).await? {
             Ok(change) => change,
             Err(checks) => {
-                return Ok(format!("A check fails, so nothing was measured.\n\n{checks}"));
+                let failures = checks.failures_text();
+                return Ok(format!("A check fails, so nothing was measured.\n\n{failures}"));
             }
         };
         let GatheredEvidence { evidence, feedback, .. } = self.evidence_for(&change).await?;

@@ -2,10 +2,12 @@
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ChangeRequestSource, CommentSource, Phase, Task, ThreadRef};
+use hedgerow_project::without_passing_tests;
 use hedgerow_session::{FEEDBACK_FILE, clarifications};
 use serde::{Deserialize, Serialize};
 
 use crate::description::open_threads;
+use crate::starting_point::StartingPoint;
 
 /// Longer feedback is cut in the prompt. The feedback file has all of it.
 pub(crate) const MAX_FEEDBACK_CHARS: usize = 40_000;
@@ -14,6 +16,10 @@ const PUT_RIGHT: &str = "Put right all that the last round below raises";
 const DO_OR_ANSWER: &str = "Do what the maintainers ask in the last round below. It may be only a \
                             question: then change nothing, and give the answer as your summary. \
                             If a request is mistaken, leave it and say why";
+const UNRELATED_CI: &str = "If CI failed for a reason that the change did not cause, such as an \
+                            outage, a flaky test or a fault on the default branch, do not work \
+                            around it: change nothing, and say what shows that. A person is then \
+                            asked.";
 const STAND_BY: &str = "A person can waive the gates that refused this. If the task really needs \
                         what they refuse, change nothing and say why. A person is then asked.";
 
@@ -62,6 +68,8 @@ pub(crate) async fn since(
                 thread_list(&threads)
             )
         }));
+        let is_for_ci = StartingPoint::is_revision_for(task, &ChangeRequestSource::Ci);
+        parts.extend(is_for_ci.then(|| UNRELATED_CI.to_owned()));
         parts.extend(task.allowable().map(|_| STAND_BY.to_owned()));
     }
     let mut unseen = Vec::from_iter(task.clarifications.iter().skip(told.clarifications).cloned());
@@ -92,7 +100,11 @@ pub(crate) async fn rounds(
                     let state = if open.contains(&rework) { "" } else { " (already answered)" };
                     (format!("Requested by {name}, a maintainer{state}"), &rework.text)
                 }
-                ChangeRequestSource::Ci => ("CI failed".to_owned(), &rework.text),
+                ChangeRequestSource::Ci => {
+                    let log = without_passing_tests(&context.store.text(&rework.text).await?);
+                    all += &format!("## CI failed\n\n{}\n\n", log.trim());
+                    continue;
+                }
                 ChangeRequestSource::Rewrite => ("Rewritten history".to_owned(), &rework.text),
                 ChangeRequestSource::FailingMerge => ("Failing merge".to_owned(), &rework.text),
                 ChangeRequestSource::Conflict => ("Conflict".to_owned(), &rework.text),

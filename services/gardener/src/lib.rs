@@ -3,6 +3,7 @@
 
 mod by_linter;
 mod by_model;
+mod by_source;
 mod candidate;
 mod checkpoint;
 mod commit_message;
@@ -10,12 +11,15 @@ mod description;
 mod evidence;
 mod excluded;
 mod feedback;
+mod needs;
 mod new_workflows;
 mod plan;
 mod pre_push;
 mod prompt;
 mod push;
+mod repair;
 mod replay;
+mod repo_map;
 mod secrets;
 mod starting_point;
 mod work;

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use hedgerow_action_rules::may_hold_credentials;
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{Change, ChangeRequestSource, CommentSource, CommitId, Task, plural};
 use hedgerow_formats::{code_span, fenced, shorten};
 use hedgerow_git::{Diff, FileDiff, GitError};
 use hedgerow_project::{CheckReport, CheckResult};
-use hedgerow_session::{clarifications, peoples_files, task_block};
+use hedgerow_session::{clarifications, file_for_prompt, peoples_files, task_block};
 use hedgerow_views::evidence_markdown;
 
 use crate::changed_behaviour;
@@ -19,6 +18,7 @@ const MAX_DIFF_BYTES: usize = 120_000;
 const MAX_REVISION_BYTES: usize = 40_000;
 const MAX_ROUND_CHARS: usize = 8000;
 const MAX_REQUEST_CHARS: usize = 40_000;
+const MAX_GUIDANCE_CHARS: usize = 32_000;
 const CHECK_LINES: usize = 8;
 const MAX_FILES_NAMED: usize = 100;
 const COMMANDS: &str = " To settle a doubt, try it with `run_command`. Commands run in a throwaway \
@@ -41,6 +41,9 @@ pub(crate) async fn first_message(
     let mut parts = vec![task_block(context, task).await?];
     parts.extend(clarifications(&task.clarifications));
     parts.extend(scope(task));
+    let paths = Vec::from_iter(subject.diff.files.iter().map(|file| file.path.clone()));
+    let nested = context.guidance_files().for_paths(&paths).await?.concat();
+    parts.extend((!nested.is_empty()).then(|| shorten(nested.trim(), MAX_GUIDANCE_CHARS)));
     let last_pass = task.notes.iter().rfind(|note| {
         matches!(note, CommentSource::Review { review, .. } if review.passed && review.model.is_some())
     });
@@ -63,7 +66,10 @@ pub(crate) async fn first_message(
                     parts.push(format!("<maintainer name=\"{name}\">\n{text}\n</maintainer>"));
                     continue;
                 }
-                _ => (rework.summary.replace('"', "'"), &rework.text),
+                ChangeRequestSource::Ci => ("CI".to_owned(), &rework.text),
+                ChangeRequestSource::Conflict => ("a conflict".to_owned(), &rework.text),
+                ChangeRequestSource::FailingMerge => ("a failing merge".to_owned(), &rework.text),
+                ChangeRequestSource::Rewrite => ("rewritten history".to_owned(), &rework.text),
             },
             CommentSource::Replies { text, replies, .. } => {
                 let said = text.iter().chain(replies.iter().map(|reply| &reply.text));
@@ -228,13 +234,9 @@ fn fit_diff(
 ) -> (String, Option<String>) {
     let (mut shown, mut unseen) = (String::new(), Vec::new());
     for file in diff.files.iter().filter(|file| matters(file)) {
-        if file.old_path.iter().chain([&file.path]).any(|path| may_hold_credentials(path)) {
-            let (path, added, removed) = (file.path.display(), file.added, file.removed);
-            shown += &format!(
-                "{path} may hold credentials, so its lines are not shown: +{added} -{removed}\n"
-            );
-        } else if shown.len() + file.text.len() <= budget {
-            shown += &file.text;
+        let text = file_for_prompt(file);
+        if shown.len() + text.len() <= budget {
+            shown += &text;
         } else {
             unseen.push(code_span(&file.path.to_string_lossy()));
         }

@@ -130,7 +130,7 @@ mod tests {
         let Post { id, author: by, created_at: at, .. } = post(Writer, 30, "");
         let (url, title) = (String::new(), "Fixes #5".to_owned());
         let issue = IssueDiscussion { url, title, labels: vec![], is_open: true, report, comments };
-        PinnedText::of(&issue, &IssueStart { number: 1, id, by, at })
+        PinnedText::of(&issue, &IssueStart { number: 1, id, by, at, is_on_pull: false })
     }
 
     #[test]

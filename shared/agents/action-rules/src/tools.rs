@@ -35,6 +35,7 @@ enum ToolKind {
     Search,
     List,
     Fetch,
+    Tests,
     Conversation,
     Other,
 }
@@ -49,6 +50,7 @@ impl Action {
             ToolKind::Edit => format!("editing {}", text(&PATHS)),
             ToolKind::Read => format!("reading {}", text(&PATHS)),
             ToolKind::Search => format!("searching for {}", text(&["pattern"])),
+            ToolKind::Tests => "running tests".into(),
             ToolKind::List => "listing files".into(),
             ToolKind::Fetch => format!("fetching {}", text(&["url"])),
             _ if self.tool == "finish" => "finishing".into(),
@@ -72,6 +74,7 @@ impl Action {
             "read_file" | "Read" | "NotebookRead" => ToolKind::Read,
             "search" | "Grep" => ToolKind::Search,
             "list_files" | "Glob" | "LS" => ToolKind::List,
+            "run_tests" => ToolKind::Tests,
             "WebFetch" => ToolKind::Fetch,
             tool if in_table(CONVERSATION_TOOLS, tool) => ToolKind::Conversation,
             _ => ToolKind::Other,
@@ -131,6 +134,8 @@ pub(crate) fn judge(shell: &mut ShellAnalyzer, action: &Action) {
                 if pattern.starts_with('/') { pattern } else { format!("{folder}/{pattern}") };
             check_read(shell, PathAccess::Name, &[path]);
         }
+        // Its arguments only choose among the tests that the checks run, and reach no shell.
+        ToolKind::Tests => shell.findings.note_effect(),
         ToolKind::Conversation => {}
         ToolKind::Other => {
             shell.findings.concern(format!("The rules do not know `{}`.", action.tool))

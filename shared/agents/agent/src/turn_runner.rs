@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::loop_detector::{LoopDetector, LoopStatus};
 use crate::review::Negotiation;
-use crate::tools::{EVIDENCE, ToolInput, ToolNeed, Tools};
+use crate::tools::{EVIDENCE, ToolInput, ToolNeed, Tools, has_guidance};
 use crate::{ActionReview, ActionVerdict, AgentAnswer, AgentError, AgentHooks, DecidedBy, Vetter};
 
 /// How many empty, cut-off or refused replies in a row stop the run.
@@ -16,6 +16,7 @@ const NOT_RUN: &str = "Not run: your reply was cut off.";
 const WAS_CUT_OFF: &str =
     "Your reply was cut off by the token limit. Go on in smaller pieces: several small edits.";
 const WAS_EMPTY: &str = "No reply arrived. Go on with a tool call, or call finish.";
+const WAS_DECLINED: &str = "That reply was a refusal, so the work was stopped for a person to see.";
 const IS_REPEATING: &str =
     "You are repeating the same calls with the same outcome. Try something else, or finish.";
 const FINISH_ALONE: &str =
@@ -24,11 +25,12 @@ const ASK_ALONE: &str =
     "Not asked: call ask last, in a turn where nothing failed. Read the results first.";
 const NO_QUESTION: &str = "Not asked: the question is empty.";
 const EVIDENCE_FIRST: &str = "Not finished: read the evidence first.";
+const GUIDANCE_FIRST: &str = "Not finished: read the folder's guidance first.";
 pub(crate) const BLOCKED_BY_RULES: &str = "Not run: blocked by a rule. See the review feedback.";
 pub(crate) const BLOCKED_BY_MODEL: &str = "Not run: blocked in review. See the review feedback.";
 pub(crate) const FEEDBACK_FIRST: &str = "Not finished: read the review feedback first.";
 /// The user messages that the agent loop writes itself, apart from review feedback.
-pub(crate) const NUDGES: [&str; 3] = [WAS_CUT_OFF, WAS_EMPTY, IS_REPEATING];
+pub(crate) const NUDGES: [&str; 4] = [WAS_CUT_OFF, WAS_EMPTY, WAS_DECLINED, IS_REPEATING];
 
 /// The state needed to resume an agent. It is valid after any error, and after a dropped run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,14 +41,19 @@ pub struct AgentSnapshot {
     pub(crate) recorded: usize,
     /// The estimated tokens of the smallest prompt that has overflowed the context.
     pub(crate) overflowed_at: Option<u64>,
-    useless_replies: u32,
+    pub(crate) useless_replies: u32,
     #[serde(rename = "watch")]
-    loop_detector: LoopDetector,
+    pub(crate) loop_detector: LoopDetector,
     /// Review feedback on this turn's calls. It is sent once they all have their results.
     #[serde(default)]
-    feedback: Vec<String>,
+    pub(crate) feedback: Vec<String>,
     #[serde(default)]
-    negotiation: Negotiation,
+    pub(crate) negotiation: Negotiation,
+    /// The caller's messages that wait for the end of the turn. The model must respond to `news`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) news: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) remarks: Vec<String>,
     /// The names of the tools that the conversation began with.
     #[serde(default)]
     pub(crate) tools: Option<Vec<String>>,
@@ -60,6 +67,8 @@ pub(crate) enum AgentStep {
     Judge {
         stop: StopReason,
         text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refusal: Option<String>,
     },
     Act,
     Return(AgentAnswer),
@@ -81,10 +90,25 @@ impl TurnRunner {
         self.state.loop_detector = LoopDetector::default();
     }
 
+    /// Adds the caller's waiting messages, if the turn is over.
+    pub fn deliver_news(&mut self) {
+        let state = &mut self.state;
+        let is_due = match state.next {
+            AgentStep::Ask => true,
+            AgentStep::Return(_) => !state.news.is_empty(),
+            AgentStep::Judge { .. } | AgentStep::Act => false,
+        };
+        if is_due {
+            let waiting = Vec::from_iter(state.remarks.drain(..).chain(state.news.drain(..)));
+            waiting.into_iter().for_each(|text| self.push_user(text));
+        }
+    }
+
     pub fn receive(&mut self, reply: &Result<Reply, ModelError>) {
-        if let Ok(Reply { turn, stop, .. }) = reply {
+        if let Ok(Reply { turn, stop, refusal, .. }) = reply {
             self.state.conversation.push(Message::Assistant(turn.clone()));
-            self.state.next = AgentStep::Judge { stop: *stop, text: strip_thinking(&turn.text) };
+            let (text, refusal) = (strip_thinking(&turn.text), refusal.clone());
+            self.state.next = AgentStep::Judge { stop: *stop, text, refusal };
         }
     }
 
@@ -95,10 +119,16 @@ impl TurnRunner {
     /// Chooses the next step after a reply: run its calls, return, or ask again.
     pub fn judge(&mut self) -> Result<(), AgentError> {
         let state = &mut self.state;
-        let AgentStep::Judge { stop, text } = state.next.clone() else { return Ok(()) };
+        let AgentStep::Judge { stop, text, refusal } = state.next.clone() else { return Ok(()) };
         let cut_off = stop != StopReason::Complete;
         if cut_off {
             state.conversation.decline_calls(NOT_RUN);
+        }
+        if let Some(reason) = refusal {
+            // If a person retries, the conversation must not end with the model's turn.
+            state.conversation.push(Message::User(WAS_DECLINED.into()));
+            state.next = AgentStep::Ask;
+            return Err(AgentError::Stuck(reason));
         }
         if state.conversation.next_call().is_some() {
             (state.next, state.useless_replies) = (AgentStep::Act, 0);
@@ -183,7 +213,9 @@ impl TurnRunner {
             verdict = Some(decision);
         }
         hooks.before_tool(&proposed.describe());
+        let guidance = self.tools.new_guidance(&call, &self.state.conversation).await;
         let outcome = self.carry_out(action).await;
+        let outcome = outcome.map(|text| text + &guidance).map_err(|text| text + &guidance);
         self.give_result(call, outcome, verdict.as_ref());
         Ok(())
     }
@@ -214,6 +246,9 @@ impl TurnRunner {
             }
             if calls.iter().any(|call| call.name == EVIDENCE) {
                 return Err(EVIDENCE_FIRST.into());
+            }
+            if results.iter().copied().any(has_guidance) {
+                return Err(GUIDANCE_FIRST.into());
             }
             if !self.state.feedback.is_empty() {
                 return Err(FEEDBACK_FIRST.into());

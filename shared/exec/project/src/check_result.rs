@@ -57,13 +57,15 @@ pub struct TestCounts {
     pub passed: usize,
     pub failed: usize,
     pub skipped: usize,
+    pub failed_as_expected: usize,
 }
 
 impl TestCounts {
-    pub(crate) fn of(outcomes: impl Iterator<Item = TestOutcome>) -> Self {
+    pub(crate) fn of<'a>(tests: impl Iterator<Item = &'a TestResult>) -> Self {
         let mut counts = Self::default();
-        for outcome in outcomes {
-            match outcome {
+        for test in tests {
+            match test.outcome {
+                TestOutcome::Skipped if test.failed_as_expected => counts.failed_as_expected += 1,
                 TestOutcome::Passed => counts.passed += 1,
                 TestOutcome::Failed => counts.failed += 1,
                 TestOutcome::Skipped => counts.skipped += 1,
@@ -79,7 +81,11 @@ impl TestCounts {
 
 impl fmt::Display for TestCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped)
+        write!(f, "{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped)?;
+        match self.failed_as_expected {
+            0 => Ok(()),
+            count => write!(f, ", {count} failed as expected"),
+        }
     }
 }
 
@@ -99,7 +105,7 @@ impl CheckResult {
     }
 
     pub fn counts(&self) -> TestCounts {
-        TestCounts::of(self.each_test().map(|test| test.outcome))
+        TestCounts::of(self.each_test())
     }
 
     pub fn timed_out(&self) -> bool {
@@ -177,6 +183,10 @@ impl CheckResult {
 
     /// Each test that fails with its message, and then the output.
     pub fn explanation(&self) -> String {
+        self.explained_with(&self.output)
+    }
+
+    pub(crate) fn explained_with(&self, output: &str) -> String {
         let (broken, mut text) = (self.newly_failing(), String::new());
         for test in broken.iter().take(MAX_EXPLAINED_TESTS) {
             let message = test.message.as_deref().unwrap_or("It gave no message.").trim_end();
@@ -193,10 +203,10 @@ impl CheckResult {
         for remark in &self.remarks {
             text += &format!("Note: {remark}.\n");
         }
-        if !text.is_empty() {
+        if !text.is_empty() && !output.is_empty() {
             text += "\nIt printed:\n";
         }
-        text + self.output.trim_end()
+        (text + output).trim_end().to_owned()
     }
 
     /// The output line that most likely explains the failure, for a command with no test report.

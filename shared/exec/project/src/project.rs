@@ -54,7 +54,7 @@ pub struct Project {
     pub(crate) plan: Arc<BuildPlan>,
     pub(crate) host: HostTools,
     /// The time limit for each command.
-    timeout: Duration,
+    pub(crate) timeout: Duration,
     /// The unit whose environment is used for a command outside any unit, such as an agent's.
     pub(crate) main_unit: usize,
     pub(crate) egress: Arc<Egress>,

@@ -55,9 +55,9 @@ impl CheckReport {
         let mut outcomes = BTreeMap::new();
         for result in &self.results {
             for test in result.each_test() {
-                let known = outcomes.entry((&result.dir, &test.id)).or_insert(test.outcome);
-                if *known == TestOutcome::Skipped || test.outcome == TestOutcome::Failed {
-                    *known = test.outcome;
+                let known = outcomes.entry((&result.dir, &test.id)).or_insert(test);
+                if known.outcome == TestOutcome::Skipped || test.outcome == TestOutcome::Failed {
+                    *known = test;
                 }
             }
         }

@@ -12,7 +12,10 @@ check() {
         verdict="failed (all of its output is in $log)" lines=60 status=1
     fi
     printf '== %s. %s\n' "$number" "$name"
-    grep -av -e ' \.\.\. ok$' -e ' PASSED ' "$log" | tail -n "$lines"
+    shown=$(grep -av -e ' \.\.\. ok$' -e ' PASSED ' "$log" | tail -n "$lines" | tee "$log.end" | grep -ac '')
+    total=$(grep -ac '' "$log")
+    [ "$shown" -ge "$total" ] || echo "[$((total - shown)) of $total lines are left out. All are in $log]"
+    cat "$log.end"
     verdicts="$verdicts
 check $number $verdict"
 }

@@ -16,7 +16,7 @@ use hedgerow_domain::{Command, CommitId, RepoCommand};
 use hedgerow_git::Tree;
 use hedgerow_plan::{BuildUnit, Check};
 use hedgerow_project::{
-    Baseline, CheckReport, CheckResult, JudgedCheck, UnitBaseline, judge_check,
+    Baseline, CheckReport, CheckResult, JudgedCheck, TestSuites, UnitBaseline, judge_check,
 };
 
 pub use self::test_runs::{CheckIndex, PreparedTests};
@@ -109,6 +109,7 @@ impl Checker<'_> {
                 failure = Box::pin(self.slot.open(spec, &units)).await?;
             }
         }
+        self.slot.test_suites = TestSuites::new(&self.checks(), self.base_report().failing_tests());
         let written = self.slot.project.write_run_checks(&self.checks());
         written.map_err(|error| disk_error(self.slot.workspace.dir(), &error))?;
         Ok(failure)

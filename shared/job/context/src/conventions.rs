@@ -54,6 +54,15 @@ impl RepoContext {
 
     /// The text of the first file with this name, in any case. Empty if there is none.
     async fn community_file(&self, name: &str, limit: usize) -> Result<String> {
+        Ok(self.named_community_file(name, limit).await?.map(|(_, text)| text).unwrap_or_default())
+    }
+
+    /// That file's path and text.
+    pub(crate) async fn named_community_file(
+        &self,
+        name: &str,
+        limit: usize,
+    ) -> Result<Option<(String, String)>> {
         let paths = self.mirror.paths_in(&self.refs.tip, &FOLDERS).await?;
         let folders = FOLDERS.map(|folder| if folder == "." { "" } else { folder });
         let names = folders.map(|folder| EXTENSIONS.map(|it| format!("{folder}{name}{it}")));
@@ -62,9 +71,9 @@ impl RepoContext {
                 && let Some(bytes) =
                     self.read_if_small(&self.refs.tip, Path::new(path), limit).await?
             {
-                return Ok(decode(&bytes).unwrap_or_default());
+                return Ok(Some((path.clone(), decode(&bytes).unwrap_or_default())));
             }
         }
-        Ok(String::new())
+        Ok(None)
     }
 }

@@ -29,7 +29,7 @@ impl RepoContext {
     ) -> JobFuture<'a, Option<PeoplesChange>> {
         Box::pin(async move {
             let (mirror, base) = (&self.mirror, self.base_of(head).await?);
-            let Some(pushed) = task.commit() else { return Ok(None) };
+            let Some(pushed) = task.parent_commit() else { return Ok(None) };
             let (own, commits) =
                 (task.own_commits(), mirror.commits_between(&base, head, &[]).await?);
             let is_recorded = |commit: &BranchCommit| {
@@ -98,11 +98,25 @@ impl RepoContext {
 
     /// The files that people have changed on the task's branch, with their counts of lines.
     pub async fn changed_by_people(&self, task: &Task) -> Result<Vec<(PathBuf, usize)>> {
-        let Some(head) = task.commit() else { return Ok(Vec::new()) };
+        let Some(head) = task.parent_commit() else { return Ok(Vec::new()) };
         if !self.mirror.has_commit(head).await? {
             return Ok(Vec::new());
         }
         Ok(self.peoples_change(task, head).await?.map(|it| it.lines).unwrap_or_default())
+    }
+
+    /// The commits on the task's branch that are neither hedgerow's nor merges, oldest first.
+    pub async fn commits_by_people(&self, task: &Task) -> Result<Vec<BranchCommit>> {
+        let Some(head) = task.commit() else { return Ok(Vec::new()) };
+        let (own, trailer) = (task.own_commits(), task_trailer(task.reference()));
+        let mut commits =
+            self.mirror.commits_between(&self.base_of(head).await?, head, &[]).await?;
+        commits.retain(|commit| {
+            commit.parents.len() == 1
+                && !own.contains(&&commit.id)
+                && !commit.message.lines().any(|line| line == trailer)
+        });
+        Ok(commits)
     }
 
     /// How many of these lines count towards `limits.changed_lines`.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use hedgerow_domain::{CommitId, Limits, RepoId, Task, TaskSpec, WaitCause};
 use hedgerow_forge::{Forge, RepoAddress};
-use hedgerow_formats::{decode, shorten};
 use hedgerow_git::{GitError, Mirror, RemoteRefs, TreeEdit};
 use hedgerow_model::Model;
 use hedgerow_runtime::JobExit;
@@ -15,11 +14,6 @@ use hedgerow_settings::{
 use hedgerow_store::Store;
 
 use crate::{JobError, Result, WorkerContext};
-
-/// A repository's own instructions for agents, in order of preference.
-const GUIDANCE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
-const MAX_GUIDANCE_CHARS: usize = 32_000;
-const MAX_GUIDANCE_BYTES: usize = 1 << 20;
 
 /// A folder that blocking work can keep alive. A temporary folder is deleted with its last clone,
 /// so only after all work in it has ended.
@@ -88,7 +82,7 @@ impl RepoContext {
 
     pub fn model(&self, role: ModelRole) -> Result<Option<Model>> {
         let name = self.settings.models.for_role(role);
-        name.map(|name| self.worker_context.model(name)).transpose()
+        name.map(|name| self.worker_context.model(name, &self.settings, role)).transpose()
     }
 
     /// The wait for a role that has no model. `why` says what needs one.
@@ -116,21 +110,5 @@ impl RepoContext {
         let TaskSpec { text, .. } =
             task.brief.as_ref().ok_or_else(|| JobExit::crash("the task has no text"))?;
         Ok(self.store.text(text).await?)
-    }
-
-    /// The repository's instructions for agents, as a section of a prompt. They are read from the
-    /// default branch, so that a change cannot write its own reviewer's instructions.
-    pub async fn guidance(&self) -> Result<String> {
-        for name in GUIDANCE_FILES {
-            let bytes =
-                self.read_if_small(&self.refs.tip, Path::new(name), MAX_GUIDANCE_BYTES).await?;
-            if let Some(text) = bytes.and_then(|bytes| decode(&bytes).ok()) {
-                let text = shorten(text.trim(), MAX_GUIDANCE_CHARS);
-                return Ok(format!(
-                    "\nThe repository's {name} says:\n<guidance>\n{text}\n</guidance>\n"
-                ));
-            }
-        }
-        Ok(String::new())
     }
 }

@@ -60,6 +60,7 @@ pub(crate) fn failure_line(failure: &CheckResult) -> String {
 }
 
 pub(crate) fn failure_text(failure: &CheckResult, place: &str) -> String {
-    let (command, explanation) = (code_span(&failure.command), fenced(&failure.explanation()));
+    let (command, explanation) =
+        (code_span(&failure.command), fenced(&failure.short_explanation()));
     format!("The check {command} fails {place} ({}).\n\n{explanation}", failure.exit)
 }

@@ -3,7 +3,11 @@
 //! a missing build plan. It must not know what a role does with an agent's answer.
 
 mod budget;
+mod checkpoint;
+mod checkpoint_writer;
 mod conversation_start;
+mod cost;
+mod engine_probe;
 mod external_agent;
 mod hooks;
 mod plan_inference;
@@ -11,13 +15,15 @@ mod rerun;
 mod role_tools;
 mod session;
 mod task_context;
+mod workspace_tools;
 
+pub use checkpoint::{SavedSession, SavedWork};
+pub use checkpoint_writer::WorkSaver;
 pub use conversation_start::FEEDBACK_FILE;
-pub use hooks::{run_agent, run_auditor_agent};
+pub use engine_probe::{EngineProbe, probe_engine};
+pub use hooks::run_auditor_agent;
 pub use plan_inference::open_checker;
 pub use rerun::rerun;
-pub use role_tools::vetter;
-pub use session::{
-    AgentSession, ResolvedEngine, SavedSession, SessionStart, engine, required_engine,
-};
-pub use task_context::{clarifications, peoples_files, task_block};
+pub use role_tools::{copy_of_head, vetter};
+pub use session::{AgentSession, ResolvedEngine, SessionStart, engine, required_engine};
+pub use task_context::{clarifications, file_for_prompt, peoples_files, task_block};

@@ -13,6 +13,7 @@ use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_settings::{self as settings, ModelRole, Settings};
 
 use crate::open_checker;
+use crate::workspace_tools::{NestedGuidance, ProjectTests};
 
 pub(crate) fn protected_paths(context: &RepoContext) -> IsProtected {
     let settings = context.settings.clone();
@@ -22,7 +23,11 @@ pub(crate) fn protected_paths(context: &RepoContext) -> IsProtected {
 pub(crate) fn gardeners_tools(context: &RepoContext, slot: &BuildSlot<'_>) -> Tools {
     let (project, timeout) = (&slot.project, context.settings.limits.command_timeout);
     let shell = ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
-    Tools::full(project.dir(), shell, protected_paths(context)).with_questions().with_evidence()
+    Tools::full(project.dir(), shell, protected_paths(context))
+        .with_questions()
+        .with_evidence()
+        .with_tests(Arc::new(ProjectTests(project.clone(), slot.test_suites.clone())))
+        .with_guidance(Arc::new(NestedGuidance(context.guidance_files())))
 }
 
 /// Checks out `commit` in the checker's slot, and returns the tools for it. The slot is reset
@@ -40,7 +45,7 @@ pub(crate) async fn tools_in_checkout(
 }
 
 /// A throwaway copy of the task's head, for the reviewer's commands.
-pub(crate) async fn copy_of_head<'a>(
+pub async fn copy_of_head<'a>(
     context: &'a RepoContext,
     job: &'a ClaimedJob,
 ) -> Result<(Box<Checker<'a>>, Tools)> {
@@ -62,7 +67,9 @@ pub(crate) fn gardeners_vetter(
     let models = &context.settings.models;
     let name = models.for_role(ModelRole::ActionReview).or(models.for_role(ModelRole::Gardener));
     let name = name.filter(|_| context.settings.action_review.enabled);
-    let model = name.map(|name| context.worker_context.model(name)).transpose()?;
+    let model =
+        |name| context.worker_context.model(name, &context.settings, ModelRole::ActionReview);
+    let model = name.map(model).transpose()?;
     Ok(vetter(&context.settings, rules, model, task))
 }
 

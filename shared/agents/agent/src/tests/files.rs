@@ -176,7 +176,8 @@ async fn a_byte_order_mark_is_never_doubled() {
 async fn lines_between_two_replacements_keep_their_bytes() {
     let scratch = Scratch::new().with("f", b"x\n-\r\n-\n\xe9\nx\n");
     let edit = json!({"path": "f", "old": "x", "new": "y", "replace_all": true});
-    assert_eq!(scratch.call("edit_file", edit).await.unwrap(), "Edited f in 2 places.");
+    let said = scratch.call("edit_file", edit).await.unwrap();
+    assert_eq!(said, "Edited f in 2 places. `old` was at lines 1, 5.");
     assert_eq!(scratch.read("f"), b"y\n-\r\n-\n\xe9\ny\n");
 }
 
@@ -334,8 +335,12 @@ async fn search_and_listing_follow_paths_globs_and_the_repositorys_ignores() {
         .with("src/run.log", "needle")
         .with("target/c.rs", "needle");
     for (tool, arguments, expected) in [
-        ("search", json!({"pattern": "needle$"}), "a.py:2:needle\nsrc/b.rs:1:needle\n"),
-        ("search", json!({"pattern": "café", "path": "a.py"}), "a.py:1:# café\n"),
+        (
+            "search",
+            json!({"pattern": "needle$", "context": 0}),
+            "a.py:2:needle\nsrc/b.rs:1:needle\n",
+        ),
+        ("search", json!({"pattern": "café", "path": "a.py"}), "a.py:1:# café\n2-needle\n"),
         ("search", json!({"pattern": "needle", "glob": "*.rs"}), "src/b.rs:1:needle\n"),
         ("search", json!({"pattern": "needle", "path": "target"}), "target/c.rs:1:needle\n"),
         ("list_files", json!({}), ".gitignore\na.py\nsrc/b.rs\n"),
@@ -394,4 +399,37 @@ async fn read_only_tools_cannot_write_run_or_finish() {
         assert!(error.ends_with("The tools are: read_file, search, list_files."), "{error}");
     }
     assert!(!scratch.path("f").exists());
+}
+
+#[tokio::test]
+async fn a_search_shows_each_line_of_context_once() {
+    let scratch = Scratch::new().with("f", "x\na\nx\nb\nc\nd\nx\n").with("g", "e\nx\n");
+    let found = scratch.call("search", json!({"pattern": "x", "context": 1})).await.unwrap();
+    assert_eq!(found, "f:1:x\n2-a\nf:3:x\n4-b\n--\n6-d\nf:7:x\n--\n1-e\ng:2:x\n");
+}
+
+#[tokio::test]
+async fn an_edit_shows_the_lines_around_it_unless_the_file_may_not_be_read() {
+    let text = "a\nb\nc\nd\n  e\nf\n";
+    let scratch = Scratch::new().with("f", text).with(".env", text);
+    let missed = scratch.edit("f", "e\n  f", "x").await.unwrap_err();
+    assert!(missed.ends_with("4\td\n5\t  e\n6\tf"), "{missed}");
+    let edited = scratch.edit("f", "e", "x\ny").await.unwrap();
+    assert_eq!(edited, "Edited f at line 5.\n2\tb\n3\tc\n4\td\n5\t  x\n6\ty\n7\tf");
+    assert_eq!(scratch.edit(".env", "e", "x").await.unwrap(), "Edited .env at line 5.");
+}
+
+#[tokio::test]
+async fn a_conversation_with_the_first_tools_keeps_their_definitions_and_results() {
+    let scratch = Scratch::new().with("f", "a\nb\n");
+    let names = ["read_file", "search", "edit_file"].map(String::from);
+    let tools = scratch.tools().limited_to(Some(&names));
+    assert_eq!(tools.names(), names);
+    assert!(tools.definitions()[1].parameters["properties"].get("context").is_none());
+    assert_eq!(call(&tools, "search", json!({"pattern": "b"})).await.unwrap(), "f:2:b\n");
+    let edit = json!({"path": "f", "old": "b", "new": "c"});
+    assert_eq!(call(&tools, "edit_file", edit).await.unwrap(), "Edited f at line 2.");
+
+    let resumed = scratch.tools().limited_to(Some(&scratch.tools().names()));
+    assert_eq!(resumed.definitions(), scratch.tools().definitions());
 }

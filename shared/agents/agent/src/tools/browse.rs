@@ -5,16 +5,21 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 use hedgerow_action_rules::may_hold_credentials;
-use hedgerow_formats::one_line;
+use hedgerow_formats::{one_line, shorten};
 use ignore::WalkBuilder;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::editable_file::{EditableFile, MAX_FILE_BYTES};
+use super::editable_file::{MAX_FILE_BYTES, load_text};
 use super::workspace::ToolPath;
 use super::{MAX_QUOTED_CHARS, MAX_RESULT_BYTES, ToolOutcome, ToolWorkspace};
 
 const MAX_MATCHES: usize = 100;
+/// Up to this many matches get context without asking.
+const FEW_MATCHES: usize = 15;
+const USUAL_CONTEXT_LINES: usize = 3;
+const MAX_CONTEXT_LINES: usize = 100;
+const MORE_MATCHES: &str = "[There are more. Narrow the pattern, path or glob.]";
 const MAX_LISTED: usize = 300;
 /// How much of a long line is shown on each side of a match's start.
 const CONTEXT_BYTES: usize = 160;
@@ -24,6 +29,7 @@ pub(crate) struct SearchFiles {
     pattern: String,
     path: Option<String>,
     glob: Option<String>,
+    context: Option<usize>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -34,6 +40,16 @@ pub(crate) struct ListFiles {
 
 impl SearchFiles {
     pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
+        if let Some(context) = if workspace.is_first_edition { Some(0) } else { self.context } {
+            return self.search(workspace, context.min(MAX_CONTEXT_LINES), MAX_MATCHES);
+        }
+        match self.search(workspace, USUAL_CONTEXT_LINES, FEW_MATCHES)? {
+            shown if shown.ends_with(MORE_MATCHES) => self.search(workspace, 0, MAX_MATCHES),
+            shown => Ok(shown),
+        }
+    }
+
+    fn search(&self, workspace: &ToolWorkspace, context: usize, limit: usize) -> ToolOutcome {
         let pattern = Regex::new(&self.pattern).map_err(|error| {
             let cause =
                 one_line(error.to_string().lines().last().unwrap_or_default(), MAX_QUOTED_CHARS);
@@ -53,19 +69,34 @@ impl SearchFiles {
                 continue;
             }
             let name = relative(&file, &place.root).to_string_lossy();
-            let Ok(document) = EditableFile::load(&file, &name) else { continue };
+            let Ok(document) = load_text(&file, &name) else { continue };
             let masked = workspace.secrets.mask(&document.text);
             // A search for `ghp_` has to find the lines that hold such a token.
             let is_aligned = masked.lines().count() == document.text.lines().count();
             let original = if is_aligned { &document.text } else { &*masked };
-            for (number, (line, original)) in (1..).zip(masked.lines().zip(original.lines())) {
-                let in_secret = || (line != original).then(|| pattern.find(original)).flatten();
-                let Some(found) = pattern.find(line).or_else(in_secret) else { continue };
-                if matches == MAX_MATCHES || shown.len() > MAX_RESULT_BYTES {
-                    return Ok(shown + "[There are more. Narrow the pattern, path or glob.]");
+            let lines = Vec::from_iter(masked.lines());
+            let found = lines.iter().zip(original.lines()).enumerate();
+            let found = found.filter_map(|(at, (line, original))| {
+                let in_secret = || (*line != original).then(|| pattern.find(original)).flatten();
+                Some((at, pattern.find(line).or_else(in_secret)?.start()))
+            });
+            let (mut found, mut unshown) = (found.peekable(), 0);
+            while let Some((at, column)) = found.next() {
+                if matches == limit || shown.len() > MAX_RESULT_BYTES {
+                    return Ok(shown + MORE_MATCHES);
+                }
+                let first = at.saturating_sub(context).max(unshown);
+                if context > 0 && matches > 0 && (first > unshown || unshown == 0) {
+                    shown += "--\n";
                 }
                 matches += 1;
-                shown += &format!("{name}:{number}:{}\n", around(line, found.start()));
+                unshown = (at + context + 1).min(found.peek().map_or(lines.len(), |next| next.0));
+                for (index, line) in (first..).zip(&lines[first..unshown]) {
+                    shown += &match index == at {
+                        true => format!("{name}:{}:{}\n", index + 1, around(line, column)),
+                        false => format!("{}-{}\n", index + 1, shorten(line, CONTEXT_BYTES)),
+                    };
+                }
             }
         }
         if matches == 0 {

@@ -8,7 +8,8 @@ use std::path::Path;
 use hedgerow_formats::{one_line, pattern};
 use serde::Deserialize;
 
-use super::editable_file::EditableFile;
+use super::editable_file::load_text;
+use super::excerpt::line_at;
 use super::workspace::ToolPath;
 use super::{MAX_QUOTED_CHARS, ToolOutcome, ToolWorkspace};
 
@@ -43,7 +44,7 @@ impl WriteFile {
             create(&place.real, &content).map_err(|error| unwritable(&place, &error))?;
             return Ok(format!("Created {}.", place.name));
         }
-        let document = EditableFile::load(&place.real, &place.name)?;
+        let document = load_text(&place.real, &place.name)?;
         let content =
             workspace.restore_secrets(&document.as_text(&self.content), &document.text)?;
         refuse_placeholder(&document.text, &content)?;
@@ -55,7 +56,7 @@ impl WriteFile {
 impl EditFile {
     pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
         let place = workspace.writable(&self.path)?;
-        let document = EditableFile::load(&place.real, &place.name)?;
+        let document = load_text(&place.real, &place.name)?;
         let text = &document.text;
         let old = workspace.restore_secrets(&document.as_text(&self.old), text)?;
         let new = workspace.restore_secrets(&document.as_text(&self.new), text)?;
@@ -65,32 +66,49 @@ impl EditFile {
         if old == new {
             return Err("`old` and `new` are the same, so nothing would change.".into());
         }
-        let Some(first) = text.find(&old) else { return Err(not_found(text, &old, &place)) };
-        let line = text[..first].matches('\n').count() + 1;
+        let Some(first) = text.find(&old) else {
+            return Err(self.not_found(workspace, text, &old, &place));
+        };
+        let line = line_at(text, first);
         if !self.replace_all && text.rfind(&old) != Some(first) {
             return Err(format!(
                 "`old` occurs more than once in {}, first at line {line}. \
-                 Quote more of the lines around it, or set replace_all.",
-                place.name
+                 Quote more of the lines around it, or set replace_all.{}",
+                place.name,
+                workspace.places_of(text, &old)
             ));
         }
         refuse_placeholder(&old, &new)?;
-        save(&place, &document, &text.replace(&old, &new))?;
+        let edited = text.replace(&old, &new);
+        save(&place, &document, &edited)?;
+        let last = line + new.trim_end_matches('\n').matches('\n').count();
+        let (name, excerpt) = (&place.name, workspace.excerpt(&self.path, &edited, line..=last));
         Ok(match text.matches(&old).count() {
-            1 => format!("Edited {} at line {line}.", place.name),
-            places => format!("Edited {} in {places} places.", place.name),
+            1 => format!("Edited {name} at line {line}.{excerpt}"),
+            places => {
+                format!("Edited {name} in {places} places.{}", workspace.places_of(text, &old))
+            }
         })
     }
-}
 
-fn not_found(text: &str, old: &str, place: &ToolPath) -> String {
-    let opening = old.lines().map(str::trim).find(|line| !line.is_empty());
-    let near = opening.and_then(|opening| text.lines().position(|line| line.contains(opening)));
-    let hint = near.map(|at| format!(" Its first line is at line {}.", at + 1)).unwrap_or_default();
-    format!(
-        "`old` is not in {}.{hint} Read the file again and quote it exactly, white space included.",
-        place.name
-    )
+    fn not_found(
+        &self,
+        workspace: &ToolWorkspace,
+        text: &str,
+        old: &str,
+        place: &ToolPath,
+    ) -> String {
+        let opening = old.lines().map(str::trim).find(|line| !line.is_empty());
+        let near = opening.and_then(|opening| text.lines().position(|line| line.contains(opening)));
+        let hint = near.map(|at| format!(" Its first line is at line {}.", at + 1));
+        let lines =
+            near.map(|at| workspace.excerpt(&self.path, text, at + 1..=at + old.lines().count()));
+        let advice = match lines.filter(|lines| !lines.is_empty()) {
+            Some(lines) => format!("Quote it exactly, white space included:{lines}"),
+            None => "Read the file again and quote it exactly, white space included.".to_owned(),
+        };
+        format!("`old` is not in {}.{} {advice}", place.name, hint.unwrap_or_default())
+    }
 }
 
 /// Checks only text that gets shorter. In a file that grows, such phrases are ordinary prose.
@@ -121,7 +139,11 @@ fn create(path: &Path, content: &str) -> io::Result<()> {
     fs::File::create_new(path)?.write_all(content.as_bytes())
 }
 
-fn save(place: &ToolPath, document: &EditableFile, text: &str) -> Result<(), String> {
+fn save(
+    place: &ToolPath,
+    document: &hedgerow_formats::EditableFile,
+    text: &str,
+) -> Result<(), String> {
     replace(&place.real, &document.encode(text)?).map_err(|error| unwritable(place, &error))
 }
 

@@ -9,6 +9,7 @@ use super::MAX_QUOTED_CHARS;
 use super::browse::{ListFiles, SearchFiles};
 use super::edit::{EditFile, WriteFile};
 use super::read::ReadFile;
+use super::run_tests::RunTests;
 use crate::{AgentAnswer, NumberedReply};
 
 #[derive(Debug, Deserialize)]
@@ -20,6 +21,7 @@ pub(crate) enum ToolInput {
     WriteFile(WriteFile),
     EditFile(EditFile),
     RunCommand { command: String },
+    RunTests(RunTests),
     Evidence {},
     Ask { question: String },
     Finish(FinishWork),
@@ -66,6 +68,7 @@ impl ToolInput {
 }
 
 pub(crate) const EVIDENCE: &str = "evidence";
+pub(super) const SEARCH: &str = "search";
 pub(super) const ASK: &str = "ask";
 pub(super) const FINISH: &str = "finish";
 pub(super) const RUN_COMMAND: &str = "run_command";
@@ -86,11 +89,11 @@ pub(super) fn reading_tools() -> Vec<ToolDefinition> {
             &[("start_line", NUMBER), ("end_line", NUMBER), ("column", NUMBER)],
         ),
         tool(
-            "search",
+            SEARCH,
             "Find lines that match a regular expression, optionally under a path or in files \
-             matching a glob.",
+             matching a glob, with `context` lines around each (3, if there are few).",
             &["pattern"],
-            &[("path", TEXT), ("glob", TEXT)],
+            &[("path", TEXT), ("glob", TEXT), ("context", NUMBER)],
         ),
         tool(
             "list_files",
@@ -99,6 +102,13 @@ pub(super) fn reading_tools() -> Vec<ToolDefinition> {
             &[("path", TEXT), ("glob", TEXT)],
         ),
     ]
+}
+
+/// `search` as conversations had it before it took `context`.
+pub(super) fn first_search_tool() -> ToolDefinition {
+    let description = "Find lines that match a regular expression, optionally under a path or in \
+                       files matching a glob.";
+    tool(SEARCH, description, &["pattern"], &[("path", TEXT), ("glob", TEXT)])
 }
 
 pub(super) fn working_tools() -> Vec<ToolDefinition> {
@@ -157,7 +167,7 @@ pub(super) fn evidence_tool() -> ToolDefinition {
 }
 
 /// Every required argument is a string.
-fn tool(
+pub(super) fn tool(
     name: &str,
     description: &str,
     required: &[&str],

@@ -6,8 +6,11 @@ mod browse;
 mod command;
 mod edit;
 mod editable_file;
+mod excerpt;
+mod guidance;
 mod input;
 mod read;
+mod run_tests;
 mod secrets;
 mod workspace;
 
@@ -20,13 +23,19 @@ use hedgerow_formats::{Redactor, one_line};
 use hedgerow_model::{ToolCall, ToolDefinition};
 
 pub use command::ShellConfig;
+pub use guidance::FolderGuidance;
+pub(crate) use guidance::has_guidance;
 pub(crate) use input::{EVIDENCE, ToolInput};
+pub use run_tests::{TestReply, TestRunner};
 use workspace::ToolWorkspace;
 
 /// The most that a file tool returns in one call.
 const MAX_RESULT_BYTES: usize = 24 * 1024;
 /// The limit on text from the model that an error message quotes.
 pub(crate) const MAX_QUOTED_CHARS: usize = 200;
+/// How a conversation records `search`, since it has had `context`. One that has the plain name
+/// began with the first edition of the tools, and keeps their definitions and their results.
+const SECOND_SEARCH: &str = "search@2";
 
 type ToolOutcome = Result<String, String>;
 
@@ -39,6 +48,8 @@ pub struct Tools {
     /// Whether the agent's work is its edits. Otherwise it is the text of its reply.
     can_edit: bool,
     definitions: Vec<ToolDefinition>,
+    tests: Option<Arc<dyn TestRunner>>,
+    guidance: Option<Arc<dyn FolderGuidance>>,
 }
 
 /// What a tool call needs from the agent's caller.
@@ -54,7 +65,14 @@ impl Tools {
     /// `read_file`, `search` and `list_files`.
     pub fn read_only(root: impl Into<PathBuf>) -> Self {
         let workspace = ToolWorkspace::new(root.into(), Arc::new(|_| true));
-        Self { workspace, shell: None, can_edit: false, definitions: input::reading_tools() }
+        Self {
+            workspace,
+            shell: None,
+            can_edit: false,
+            definitions: input::reading_tools(),
+            tests: None,
+            guidance: None,
+        }
     }
 
     /// Adds `run_command`, whose first call asks the caller for a [`ToolNeed::Copy`].
@@ -73,6 +91,8 @@ impl Tools {
             shell: Some(shell),
             can_edit: true,
             definitions,
+            tests: None,
+            guidance: None,
         }
     }
 
@@ -80,6 +100,17 @@ impl Tools {
     pub fn with_evidence(mut self) -> Self {
         self.definitions.push(input::evidence_tool());
         self
+    }
+
+    /// Adds `run_tests`.
+    pub fn with_tests(mut self, runner: Arc<dyn TestRunner>) -> Self {
+        self.definitions.push(run_tests::definition());
+        Self { tests: Some(runner), ..self }
+    }
+
+    /// Shows a folder's guidance when a call first touches the folder.
+    pub fn with_guidance(self, guidance: Arc<dyn FolderGuidance>) -> Self {
+        Self { guidance: Some(guidance), ..self }
     }
 
     /// Adds `ask`, and lets `finish` describe a pull request and reply to its threads.
@@ -93,10 +124,17 @@ impl Tools {
     /// had no `evidence` or `ask`, and ran commands only for an agent that could edit.
     pub(crate) fn limited_to(mut self, names: Option<&[String]>) -> Self {
         self.definitions.retain(|ToolDefinition { name, .. }| match names {
+            _ if name == input::SEARCH => true,
             Some(names) => names.contains(name),
+            None if name == run_tests::RUN_TESTS => false,
             None if name == input::RUN_COMMAND => self.can_edit,
             None => name != EVIDENCE && name != input::ASK,
         });
+        if !names.unwrap_or_default().iter().any(|name| name == SECOND_SEARCH) {
+            (self.workspace.is_first_edition, self.guidance) = (true, None);
+            let search = self.definitions.iter_mut().filter(|tool| tool.name == input::SEARCH);
+            search.for_each(|tool| *tool = input::first_search_tool());
+        }
         if self.definitions.iter().all(|tool| tool.name != input::ASK) {
             let finish = self.definitions.iter_mut().filter(|tool| tool.name == input::FINISH);
             finish.for_each(|tool| *tool = input::finish_tool());
@@ -119,8 +157,13 @@ impl Tools {
         }
     }
 
+    /// The names to record with a conversation, for [`Self::limited_to`].
     pub(crate) fn names(&self) -> Vec<String> {
-        self.definitions.iter().map(|tool| tool.name.clone()).collect()
+        let recorded = |tool: &ToolDefinition| match tool.name.as_str() {
+            input::SEARCH if !self.workspace.is_first_edition => SECOND_SEARCH.to_owned(),
+            name => name.to_owned(),
+        };
+        self.definitions.iter().map(recorded).collect()
     }
 
     pub(crate) fn mask(&self, text: String) -> String {
@@ -165,7 +208,8 @@ impl Tools {
 
     pub(crate) fn parse(&self, call: &ToolCall) -> Result<ToolInput, String> {
         if !self.definitions.iter().any(|tool| tool.name == call.name) {
-            let (name, names) = (one_line(&call.name, MAX_QUOTED_CHARS), self.names().join(", "));
+            let name = one_line(&call.name, MAX_QUOTED_CHARS);
+            let names = Vec::from_iter(self.definitions.iter().map(|tool| &*tool.name)).join(", ");
             return Err(format!("There is no tool `{name}`. The tools are: {names}."));
         }
         ToolInput::parse(call)
@@ -200,6 +244,12 @@ impl Tools {
                 }
                 None => Err("Commands can't be run here.".into()),
             },
+            ToolInput::RunTests(tests) => {
+                let runner = self.tests.as_deref().ok_or("Tests can't be run here.")?;
+                self.in_background(|files| files.before_command("")).await?;
+                let outcome = tests.run(runner).await;
+                self.in_background(move |files| files.after_command(outcome)).await
+            }
             ToolInput::Evidence {} => Err("The evidence can't be gathered here.".into()),
             ToolInput::Ask { .. } => Ok("Asked. The reply follows.".into()),
             ToolInput::Finish(_) => Ok("Finished.".into()),

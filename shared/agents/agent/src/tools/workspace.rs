@@ -20,6 +20,8 @@ pub(crate) struct ToolWorkspace {
     pub is_protected: IsProtected,
     pub written: Arc<Mutex<BTreeSet<PathBuf>>>,
     pub secrets: SecretMasker,
+    /// Whether results must be as an older conversation had them, without lines of context.
+    pub is_first_edition: bool,
 }
 
 /// A path inside the workspace and outside `.git`, with no links left in it. It may not exist.
@@ -32,7 +34,8 @@ pub(super) struct ToolPath {
 
 impl ToolWorkspace {
     pub(super) fn new(root: PathBuf, is_protected: IsProtected) -> Self {
-        Self { root, is_protected, written: Arc::default(), secrets: SecretMasker::default() }
+        let (written, secrets) = (Arc::default(), SecretMasker::default());
+        Self { root, is_protected, written, secrets, is_first_edition: false }
     }
 
     pub(super) fn readable(&self, path: &str) -> Result<ToolPath, String> {

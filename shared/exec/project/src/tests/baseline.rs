@@ -8,6 +8,7 @@ use crate::{Baseline, CheckResult, JudgedCheck, UnitBaseline, judge_check};
 /// A test in capitals failed. `None` is a command that wrote no report.
 fn ran(code: i32, tests: Option<&str>) -> CheckResult {
     let test = |id: &str| TestResult {
+        failed_as_expected: false,
         id: id.to_lowercase(),
         outcome: if id == id.to_lowercase() { TestOutcome::Passed } else { TestOutcome::Failed },
         duration_ms: None,
