@@ -12,6 +12,7 @@ x-unprivileged: &unprivileged
 x-variables: &variables
   HEDGEROW_MODEL:
   HEDGEROW_LOG:
+  HEDGEROW_OSV_URL:
   HEDGEROW_DATABASE_URL:
   HEDGEROW_DATABASE_URL_FILE:
   HEDGEROW_AMQP_URL:

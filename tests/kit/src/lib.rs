@@ -1,5 +1,6 @@
-//! Stand-ins and private servers for the tests: a model, GitHub, Gitea, PostgreSQL, RabbitMQ and a
-//! browser. It depends on none of hedgerow's crates, so it sees only what a real server would.
+//! Stand-ins and private servers for the tests: a model, GitHub, Gitea, package registries,
+//! PostgreSQL, RabbitMQ and a browser. It depends on none of hedgerow's crates, so it sees only
+//! what a real server would.
 
 pub mod browser;
 pub mod forge;
@@ -8,6 +9,7 @@ pub mod github;
 pub mod listener;
 mod loopback;
 pub mod model;
+pub mod registry;
 pub mod servers;
 
-pub use loopback::{http_client, runtime};
+pub use loopback::{closed_url, http_client, runtime};

@@ -89,6 +89,11 @@ pub(crate) fn bind() -> (std::net::TcpListener, u16) {
     (listener, port)
 }
 
+/// A loopback address that refuses connections: nothing can listen on port 0.
+pub fn closed_url() -> String {
+    "http://127.0.0.1:0".to_owned()
+}
+
 /// A client for plain HTTP that ignores the environment's proxies.
 pub fn http_client() -> reqwest::ClientBuilder {
     reqwest::Client::builder().no_proxy().tls_certs_only([])

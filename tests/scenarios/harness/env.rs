@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use hedgerow_testkit::model::ModelServer;
+use hedgerow_testkit::model::{Answer, ModelServer};
 use hedgerow_testkit::servers;
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::process::{CliOutput, Process};
@@ -73,6 +74,7 @@ impl TestEnv {
             .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
             .collect();
         vars.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
+        vars.insert("HEDGEROW_OSV_URL".into(), hedgerow_testkit::closed_url());
         if deployment == Deployment::Fleet {
             let runtime = super::runtime();
             vars.insert("HEDGEROW_DATABASE_URL".into(), runtime.block_on(servers::postgres_url()));
@@ -80,7 +82,6 @@ impl TestEnv {
         }
         let (address, started) = (repo.dir.display().to_string(), Cell::new(0));
         let settings = BTreeMap::new();
-        std::fs::write(folder.path().join("config.toml"), "").unwrap();
         Self {
             processes: vec![],
             repo,
@@ -92,6 +93,9 @@ impl TestEnv {
             started,
             folder,
         }
+        // The sources of work run the checks again and again, and some ask a registry. A scenario
+        // that wants one names it in `audit.detectors`.
+        .set("audit.skip", "['upgrades', 'workarounds', 'typos', 'bugs', 'flaky']")
     }
 
     /// Sets a key in the operator's config.toml. `value` is TOML.
@@ -107,9 +111,13 @@ impl TestEnv {
         self
     }
 
-    /// One script answers for every role. Requests name their role as their model.
+    /// One script answers for every role. Requests name their role as their model. The script does
+    /// not see `doctor`'s tool call.
     pub fn with_script(mut self, script: impl Script) -> Self {
-        let model = ModelServer::start(script);
+        let model = ModelServer::start(move |request| match request.tools.first() {
+            Some(tool) if tool == "test_connection" => Answer::call(tool, json!({"word": "hedge"})),
+            _ => script(request),
+        });
         self.vars.extend(model.env());
         self.model = Some(model);
         self.set("models.gardener", "'anthropic/gardener'")

@@ -6,6 +6,7 @@
 mod cited_lines;
 mod closing_references;
 mod decode;
+mod editable_file;
 mod escape;
 mod host_pattern;
 mod ini;
@@ -17,6 +18,7 @@ mod placeholders;
 mod priority;
 mod redactor;
 mod report_text;
+mod schedule;
 mod secret_patterns;
 mod slash_command;
 mod task_file;
@@ -29,6 +31,7 @@ pub mod yaml;
 pub use cited_lines::{CitedLine, cited_lines};
 pub use closing_references::closing_references;
 pub use decode::{DecodeError, decode};
+pub use editable_file::EditableFile;
 pub use escape::{
     close_fence, code_span, escape_for_commit, escape_for_forge, escape_line, fenced, quoted,
 };
@@ -45,6 +48,7 @@ pub use placeholders::{Placeholders, placeholder_for, placeholders_in};
 pub use priority::{Priority, UnknownPriority};
 pub use redactor::{MIN_SECRET_CHARS, REDACTED, Redactor};
 pub use report_text::{quoted_report, report_title, visible_markdown};
+pub use schedule::{Schedule, ScheduleError};
 pub use secret_patterns::{SecretKind, SecretMatch, is_stock_password};
 pub use slash_command::{SlashCommand, mentions};
 pub use task_file::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};

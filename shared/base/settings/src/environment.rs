@@ -14,6 +14,8 @@ use crate::variables::EnvVars;
 use crate::{ModelName, SettingsError};
 
 const GITHUB_API_URL: &str = "https://api.github.com";
+const OSV_URL: &str = "https://api.osv.dev";
+const OSV_VARIABLE: &str = "HEDGEROW_OSV_URL";
 /// The first that is set wins.
 const GITHUB_TOKENS: [&str; 3] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_PAT_FOR_ACTIONS"];
 const OTHER_SECRETS: [&str; 10] = [
@@ -49,6 +51,8 @@ pub struct Environment {
     pub webhook_secret: Option<SecretString>,
     pub dashboard_token: Option<SecretString>,
     pub notify: Option<NotifyEnv>,
+    /// Where to ask about known vulnerabilities. `None` if the operator turned that off.
+    pub osv_url: Option<Url>,
     pub(crate) model: Option<ModelName>,
     pub(crate) config: Option<PathBuf>,
     /// The operator's file when none is named. It need not exist.
@@ -106,10 +110,15 @@ impl Environment {
         let folders = choose_native_strategy().ok();
         let default_config =
             folders.map(|folders| folders.config_dir().join("hedgerow/config.toml"));
-        Ok(Self { default_config, ..Self::from_map(std::env::vars_os())? })
+        let mut environment = Self { default_config, ..Self::from_map(std::env::vars_os())? };
+        if environment.variables.path(OSV_VARIABLE).is_none() {
+            environment.osv_url = Url::parse(OSV_URL).ok();
+        }
+        Ok(environment)
     }
 
-    /// Reads these variables alone, and never looks for the operator's file in its usual place.
+    /// Reads these variables alone, and never looks for the operator's file or for OSV in its usual
+    /// place.
     pub fn from_map<K: Into<OsString>, V: Into<OsString>>(
         variables: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self, SettingsError> {
@@ -141,6 +150,7 @@ impl Environment {
             webhook_secret: variables.secret("HEDGEROW_WEBHOOK_SECRET")?,
             dashboard_token: variables.secret("HEDGEROW_DASHBOARD_TOKEN")?,
             notify: notify(&variables)?,
+            osv_url: osv_url(&variables)?,
             model: model.map_err(|problem| SettingsError::variable("HEDGEROW_MODEL", problem))?,
             config: variables.path("HEDGEROW_CONFIG"),
             default_config: None,
@@ -209,6 +219,13 @@ fn notify(variables: &EnvVars) -> Result<Option<NotifyEnv>, SettingsError> {
         variables.redactor.add(url.expose_secret());
         NotifyEnv { url, format }
     }))
+}
+
+fn osv_url(variables: &EnvVars) -> Result<Option<Url>, SettingsError> {
+    match variables.text(OSV_VARIABLE)? {
+        Some(text) if text.eq_ignore_ascii_case("off") => Ok(None),
+        _ => variables.web_url(OSV_VARIABLE),
+    }
 }
 
 fn github(variables: &EnvVars) -> Result<GitHubEnv, SettingsError> {

@@ -36,6 +36,6 @@ pub fn is_lock_file(path: &Path) -> bool {
 }
 
 /// Whether a path is neither hidden, nor third-party code, nor a test fixture.
-pub(crate) fn is_own(path: &str) -> bool {
+pub fn is_own(path: &str) -> bool {
     !path.split('/').any(|name| name.starts_with('.') || in_list(FOREIGN_FOLDERS, name))
 }

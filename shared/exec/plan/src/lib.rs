@@ -41,6 +41,13 @@ pub use plan::{
     UNIT_DIR_VARIABLE,
 };
 
+/// Paths within a repository, whose root is [`ROOT`].
+pub mod repo_paths {
+    pub use crate::ecosystems::is_member;
+    pub use crate::file_names::is_own;
+    pub use crate::repo::{ancestors, is_outside, is_within, join, parent};
+}
+
 /// One commit's files, named from the repository's root.
 pub trait RepoFiles {
     /// Every file's path, sorted.

@@ -121,7 +121,7 @@ pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> 
 }
 
 /// Resolves `path` against `dir`. The result is relative to the root, unless it `is_outside`.
-pub(crate) fn join(dir: &str, path: &str) -> String {
+pub fn join(dir: &str, path: &str) -> String {
     let (dir, path) = match path.strip_prefix("$GITHUB_WORKSPACE") {
         Some(rest) => (ROOT, rest),
         None if path.starts_with(['/', '$', '~']) => return path.to_owned(),
@@ -139,19 +139,19 @@ pub(crate) fn join(dir: &str, path: &str) -> String {
     if names.is_empty() { ROOT.to_owned() } else { names.join("/") }
 }
 
-pub(crate) fn is_outside(path: &str) -> bool {
+pub fn is_outside(path: &str) -> bool {
     path.starts_with(['/', '~']) || path.contains('$') || path.split('/').next() == Some("..")
 }
 
-pub(crate) fn parent(path: &str) -> &str {
+pub fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or(ROOT, |(dir, _)| dir)
 }
 
 /// `dir` itself first, and the root last.
-pub(crate) fn ancestors(dir: &str) -> impl Iterator<Item = &str> {
+pub fn ancestors(dir: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(dir), |dir| (*dir != ROOT).then(|| parent(dir)))
 }
 
-pub(crate) fn is_within(path: &str, dir: &str) -> bool {
+pub fn is_within(path: &str, dir: &str) -> bool {
     ancestors(path).any(|ancestor| ancestor == dir)
 }

@@ -54,14 +54,7 @@ impl Project {
         &self,
         unit: &BuildUnit,
     ) -> Result<Option<CheckResult>, ProjectError> {
-        if let Some(home) = self.cargo_home() {
-            let text = self.egress.registries().cargo_config();
-            self.write(&home.join("config.toml"), text.into_bytes()).await?;
-        }
-        // Bun reads `.npmrc` only from the home folder.
-        if let Some(text) = self.egress.registries().npmrc() {
-            self.write(&self.folders.cache.join("home/.npmrc"), text.into()).await?;
-        }
+        self.write_registry_settings().await?;
         if let Some(python) = &unit.python {
             let step = root_step(self.make_venv(unit, python));
             self.download(unit, &step).await.map_err(shown_as("python3 -m venv"))?;
@@ -74,6 +67,18 @@ impl Project {
             self.write(&self.unit_dir(unit).join(name), text.clone().into_bytes()).await?;
         }
         self.run_setup(unit, unit.setup[..first_of_each_commit(unit)].iter()).await
+    }
+
+    pub(crate) async fn write_registry_settings(&self) -> Result<(), ProjectError> {
+        if let Some(home) = self.cargo_home() {
+            let text = self.egress.registries().cargo_config();
+            self.write(&home.join("config.toml"), text.into_bytes()).await?;
+        }
+        // Bun reads `.npmrc` only from the home folder.
+        if let Some(text) = self.egress.registries().npmrc() {
+            self.write(&self.folders.cache.join("home/.npmrc"), text.into()).await?;
+        }
+        Ok(())
     }
 
     /// Runs the rest of its setup, which may depend on any file.
@@ -161,7 +166,11 @@ impl Project {
         quote(self.python(unit).map_or(Path::new("python3"), |(_, program)| program))
     }
 
-    async fn install(&self, unit: &BuildUnit, tool: &ToolSpec) -> Result<(), ProjectError> {
+    pub(crate) async fn install(
+        &self,
+        unit: &BuildUnit,
+        tool: &ToolSpec,
+    ) -> Result<(), ProjectError> {
         let folder = self.tool_dir(unit, tool);
         let is_on_path = tool.unless_on_path.as_ref().is_some_and(|name| {
             // A version manager's shim is there whether or not its program is.

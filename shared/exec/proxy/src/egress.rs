@@ -1,6 +1,7 @@
 //! One job's allow-list: the hosts that the settings allow, and those that allowed hosts point to.
 
 mod credentials;
+mod downloads;
 mod host_search;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -18,6 +19,8 @@ use crate::registries::{RegistryIndex, RegistryKind};
 use crate::rules::{AllowReason, Denial, HostRule, decide};
 use crate::setup_secrets::SetupSecret;
 use crate::{CodeTrust, ProcessEnv, Registries, index_pages};
+
+pub use downloads::DownloadError;
 
 const MAX_HOSTS: usize = 50;
 

@@ -21,7 +21,7 @@ mod tests;
 mod tls;
 mod upstream;
 
-pub use egress::{Egress, EgressPolicy, EgressRecord};
+pub use egress::{DownloadError, Egress, EgressPolicy, EgressRecord};
 pub use proxy::EgressProxy;
 pub use registries::Registries;
 pub use rules::CodeTrust;

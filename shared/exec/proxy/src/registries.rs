@@ -82,6 +82,8 @@ pub struct Registries {
     cargo: toml::Table,
     pub(crate) upstream: Upstream,
     pub(crate) defaults: DefaultRegistries,
+    /// The same answers without the operator's variables.
+    pub(crate) built_in: DefaultRegistries,
     pub(crate) authority: OnceLock<CertAuthority>,
 }
 
@@ -93,7 +95,8 @@ impl Registries {
         Self::read(variables.collect(), Path::new("/etc"))
     }
 
-    pub(crate) fn read(mut host_env: ProcessEnv, system: &Path) -> Self {
+    /// `system` is the folder with the machine's settings, such as `/etc`.
+    pub fn read(mut host_env: ProcessEnv, system: &Path) -> Self {
         host_env.retain(|_, value| !value.is_empty());
         let mut registries =
             Self { upstream: Upstream::new(&host_env), host_env, ..Self::default() };
@@ -111,6 +114,22 @@ impl Registries {
         let credentials = self.credentials.iter().flat_map(|credential| credential.secrets.clone());
         let proxies = self.upstream.proxy_urls().filter_map(|url| RegistryCredential::in_url(&url));
         credentials.chain(proxies.flat_map(|credential| credential.secrets)).collect()
+    }
+
+    /// A variable that setup gets, or the text of the settings file that it names. Neither has
+    /// credentials.
+    pub fn setting(&self, variable: &str) -> Option<&str> {
+        let file = self.files.iter().find(|(name, _)| *name == variable).map(|(_, text)| text);
+        file.or(self.variables.get(variable)).map(String::as_str)
+    }
+
+    /// Every registry that the operator's settings name.
+    pub fn urls(&self) -> impl Iterator<Item = &Url> {
+        self.indexes.iter().map(|index| &index.url)
+    }
+
+    pub fn has_credential_for(&self, url: &Url) -> bool {
+        self.credential_for(url).is_some()
     }
 
     /// The credential for a URL below its registry's path, or for a package on the same host. Other

@@ -176,7 +176,7 @@ pub(crate) fn owner<'p>(
 }
 
 /// Whether one of a workspace's patterns, which start at `root`, names `dir`.
-fn is_member(root: &str, patterns: &[String], dir: &str) -> bool {
+pub fn is_member(root: &str, patterns: &[String], dir: &str) -> bool {
     let matches = |pattern: &str| {
         let glob = globset::GlobBuilder::new(&join(root, pattern)).literal_separator(true).build();
         glob.is_ok_and(|glob| glob.compile_matcher().is_match(dir))

@@ -145,7 +145,7 @@ impl Egress {
     }
 }
 
-fn redirect_of(url: &Url, response: &reqwest::Response) -> Option<Url> {
+pub(super) fn redirect_of(url: &Url, response: &reqwest::Response) -> Option<Url> {
     let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
     let mut target = url.join(location?.to_str().ok()?).ok()?;
     target.set_fragment(None);

@@ -65,7 +65,8 @@ impl ScratchDeployment {
         ];
         let urls =
             urls.into_iter().filter_map(|(name, url)| Some((name, url?.expose_secret().into())));
-        urls.chain([("HEDGEROW_HOME", self.folder().join("home").into())]).collect()
+        let home = ("HEDGEROW_HOME", self.folder().join("home").into());
+        urls.chain([home, ("HEDGEROW_OSV_URL", "off".into())]).collect()
     }
 
     pub async fn open_log(&self) -> Result<EventLog> {
