@@ -1,5 +1,7 @@
 //! The `workarounds` and `flaky` sources, with the real test runners and linters.
 
+use hedgerow_testkit::registry::{TestRegistry, TestRelease};
+
 use crate::build_plans::workflow;
 use crate::harness::*;
 
@@ -18,7 +20,7 @@ fn python(source: &str, checks: &str, files: &[(&str, &str)]) -> TestEnv {
 
 /// Runs the audit and its tasks, and returns one that must be ready.
 #[track_caller]
-pub fn ready(env: &TestEnv, name: &str) -> Value {
+fn ready(env: &TestEnv, name: &str) -> Value {
     let printed = env.run().stderr;
     assert_mentions(env.json(&["status"]).to_string() + &printed, name);
     let task = env.task(name);
@@ -28,18 +30,24 @@ pub fn ready(env: &TestEnv, name: &str) -> Value {
 
 #[test]
 fn each_kind_gets_one_pull_request_with_only_what_was_shown_dead() {
-    let shop = "import os  # noqa: F401\nimport sys\n\nSEP = '/'  # noqa: E741\nURL = 'a'  # noqa: S105\n\n\n\
-        def one():\n    if sys.version_info >= (3, 6):\n        value = 1\n    else:\n        value = 2\n    return value\n";
+    let shop =
+        "from old import one  # noqa: F401\n\nSEP = '/'  # noqa: E741\nURL = 'a'  # noqa: S105\n";
+    let old = "import sys\n\n\ndef one():\n    if sys.version_info >= (3, 6):\n        value = 1\n    \
+        else:\n        value = 2\n    return value\n";
     let fixed = "\n    @unittest.skip('bug 4')\n    def test_fixed(self):\n        self.assertTrue(shop.SEP)\n";
     let others = "\n    @unittest.skip('bug 5')\n    def test_broken(self):\n        self.assertFalse(shop.SEP)\n\
         \n    @unittest.skip('broken on Windows')\n    def test_elsewhere(self):\n        self.assertTrue(shop.URL)\n";
     let tests = format!("{UNITTEST}{PASSING}{fixed}{others}");
-    let files =
-        [("shop.py", shop), ("test_shop.py", &tests), ("ruff.toml", "lint.select = ['E7', 'F']\n")];
+    let files = [
+        ("shop.py", shop),
+        ("old.py", old),
+        ("test_shop.py", &tests),
+        ("ruff.toml", "lint.select = ['E7', 'F']\n"),
+    ];
     let env = python("workarounds", "'python3 -m unittest', 'ruff check .'", &files);
 
     let task = ready(&env, "unused-suppression");
-    assert_mentions(&task["pr"]["body"], "`# noqa: E741` in `shop.py:4`");
+    assert_mentions(&task["pr"]["body"], "`# noqa: E741` in `shop.py:3`");
     let read = |name: &str, path| env.repo.read(&format!("gardener/{name}"), path);
     assert_eq!(
         read("unused-suppression", "shop.py").trim(),
@@ -51,10 +59,9 @@ fn each_kind_gets_one_pull_request_with_only_what_was_shown_dead() {
     );
     let expected = tests.replace("    @unittest.skip('bug 4')\n", "");
     assert_eq!(read("passing-skipped-test", "test_shop.py").trim(), expected.trim());
-    let modern = read("old-version-code", "shop.py");
-    assert!(
-        modern.contains("one():\n    value = 1\n    return") && !modern.contains("sys"),
-        "{modern}"
+    assert_eq!(
+        read("old-version-code", "old.py").trim(),
+        "def one():\n    value = 1\n    return value"
     );
 }
 
@@ -72,7 +79,7 @@ fn a_second_audit_remembers_what_is_still_needed_and_runs_nothing() {
     )]);
     for _ in 0..2 {
         let printed = env.cli(&["audit", "."]).exits(0).stderr;
-        assert_mentions(&printed, "1 skip (test_shop.py:10): its test still fails");
+        assert_mentions(&printed, "1 skip (`test_shop.py:10`): its test still fails");
         assert_mentions(&printed, "the project's check of ruff does not run");
         assert_eq!(std::fs::read(env.path("runs")).unwrap().len(), 2, "the baseline, and one try");
     }
@@ -107,6 +114,55 @@ fn an_allow_goes_only_if_its_lint_fires_in_no_build() {
         env.repo.read("gardener/unused-suppression", "src/lib.rs").trim(),
         code[idle.len()..].trim()
     );
+}
+
+fn with_registry(registry: &TestRegistry, files: &[(&str, &str)]) -> TestEnv {
+    let mut env = TestEnv::empty(Deployment::Embedded);
+    env.vars.extend(registry.variables());
+    env.repo.commit(&[&[("hedgerow.toml", "audit.detectors = ['workarounds']\n")], files].concat());
+    env
+}
+
+#[test]
+fn a_cap_is_lifted_only_if_the_release_that_it_kept_out_is_installed_and_works() {
+    let both = |name| ["1.0.0", "2.0.0"].map(|version| TestRelease::python(name, version));
+    let holder = TestRelease::python("holder", "1.0.0").needs("held", "<2");
+    let registry =
+        TestRegistry::with(["fine", "breaks", "held"].into_iter().flat_map(both).chain([holder]));
+    let shop =
+        "import breaks, fine, held, holder\n\n\ndef one():\n    return int(breaks.VERSION[0])\n";
+    let needs = "fine>=1,<1.5\nbreaks<2\nheld<2\nholder<9\n";
+    let ci = workflow(&["pip install -r requirements.txt", "python -m unittest"]);
+    let env = with_registry(
+        &registry,
+        &[
+            ("requirements.txt", needs),
+            ("shop.py", shop),
+            ("test_shop.py", &format!("{UNITTEST}{PASSING}")),
+            (".github/workflows/ci.yml", &ci),
+        ],
+    );
+    assert_mentions(
+        &ready(&env, "needless-cap")["pr"]["body"],
+        "passed with `fine 2.0.0` installed",
+    );
+    let lifted = env.repo.read("gardener/needless-cap", "requirements.txt");
+    assert_eq!(lifted.trim(), needs.replace(",<1.5", "").trim());
+}
+
+#[test]
+fn an_unused_crate_goes_unless_another_crate_depends_on_it() {
+    let user = TestRelease::cargo("user", "1.0.0").needs("shared", "1");
+    let others = ["idle", "shared"].map(|name| TestRelease::cargo(name, "1.0.0"));
+    let registry = TestRegistry::with(others.into_iter().chain([user]));
+    let manifest = "[package]\nname = 'shop'\nversion = '0.1.0'\nedition = '2021'\n\n\
+        [dependencies]\nidle = '1'\nshared = '1'\nuser = '1'\n";
+    let code = "#[test]\nfn works() {\n    assert_eq!(user::VERSION, \"1.0.0\");\n}\n";
+    let files = [("Cargo.toml", manifest), ("src/lib.rs", code), (".gitignore", "target\n")];
+    let env = with_registry(&registry, &files);
+    ready(&env, "unused-dependency");
+    let left = env.repo.read("gardener/unused-dependency", "Cargo.toml");
+    assert_eq!(left.trim(), manifest.replace("idle = '1'\n", "").trim());
 }
 
 #[test]
@@ -167,7 +223,7 @@ fn flaky(fails: &str, fixes: &'static [&str]) -> TestEnv {
 fn a_flaky_test_becomes_a_task_whose_fix_must_hold_without_a_retry() {
     const RETRY: &str = "for attempt in range(3):\n            run = shop.count() * 3";
     let env = flaky("run % 3 == 1", &[RETRY, "run = shop.count() * 0"]);
-    let task = ready(&env, "flaky-test-turn");
+    let task = ready(&env, "flaky-test_turn");
     let requests = env.requests_to("gardener");
     assert_mentions(requests[0].text(), " of 20 runs alone");
     assert_mentions(requests[0].text(), "True is not false");
@@ -180,7 +236,7 @@ fn a_flaky_test_becomes_a_task_whose_fix_must_hold_without_a_retry() {
 #[test]
 fn a_fix_for_a_failure_that_is_not_seen_again_is_not_proven() {
     let env = flaky("run == 1", &["run = shop.count() * 0"]);
-    let task = ready(&env, "flaky-test-turn");
+    let task = ready(&env, "flaky-test_turn");
     let proof = *comments(&task).last().unwrap();
     assert_mentions(proof, "The failure was not seen again in 26 runs on the base");
     assert!(!proof.to_lowercase().contains("proven"), "{proof}");

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use hedgerow_context::{CheckIndex, Checker, PreparedTests, Result};
 use hedgerow_domain::CommitId;
-use hedgerow_plan::{Check, CheckKind, ROOT};
-use hedgerow_project::CheckResult;
+use hedgerow_plan::{Check, CheckKind, Installer, ROOT};
+use hedgerow_project::{CheckResult, UnitBaseline};
 
 use super::tooling::names_tool;
 
@@ -60,6 +60,16 @@ pub(super) fn is_left_out(checker: &Checker<'_>, tool: &str) -> bool {
     let skipped = checker.slot.plan.left_out.iter().chain(&report.left_out).map(|it| &it.command);
     let failed = report.results.iter().filter(|it| !it.passed || it.fails_on_base);
     skipped.chain(failed.map(|it| &it.command)).any(|command| names_tool(command, tool))
+}
+
+/// Whether a Python check of this kind cannot run here, for want of a program or a package.
+pub(super) fn cannot_run_python(checker: &Checker<'_>, kind: CheckKind) -> bool {
+    let mut units = checker.slot.plan.units.iter().zip(&checker.baseline.units);
+    units.any(|(unit, state)| {
+        matches!(state, UnitBaseline::Missing(_) | UnitBaseline::SetupFailed(_))
+            && (unit.python.is_some() || unit.tools.iter().any(|it| it.installer == Installer::Pip))
+            && unit.checks.iter().flat_map(Check::kinds).any(|it| it == kind)
+    })
 }
 
 /// A checkout with a check's environment. What is written to it is gone at the next checkout.

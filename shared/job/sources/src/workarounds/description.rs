@@ -12,13 +12,13 @@ use crate::{Discovery, Experimenter};
 /// A description may have 4,000 characters.
 const MAX_LIST_BYTES: usize = 3200;
 
-/// Markdown for the task and its pull request.
-pub(super) fn of(wording: KindWording, dead: &[Workaround]) -> String {
+/// Markdown for the pull request.
+pub(super) fn of(dead: &[Workaround]) -> String {
     let mut by_proof = BTreeMap::<_, Vec<_>>::new();
     for workaround in dead {
         by_proof.entry(workaround.proof().unwrap_or_default()).or_default().push(workaround);
     }
-    let (mut text, mut listed) = (format!("{}\n", wording.benefit), 0);
+    let (mut text, mut listed) = (String::new(), 0);
     for (proof, all) in by_proof {
         for (at, workaround) in all.into_iter().enumerate() {
             let heading = if at == 0 { format!("\n{proof}:\n\n") } else { String::new() };
@@ -31,8 +31,9 @@ pub(super) fn of(wording: KindWording, dead: &[Workaround]) -> String {
             }
         }
     }
+    let text = text.trim_start();
     match dead.len() - listed {
-        0 => text,
+        0 => text.to_owned(),
         more => format!("{text}\nThe diff has {more} more.\n"),
     }
 }

@@ -28,6 +28,7 @@ use async_trait::async_trait;
 use hedgerow_context::{Checker, RepoContext, Result};
 use hedgerow_detectors::Finding;
 use hedgerow_domain::{CommitId, plural};
+use hedgerow_formats::code_span;
 use hedgerow_runtime::JobExit;
 use hedgerow_settings::DetectorName;
 
@@ -128,7 +129,7 @@ impl WorkSource for Workarounds {
         }
         Ok(match trial::commit_without(experimenter, &files, &found).await? {
             Ok(commit) => {
-                let description = description::of(kind.wording(), &found);
+                let description = description::of(&found);
                 SourceFix::Made { commit, description, title: None }
             }
             Err(why) => SourceFix::GaveUp(format!("They cannot be removed: {why}.")),
@@ -216,11 +217,11 @@ fn task(kind: &dyn WorkaroundKind, files: &TextSnapshot, dead: &[Workaround]) ->
     SourceTask {
         name: wording.rule.to_owned(),
         title: wording.title.to_owned(),
-        reason: description::of(wording, dead),
-        criteria: vec![
-            format!("Each {} that is listed is gone, and nothing else changes.", wording.noun),
-            "The checks pass.".to_owned(),
-        ],
+        reason: wording.benefit.to_owned(),
+        criteria: Vec::from_iter(
+            dead.iter()
+                .map(|it| format!("{} in {} is gone", code_span(&it.code), code_span(&it.place()))),
+        ),
         kind: wording.work,
         files: edited.filter_map(|set| set.lock_file.clone()).collect(),
         findings: dead.iter().map(|it| it.finding(wording.rule)).collect(),

@@ -72,8 +72,12 @@ impl CiJobs {
             .lines()
             .filter(|line| pattern!(r"(?i)^(\S*py\S*|image|container|version):").is_match(line));
         let versions =
-            lines.flat_map(|line| pattern!(r"(?:^|[^\d.])([23])\.(\d+)").captures_iter(line));
-        versions.filter_map(|it| Some((it[1].parse().ok()?, it[2].parse().ok()?))).collect()
+            lines.flat_map(|line| pattern!(r"(?:^|[^\d.])(2\.[67]|3\.\d+)").captures_iter(line));
+        let numbers = versions.filter_map(|it| {
+            let (major, minor) = it[1].split_once('.')?;
+            Some((major.parse().ok()?, minor.parse().ok()?))
+        });
+        numbers.collect()
     }
 
     /// Those other than Linux, as `sys.platform` names them.

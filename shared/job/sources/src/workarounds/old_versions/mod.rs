@@ -10,10 +10,11 @@ use async_trait::async_trait;
 use hedgerow_context::Result;
 use hedgerow_formats::{file_name, pattern};
 use hedgerow_packages::PackageEcosystem;
-use hedgerow_plan::ROOT;
+use hedgerow_plan::{CheckKind, ROOT};
 use hedgerow_syntax::Language;
 
 pub(super) use self::conditions::LeastPython;
+use super::check_runs::{cannot_run_python, passing_checks};
 use super::declarations;
 use super::kind::{KindWording, Workaround, WorkaroundKind};
 use super::snapshot::TextSnapshot;
@@ -66,12 +67,21 @@ impl WorkaroundKind for OldVersions {
 
     async fn judge(
         &self,
-        _experimenter: &mut Experimenter<'_>,
+        experimenter: &mut Experimenter<'_>,
         files: &TextSnapshot,
         found: &mut [Workaround],
     ) -> Result<()> {
-        let support = PythonSupport::of(files);
+        let (support, checker) = (PythonSupport::of(files), experimenter.checker().await?);
+        let passing =
+            Vec::from_iter(passing_checks(checker).iter().flat_map(|it| it.check.kinds()));
+        let unseen = [CheckKind::Lint, CheckKind::Format, CheckKind::Types]
+            .into_iter()
+            .find(|kind| cannot_run_python(checker, *kind) && !passing.contains(kind));
         for workaround in found {
+            if let Some(kind) = unseen {
+                workaround
+                    .keep(format!("the project's {kind} check cannot run here, and may object"));
+            }
             if let Some(least) = support.least(&workaround.path) {
                 workaround.show_dead(format!(
                     "The project needs Python {least} or later, where these make no difference"

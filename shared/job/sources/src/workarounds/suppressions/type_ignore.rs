@@ -7,7 +7,9 @@ use hedgerow_formats::pattern;
 use hedgerow_plan::CheckKind;
 
 use super::{SuppressionSet, does_not_run};
-use crate::workarounds::check_runs::{BaseCheck, CheckBench, is_left_out, passing_checks};
+use crate::workarounds::check_runs::{
+    BaseCheck, CheckBench, cannot_run_python, is_left_out, passing_checks,
+};
 use crate::workarounds::kind::Workaround;
 use crate::workarounds::snapshot::{ParsedFile, TextSnapshot, ancestors, parts};
 use crate::workarounds::tooling::{CiJobs, uses_tool};
@@ -33,7 +35,11 @@ pub(super) async fn judge(
             .any(|it| it.check.step.source.contains("pre-commit") || it.runs("pre-commit"));
     if let Some(tool) = OTHER_READERS.into_iter().find(|tool| uses_tool(files, tool)) {
         all.keep_all(&format!("{tool} reads it too, and may need it"));
-    } else if checks.is_empty() || misses_hook || is_left_out(checker, "mypy") {
+    } else if checks.is_empty()
+        || misses_hook
+        || is_left_out(checker, "mypy")
+        || cannot_run_python(checker, CheckKind::Types)
+    {
         all.keep_all(&does_not_run("mypy"));
     }
     let sources = Vec::from_iter(checks.iter().map(|it| it.check.step.source.as_str()));
