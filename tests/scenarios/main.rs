@@ -21,6 +21,7 @@ mod clones;
 mod crashes;
 mod dashboard;
 mod data_folder;
+mod dependency_tool;
 mod doctor;
 mod egress;
 mod evidence;

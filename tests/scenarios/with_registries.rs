@@ -109,3 +109,47 @@ fn a_hand_written_pre_commit_check_gets_its_program_and_sees_a_new_file() {
     let env = online(&[ANSWER, (".pre-commit-config.yaml", hooks), ("hedgerow.toml", &settings)]);
     assert_mentions(env.with_edits(writes("new.py", "import os\n")).run_to_escalation(), "F401");
 }
+
+#[test]
+fn a_hooks_pin_moves_to_the_newest_tag_that_is_a_week_old_and_passes() {
+    let env = online(&[ANSWER, ANSWER_TEST]);
+    let hooks = Repo::init(&env.path("hooks/tidy"));
+    let manifest = "- {id: tidy, name: tidy, entry: run.sh, language: script}\n";
+    let release = |tag: &str, script: &str, date: &str| {
+        write_script(&hooks.dir.join("run.sh"), &format!("#!/bin/sh\n{script} # {tag}\n"));
+        hooks.commit(&[(".pre-commit-hooks.yaml", manifest)]);
+        let mut git = env.command("git");
+        git.current_dir(&hooks.dir).env("GIT_COMMITTER_DATE", date);
+        git.args([
+            "-c",
+            "user.name=A",
+            "-c",
+            "user.email=a@example.invalid",
+            "tag",
+            "-am",
+            tag,
+            tag,
+        ]);
+        assert!(git.status().unwrap().success());
+        hooks.git(&["rev-parse", "HEAD"])
+    };
+    let long_ago = "2020-01-01T00:00:00Z";
+    let (old, new) = (release("v1.0.0", "true", long_ago), release("v1.1.0", "true", long_ago));
+    release("v1.2.0", "true", &jiff::Timestamp::now().strftime("%FT%TZ").to_string());
+    release("v2.0.0", "false", long_ago);
+    let url = hooks.dir.display();
+    let config = |rev: &str, tag: &str| {
+        format!("repos:\n- repo: {url}\n  rev: {rev}  # frozen: {tag}\n  hooks:\n  - id: tidy")
+    };
+    env.repo.git(&["rm", TASK]);
+    let settings = ("hedgerow.toml", "audit.detectors = ['upgrades']\n");
+    env.repo.commit(&[settings, (".pre-commit-config.yaml", &config(&old, "v1.0.0"))]);
+    let env = env.set("sandbox.read", &json!([hooks.dir]).to_string());
+    let stderr = env.run().stderr;
+    let task = env.task("upgrade-tidy");
+    assert_eq!(task["state"], "ready", "{task:#}\n{stderr}");
+    assert_eq!(
+        env.repo.read("gardener/upgrade-tidy", ".pre-commit-config.yaml"),
+        config(&new, "v1.1.0")
+    );
+}

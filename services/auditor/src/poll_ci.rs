@@ -2,7 +2,7 @@
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
-    BranchHead, ChangeRequest, ChangeRequestSource, ForgeObservation, Status, Task,
+    BranchHead, ChangeRequest, ChangeRequestSource, CommitId, ForgeObservation, Status, Task,
 };
 use hedgerow_forge::{CiRun, CiState, ForgeError};
 use hedgerow_formats::{code_span, fenced, shorten};
@@ -42,15 +42,32 @@ async fn outcome(context: &RepoContext, head: &BranchHead) -> Result<CiOutcome> 
         return Ok(CiOutcome::Unknown);
     }
     runs.retain(|run| !is_ignored(run, &context.settings.pull_request.ignore_ci));
+    let on_base = runs_on_base(context, &runs, &head.base).await?;
+    Ok(CiOutcome::of(&runs, &on_base, context.store.now().await?))
+}
+
+/// The commit's jobs, without those that the settings ignore.
+pub(crate) async fn runs_on(context: &RepoContext, commit: &CommitId) -> Result<Vec<CiRun>> {
+    let mut runs = context.forge.ci_runs(commit).await?;
+    runs.retain(|run| !is_ignored(run, &context.settings.pull_request.ignore_ci));
+    Ok(runs)
+}
+
+/// The default branch's jobs, which are read only if one of `runs` failed.
+pub(crate) async fn runs_on_base(
+    context: &RepoContext,
+    runs: &[CiRun],
+    base: &CommitId,
+) -> Result<Vec<CiRun>> {
     let mut on_base = Vec::new();
     if runs.iter().any(|run| run.state == CiState::Failed) {
         // CI may test the branch as it is, or merged with the newest base.
-        on_base = context.forge.ci_runs(&head.base).await?;
-        if context.refs.tip != head.base {
+        on_base = context.forge.ci_runs(base).await?;
+        if context.refs.tip != *base {
             on_base.extend(context.forge.ci_runs(&context.refs.tip).await?);
         }
     }
-    Ok(CiOutcome::of(&runs, &on_base, context.store.now().await?))
+    Ok(on_base)
 }
 
 /// Whether any of the failed jobs is now running again.
@@ -69,6 +86,14 @@ async fn repair(
     head: &BranchHead,
     failed: &[CiRun],
 ) -> Result<ChangeRequest> {
+    let text = failure_report(context, failed).await?;
+    let names = Vec::from_iter(failed.iter().map(CiRun::full_name));
+    let summary = format!("CI failed on {}: {}.", head.commit.short(), names.join(", "));
+    rework(context, ChangeRequestSource::Ci, &summary, &text).await
+}
+
+/// Each job's name, with the part of its log that explains the failure.
+pub(crate) async fn failure_report(context: &RepoContext, failed: &[CiRun]) -> Result<String> {
     let redactor = context.repository_redactor().await?;
     let room = (MAX_REPORT_CHARS / failed.len().clamp(1, MAX_DETAILED_JOBS)).min(MAX_PART_CHARS);
     let mut text = String::new();
@@ -94,7 +119,5 @@ async fn repair(
         };
         text += &format!("{}\n\n", fenced(details.trim()));
     }
-    let names = Vec::from_iter(failed.iter().map(CiRun::full_name));
-    let summary = format!("CI failed on {}: {}.", head.commit.short(), names.join(", "));
-    rework(context, ChangeRequestSource::Ci, &summary, &text).await
+    Ok(text)
 }

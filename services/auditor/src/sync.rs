@@ -12,7 +12,7 @@ use hedgerow_runtime::ClaimedJob;
 
 use crate::deferred_error::DeferredError;
 use crate::task_index::TaskIndex;
-use crate::{adoption, backlog, issues, poll_pull_requests, proposal};
+use crate::{adoption, backlog, issues, poll_pull_requests, proposal, repairs};
 
 /// Each default branch's head at this process's last poll.
 pub(crate) type LastSeenHeads = Mutex<HashMap<RepoId, CommitId>>;
@@ -21,6 +21,7 @@ pub(crate) async fn sync(
     job: &ClaimedJob,
     worker_context: &Arc<WorkerContext>,
     heads: &LastSeenHeads,
+    pulls: &repairs::SeenPulls,
 ) -> Result<()> {
     // Read the tasks before the fetch, so that the refs are never older than the tasks.
     let mut index = TaskIndex::read(job.store(), job.repo()).await?;
@@ -42,7 +43,10 @@ pub(crate) async fn sync(
         )?;
     }
     poll_pull_requests::poll_all(job, &context, &index.tasks, &mut deferred).await?;
-    issues::poll(job, &context, &mut index, &mut deferred).await?;
+    let on_pulls = issues::poll(job, &context, &mut index, &mut deferred).await?;
+    let repaired =
+        Box::pin(repairs::poll(job, &context, (&mut index, pulls), &on_pulls, &mut deferred)).await;
+    deferred.defer("the pull requests to repair", repaired)?;
     adoption::adopt(job, &context, &mut index, &mut deferred).await?;
     backlog::sync_tasks(job, &context, &mut index, deferred.is_empty()).await?;
     if let Some(settle) = settlement {
@@ -77,9 +81,7 @@ async fn request_audit_if_due(
     audit: &Audit,
 ) -> Result<()> {
     let now = job.store().now().await?;
-    let is_due =
-        |last| context.settings.audit.schedule.next_after(last).is_some_and(|slot| slot <= now);
-    if audit.requested_at.is_none_or(is_due) {
+    if context.settings.audit.schedule.is_due(audit.requested_at, now) {
         job.send_if_current(Command::Audit(
             job.repo().clone(),
             AuditCommand::Request { after: audit.count },

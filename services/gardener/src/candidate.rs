@@ -60,7 +60,8 @@ impl WorkingChange<'_> {
         let remarks = [checks.remarks(), self.slot().unfetched.clone(), self.excluded.sentences()];
         let remarks = remarks.concat();
         let description = description.clone();
-        Ok(Ok(CheckedChange { commit, author, description, checks, remarks, evidence: None }))
+        let change = CheckedChange { commit, author, description, checks, remarks, evidence: None };
+        Box::pin(crate::repair::confirm(self, change)).await
     }
 }
 

@@ -52,9 +52,9 @@ fn body(words: &str) -> String {
     escape_for_commit(&if is_prose { wrapped } else { quoted(&wrapped) })
 }
 
-/// An indented line may be code, so it stays whole.
+/// An indented line may be code, and a table's row is one line, so they stay whole.
 fn wrap(line: &str) -> String {
-    if line.starts_with(char::is_whitespace) {
+    if line.starts_with(char::is_whitespace) || line.starts_with('|') {
         return line.to_owned();
     }
     let mut lines: Vec<String> = Vec::new();

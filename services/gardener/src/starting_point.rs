@@ -28,7 +28,7 @@ impl StartingPoint {
     }
 
     pub(crate) async fn of(context: &RepoContext, task: &Task, tip: &CommitId) -> Result<Self> {
-        let Some(head) = task.commit().cloned() else {
+        let Some(head) = task.parent_commit().cloned() else {
             return Self::from_default_branch(context, task, tip).await;
         };
         if !task.starts_from_merge() && !new_workflows::are_missing(context, task, tip).await? {
@@ -78,7 +78,7 @@ pub(crate) async fn parents_on(
     task: &Task,
     base: &CommitId,
 ) -> Result<Vec<CommitId>> {
-    Ok(match task.commit().cloned() {
+    Ok(match task.parent_commit().cloned() {
         Some(head) if context.mirror.is_ancestor(base, &head).await? => vec![head],
         head => head.into_iter().chain([base.clone()]).collect(),
     })

@@ -1,4 +1,5 @@
-//! Records what writers have done on the issue of an unfinished task.
+//! Records what writers have done on the issue of an unfinished task, or on the pull request that it
+//! repairs.
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ChangeRequestSource, ForgeObservation, Guidance, Task, TaskId, UserCommand};
@@ -15,9 +16,9 @@ use crate::writers_text::visible_words;
 /// A note is kept in an event, and events are small.
 const MAX_NOTE_CHARS: usize = 8_000;
 
-pub(super) async fn follow(job: &ClaimedJob, context: &RepoContext, id: &TaskId) -> Result<()> {
+pub(crate) async fn follow(job: &ClaimedJob, context: &RepoContext, id: &TaskId) -> Result<()> {
     let mut task = context.store.task(id).await?;
-    let Some(number) = task.issue().map(|issue| issue.number) else { return Ok(()) };
+    let Some(number) = task.origin_number() else { return Ok(()) };
     let issue = context.forge.issue_discussion(number).await?;
     if task.head.is_none() && issue.as_ref().is_none_or(|issue| !issue.is_open) {
         let what = if issue.is_some() { "closed" } else { "deleted or moved" };

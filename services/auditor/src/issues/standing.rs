@@ -65,7 +65,7 @@ fn section(heading: &str, entries: &[String]) -> String {
 }
 
 fn entry(task: &Task) -> String {
-    let number = task.pull.as_ref().map(|pull| pull.number).or(task.issue().map(|it| it.number));
+    let number = task.pull.as_ref().map(|pull| pull.number).or(task.origin_number());
     let link = number.map(|number| format!("#{number}, ")).unwrap_or_default();
     format!("- {} ({link}{})", escape_line(task.title()), code_span(task.name()))
 }
@@ -89,7 +89,7 @@ fn with_need(task: &Task, need: PersonNeed) -> String {
         PersonNeed::Invalid => "cannot be read",
     };
     // A pull request or an issue has the reason already.
-    let reason = task.reason().filter(|_| task.pull.is_none() && task.issue().is_none());
+    let reason = task.reason().filter(|_| task.pull.is_none() && task.origin_number().is_none());
     let reason = quotation(&shorten(&reason.unwrap_or_default(), MAX_REASON_CHARS));
     let indented: String = reason.lines().map(|line| format!("\n  {line}")).collect();
     format!("{} {what}.{indented}", entry(task))

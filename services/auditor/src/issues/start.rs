@@ -20,9 +20,11 @@ pub(super) async fn start_all(
     job: &ClaimedJob,
     context: &RepoContext,
     index: &mut TaskIndex,
+    on_pulls: &mut Vec<IssueStart>,
     deferred: &mut DeferredError,
 ) -> Result<()> {
-    let starts = context.forge.started_issues(&context.settings.issues.label, &[]).await?;
+    let mut starts = context.forge.started_issues(&context.settings.issues.label, &[]).await?;
+    on_pulls.extend(starts.extract_if(.., |start| start.is_on_pull));
     resume_open_pulls(job, context, index, &starts).await?;
     for start in &starts {
         let outcome = consider(job, context, index, start).await;
@@ -125,6 +127,7 @@ async fn resume_open_pulls(
             id: format!("pull-{}", pull.number),
             by: pull.author,
             at: issue.report.created_at,
+            is_on_pull: false,
         });
         if is_edited_by_stranger(context, &issue, &start).await? {
             issue.title.clear();

@@ -18,6 +18,7 @@ use crate::{RepoContext, Result};
 const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// A repository's build plan, with the machine that it was detected for.
+#[derive(Clone)]
 pub struct DetectedPlan {
     pub plan: BuildPlan,
     /// The commands that a model inferred, if it was asked.
@@ -98,23 +99,34 @@ impl RepoContext {
         commit: &CommitId,
         settings: ConfiguredCommands,
     ) -> Result<(BuildPlan, HostTools, Vec<&'static str>)> {
+        let paths = self.with_files(commit, |files| files.paths().to_vec()).await?;
+        let (host, linters) = (HostTools::find(&paths).await, linters_for(&paths));
+        let machine = host.machine();
+        let plan = self.with_files(commit, move |files| detect_plan(files, &settings, &machine));
+        Ok((plan.await?, host, linters))
+    }
+
+    /// Runs `read` on a commit's files, with no checkout.
+    pub async fn with_files<T: Send + 'static>(
+        &self,
+        commit: &CommitId,
+        read: impl FnOnce(&dyn RepoFiles) -> T + Send + 'static,
+    ) -> Result<T> {
         let entries = self.mirror.list_files(commit, "").await?;
         let named = entries.into_iter().filter_map(|it| Some((it.path.to_str()?.to_owned(), it)));
         let entries: HashMap<_, _> = named.collect();
         let mut paths: Vec<_> = entries.keys().cloned().collect();
         paths.sort();
-        let (host, linters) = (HostTools::find(&paths).await, linters_for(&paths));
-        // Detection is synchronous, so it runs on a blocking thread and asks this task for each
-        // file. If the job is cancelled, its reads return nothing.
-        let ((requests, mut requested), machine) = (mpsc::channel(1), host.machine());
+        // `read` is synchronous, so it runs on a blocking thread and asks this task for each file.
+        // If the job is cancelled, its reads return nothing.
+        let (requests, mut requested) = mpsc::channel(1);
         let files = CommitFiles { paths, requests };
-        let detection =
-            tokio::task::spawn_blocking(move || detect_plan(&files, &settings, &machine));
+        let reading = tokio::task::spawn_blocking(move || read(&files));
         while let Some((path, answer)) = requested.recv().await {
             let _ = answer.send(self.text(commit, entries.get(&path)).await?);
         }
-        let failed = |error| JobExit::crash(format!("cannot read the build plan: {error}"));
-        Ok((detection.await.map_err(failed)?, host, linters))
+        let failed = |error| JobExit::crash(format!("cannot read the repository's files: {error}"));
+        Ok(reading.await.map_err(failed)?)
     }
 
     async fn text(&self, commit: &CommitId, entry: Option<&FileEntry>) -> Result<Option<String>> {

@@ -68,6 +68,9 @@ impl RepoContext {
         expected: Option<&'a CommitId>,
     ) -> JobFuture<'a, std::result::Result<(), PushError>> {
         Box::pin(async move {
+            if task.and_then(Task::repair).is_some_and(|repair| repair.is_fork) {
+                return Err(JobExit::escalate("A fork's code is never pushed.").into());
+            }
             if let Some(refusal) = self.refusal_of_commit(branch, commit, task).await? {
                 return Err(
                     JobExit::escalate(format!("Nothing was pushed. {}", refusal.text)).into()
@@ -105,7 +108,7 @@ impl RepoContext {
         }
         let mut gates = OutgoingChange::new(self.store.redactor().clone());
         let mut on_remote = Vec::from_iter(files.iter().filter_map(|file| file.before.clone()));
-        on_remote.extend(self.pushed_versions(change.branch, &from, &files).await?);
+        on_remote.extend(self.pushed_versions(change, &from, &files).await?);
         mirror.read_each(&on_remote, &mut |_, content| gates.add_existing(&content)).await?;
 
         let (mut paths, mut blobs) = (Vec::new(), Vec::new());
@@ -152,11 +155,14 @@ impl RepoContext {
     /// already leaked, so it is left for the review to report.
     async fn pushed_versions(
         &self,
-        branch: &str,
+        change: &PendingPush<'_>,
         from: &Tree,
         files: &[FileChange],
     ) -> Result<Vec<Blob>> {
-        let Some(head) = self.refs.branches.get(branch) else { return Ok(Vec::new()) };
+        let repaired = change.task.and_then(Task::repair).map(|repair| &repair.commit);
+        let Some(head) = self.refs.branches.get(change.branch).or(repaired) else {
+            return Ok(Vec::new());
+        };
         let paths: HashSet<_> = files.iter().map(|file| &file.path).collect();
         let pushed = self.mirror.changes(from, &self.mirror.tree_of(head).await?).await?;
         let pushed = pushed.into_iter().filter(|file| paths.contains(&file.path));

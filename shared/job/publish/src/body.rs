@@ -24,9 +24,19 @@ pub(crate) async fn title(context: &RepoContext, task: &Task) -> Result<String> 
 
 pub(crate) async fn describe(context: &RepoContext, task: &Task) -> Result<String> {
     let redactor = context.store.redactor();
+    let evidence = read_evidence(&context.store, head_evidence(task)).await?;
+    let is_by_source =
+        task.is_autofix_only() && evidence.as_ref().is_some_and(|it| it.facts.proof.is_some());
     let reason = match task.issue() {
         // The issue is one click away, and may hold a stranger's words.
         Some(_) => String::new(),
+        None if let Some(repair) = task.repair() => format!(
+            "This repairs #{0}. It has that pull request's commits up to {1}, so merge it in place of #{0}.",
+            repair.number,
+            repair.commit.short()
+        ),
+        // A source's own description gives the reason, and is newer than its task.
+        None if is_by_source => String::new(),
         None => why(&redactor.redact(&context.task_text(task).await?)),
     };
     let closed = context.issues_closed_by(task).await?;
@@ -40,7 +50,6 @@ pub(crate) async fn describe(context: &RepoContext, task: &Task) -> Result<Strin
         (DescriptionPart::Checks, checks(task)),
     ];
     let middle = fill_template(&context.pull_request_template().await?, &parts);
-    let evidence = read_evidence(&context.store, head_evidence(task)).await?;
     let opening = evidence.map(|evidence| in_description(task, &evidence));
     let body = Vec::from_iter(opening.into_iter().chain([middle, footer(task)])).join("\n\n");
     Ok(redactor.redact(&body).into_owned() + "\n")
@@ -111,7 +120,12 @@ fn footer(task: &Task) -> String {
         }
         TaskOrigin::Adopted { by, .. } => format!("a pull request by {}", escape_line(by)),
         TaskOrigin::Issue(issue) => format!("{} on the issue", escape_line(&issue.started_by)),
+        TaskOrigin::Repair(repair) => match &repair.started_by {
+            Some(by) => format!("{} on #{}", escape_line(by), repair.number),
+            None => format!("the failure of #{}", repair.number),
+        },
         TaskOrigin::Direct { by } => format!("a task that {} added", escape_line(by)),
+        TaskOrigin::Scheduled { file, .. } => format!("the schedule in {}", code_span(file)),
     };
     let revisions = match task.loops.retries {
         0 => String::new(),

@@ -11,7 +11,7 @@ use crate::headings::quotation;
 
 const HOW_TO_ANSWER: &str = "The work continues when someone with write access replies here. \
     Other people's comments are not read, so repeat what matters from them.";
-const HELP: &str = "These commands work on this issue, for people with write access:\n\n\
+const HELP: &str = "These commands work here, for people with write access:\n\n\
     - `/hedgerow revise TEXT` says what to do differently.\n\
     - `/hedgerow retry` tries again after the work has stopped. Lines that follow it are a note, \
     which can have an `Allow:` line.\n\

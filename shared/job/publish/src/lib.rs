@@ -26,8 +26,8 @@ use self::stored::StoredPullRequest;
 pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'a, ()> {
     Box::pin(async move {
         let task = job.task()?;
-        if let Some(issue) = task.issue().filter(|_| task.head.is_none()) {
-            return issue::publish(job, context, issue.number).await;
+        if let Some(number) = task.origin_number().filter(|_| task.head.is_none()) {
+            return issue::publish(job, context, number).await;
         }
         job.set_activity("updating the pull request");
         let (store, settings) = (job.store(), &context.settings.pull_request);

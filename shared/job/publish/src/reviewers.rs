@@ -23,15 +23,18 @@ pub(crate) async fn of(context: &RepoContext, task: &Task) -> Result<Vec<String>
 async fn filer(context: &RepoContext, task: &Task) -> Result<Option<String>> {
     Ok(match &task.identity.origin {
         TaskOrigin::Issue(issue) => Some(issue.started_by.clone()),
-        TaskOrigin::Backlog => {
-            let (path, tip) = (Path::new(&task.identity.path), &context.refs.tip);
-            match context.mirror.last_change_to(path, tip, None).await? {
-                Some(commit) => context.forge.commit_author(&commit).await?,
-                None => None,
-            }
-        }
+        TaskOrigin::Repair(repair) => repair.started_by.clone(),
+        TaskOrigin::Backlog => last_editor(context, &task.identity.path).await?,
+        TaskOrigin::Scheduled { file, .. } => last_editor(context, file).await?,
         // A pull request's own author cannot review it, and a name on the command line or the
         // dashboard is not an account on the forge.
         TaskOrigin::Audit(_) | TaskOrigin::Adopted { .. } | TaskOrigin::Direct { .. } => None,
     })
+}
+
+async fn last_editor(context: &RepoContext, path: &str) -> Result<Option<String>> {
+    match context.mirror.last_change_to(Path::new(path), &context.refs.tip, None).await? {
+        Some(commit) => Ok(context.forge.commit_author(&commit).await?),
+        None => Ok(None),
+    }
 }

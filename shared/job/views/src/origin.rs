@@ -13,7 +13,9 @@ pub enum OriginView {
     Audit,
     PullRequest,
     Issue { number: u64, url: String, author: String, started_by: String },
+    Repair { number: u64, url: String, author: String, started_by: Option<String> },
     Direct { by: String },
+    Scheduled { file: String },
 }
 
 impl OriginView {
@@ -28,14 +30,21 @@ impl OriginView {
                 author: issue.author.clone(),
                 started_by: issue.started_by.clone(),
             },
+            TaskOrigin::Repair(repair) => Self::Repair {
+                number: repair.number,
+                url: repair.url.clone(),
+                author: repair.author.clone(),
+                started_by: repair.started_by.clone(),
+            },
             TaskOrigin::Direct { by } => Self::Direct { by: by.clone() },
+            TaskOrigin::Scheduled { file, .. } => Self::Scheduled { file: file.clone() },
         }
     }
 
-    /// The issue's address, if the task came from one.
+    /// The address of the issue or pull request that the task came from.
     pub fn url(&self) -> Option<&str> {
         match self {
-            Self::Issue { url, .. } => Some(url),
+            Self::Issue { url, .. } | Self::Repair { url, .. } => Some(url),
             _ => None,
         }
     }
@@ -53,7 +62,12 @@ impl fmt::Display for OriginView {
             Self::Issue { number, author, started_by, .. } => {
                 write!(f, "issue #{number} by {author}, started by {started_by}")
             }
+            Self::Repair { number, author, started_by, .. } => {
+                write!(f, "pull request #{number} by {author}")?;
+                started_by.iter().try_for_each(|by| write!(f, ", started by {by}"))
+            }
             Self::Direct { by } => write!(f, "filed by {by}"),
+            Self::Scheduled { file } => write!(f, "the schedule in {file}"),
         }
     }
 }

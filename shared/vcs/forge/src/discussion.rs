@@ -36,6 +36,8 @@ pub struct IssueStart {
     pub id: String,
     pub by: String,
     pub at: Timestamp,
+    /// Whether it is a command on a pull request, which may no longer be open.
+    pub is_on_pull: bool,
 }
 
 /// An issue with its comments, oldest first.

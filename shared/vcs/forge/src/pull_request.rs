@@ -109,6 +109,25 @@ pub struct OpenPullRequest {
     pub author_can_write: bool,
 }
 
+/// Anyone's open pull request, as listed by
+/// [`Forge::proposed_branches`](crate::Forge::proposed_branches). The text is raw.
+#[derive(Clone, Debug)]
+pub struct ProposedBranch {
+    pub number: u64,
+    pub url: String,
+    pub title: String,
+    pub body: String,
+    pub author: String,
+    /// Whether the forge says that the author is an app, and not a person's account.
+    pub is_by_app: bool,
+    pub branch: String,
+    pub commit: CommitId,
+    pub base: String,
+    pub is_fork: bool,
+    pub is_draft: bool,
+    pub updated_at: Timestamp,
+}
+
 /// A pull request in any state, as listed by [`Forge::recent_pulls`](crate::Forge::recent_pulls).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecentPullRequest {

@@ -179,7 +179,7 @@ impl Mirror {
     }
 
     /// As [`Self::download`], for commits that may be on no branch.
-    async fn download_commits(&self, remote: &Remote, specs: &[&str]) -> Result<()> {
+    pub(crate) async fn download_commits(&self, remote: &Remote, specs: &[&str]) -> Result<()> {
         // The clone may have been deepened since, and git would not notice.
         let deepen = self.git_dir().join("shallow").exists().then_some("--unshallow");
         let git = self.network().settings(&["protocol.version=2"]);

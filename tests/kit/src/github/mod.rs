@@ -103,6 +103,15 @@ impl GitHub {
         self.state().rules.extend(types);
     }
 
+    /// Opens a pull request as the App `name`, and returns its number.
+    pub fn open_pull_as_app(&self, name: &str, branch: &str, title: &str) -> u64 {
+        let mut state = self.state();
+        let fields =
+            serde_json::json!({"head": branch, "base": state.default_branch, "title": title});
+        let reply = state.create_pull(&format!("{name}[bot]"), &fields).body.unwrap_or_default();
+        reply["number"].as_u64().unwrap_or_else(|| panic!("GitHub refused: {reply}"))
+    }
+
     /// Comments as another App.
     pub fn comment_as_bot(&self, number: u64, body: &str) {
         self.state().comment("other-app[bot]", number, body);

@@ -168,6 +168,7 @@ impl GitHubState {
                 Reply::new(201, self.reply(login, number, id.parse().ok()?, &text(&body["body"]))?)
             }
             ("POST", "pulls", ["requested_reviewers"]) => self.request_reviews(login, number, body),
+            ("GET", "issues", []) => Reply::new(200, self.issue_json(pull)),
             ("GET", "issues", ["comments"]) => {
                 call.page(pull.comments.iter().map(|comment| self.comment_json(number, comment)))
             }

@@ -29,6 +29,10 @@ impl ApiUser {
         self.login.eq_ignore_ascii_case(login)
     }
 
+    pub fn is_app(&self) -> bool {
+        self.kind == "Bot"
+    }
+
     /// Not a bot or a deleted account. Gitea gives those negative ids.
     pub fn is_person(&self) -> bool {
         self.id > 0 && self.kind != "Bot"
@@ -65,6 +69,8 @@ pub(crate) struct ApiBranchRef {
     reference: String,
     #[serde(default, deserialize_with = "or_default")]
     label: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub sha: String,
     repo: Option<ApiRepoId>,
 }
 

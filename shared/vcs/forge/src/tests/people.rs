@@ -24,6 +24,8 @@ pub async fn only_a_writers_label_or_command_starts_an_issue<H: TestForge>(
     let started = async |skip: &[u64]| {
         let starts = forge.started_issues("hedgerow", skip).await.unwrap();
         assert!(starts.iter().all(|start| start.by == host.login(Person::Writer)));
+        let (on_pulls, starts): (Vec<_>, Vec<_>) = starts.into_iter().partition(|it| it.is_on_pull);
+        assert_eq!(Vec::from_iter(on_pulls.iter().map(|start| start.number)), [1]);
         starts.into_iter().map(|start| (start.number, start.id)).collect::<Vec<_>>()
     };
     let numbers = async |skip| Vec::from_iter(started(skip).await.into_iter().map(|it| it.0));
