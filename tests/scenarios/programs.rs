@@ -3,6 +3,7 @@
 use hedgerow_testkit::model::ModelServer;
 
 use crate::harness::*;
+use crate::resuming::assert_a_program_resumes;
 
 const FIX: &str = "sed -i 's/ - / + /' add.sh";
 const TOKEN: &str = "sk-ant-oat01-made-up-for-this-test";
@@ -71,11 +72,42 @@ fn claude_takes_a_task_to_ready() {
 
 #[test]
 #[ignore = "second tier: tests/run programs"]
+fn doctor_gets_an_answer_from_each_program_at_the_effort_that_is_set() {
+    let script =
+        || counting(|call, _| if call == 0 { Answer::status(529) } else { Answer::text("OK") });
+    let codex = env("'codex'", "HEDGEROW_TEST_CODEX", script());
+    for (env, provider, model) in
+        [(claude(script()), "anthropic", "claude-sonnet-5"), (codex, "openai", "gpt-5.4")]
+    {
+        let env = env.set("models.gardener", &format!("'{provider}/{model}'"));
+        let env = env.set("effort.gardener", "'low'").set("reply_tokens.default", "9000");
+        assert_mentions(
+            env.cli(&["doctor"]).exits(0).stdout,
+            &format!("{model} answered; its version"),
+        );
+        let request = env.requests_to(model).pop().unwrap();
+        assert_eq!(request.effort(), Some("low"));
+        assert_eq!(request.reply_tokens(), (provider == "anthropic").then_some(9000));
+    }
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
 fn codex_takes_a_task_to_ready() {
     let gardener =
         fixes_on_second_try(|command| Answer::call("exec_command", json!({ "cmd": command })));
     let env = env("'codex'", "HEDGEROW_TEST_CODEX", gardener);
     assert_ready_at_the_second_try(&env.set("models.gardener", "'openai/gardener'").start());
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
+fn claude_and_codex_resume_their_conversations_on_a_new_disk() {
+    assert_a_program_resumes(claude, bash);
+    let codex = |gardener| {
+        env("'codex'", "HEDGEROW_TEST_CODEX", gardener).set("models.gardener", "'openai/gardener'")
+    };
+    assert_a_program_resumes(codex, |line| Answer::call("exec_command", json!({ "cmd": line })));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Has the agent write the change, and fix it for as long as the checks fail. It may instead ask a
 //! question, or answer one.
 
-use hedgerow_context::{JobError, RepoContext, Result, findings_of};
+use hedgerow_agent::AgentStop;
+use hedgerow_context::{RepoContext, Result, findings_of};
 use hedgerow_detectors::still_present;
 use hedgerow_domain::{ChangeAuthor, JobReport, Task, WaitCause};
 use hedgerow_formats::shorten;
@@ -12,19 +13,17 @@ use hedgerow_settings::ModelRole;
 
 use crate::by_linter::finish_as_obsolete;
 use crate::candidate::CheckOutcome;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{AgentWork, Checkpoint};
 use crate::description::ChangeDescription;
 use crate::feedback::{self, HistoryTold, REPLIES_MISSING, thread_list};
 use crate::pre_push::OWN_RULE;
 use crate::push::CheckedChange;
 use crate::starting_point::StartingPoint;
 use crate::working_change::WorkingChange;
-use crate::{plan, prompt};
+use crate::{needs, plan, prompt};
 
 /// A question or an answer of this length still fits in a comment.
 const MAX_ANSWER_CHARS: usize = 30_000;
-const NO_REPLY: &str = "A maintainer asked you to go on, and added nothing. Look again, since the \
-                        repository may have changed, and use your own judgement.";
 
 /// `None` if the job finished without a change.
 pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
@@ -39,52 +38,46 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Optio
     };
     let engine = required_engine(context, ModelRole::Gardener, &why)?;
 
-    let saved = Checkpoint::load(context, &task).await?;
+    let (saved, earlier) = Checkpoint::load(context, &task).await?.unzip();
     let is_built_in = engine.is_built_in();
-    let working = match &saved {
-        Some(saved) => Some(saved.reopen(job, context, &task).await?),
-        None => begin(job, context, &task).await?,
+    let work = match &saved {
+        Some(saved) => Some(saved.reopen(job, context).await?),
+        None => begin(job, context, &task).await?.map(AgentWork::new),
     };
-    let Some(mut working) = working else { return Ok(None) };
-    let task = job.task()?;
+    let Some(mut work) = work else { return Ok(None) };
+    let (task, working) = (job.task()?, &mut work.working);
     let rounds = feedback::rounds(context, &task, HistoryTold::default()).await?;
     if !rounds.is_empty() {
-        write_feedback(&working, &rounds)?;
+        write_feedback(working, &rounds)?;
     }
-    // After an outage, the conversation goes on by itself. After the end of a turn, it needs a
-    // message.
-    let told = saved.as_ref().and_then(|saved| saved.told);
-    let news = match told.filter(|_| task.progress.attempt.checkpoint.is_none()) {
-        Some(told) => Some(feedback::since(context, &task, told).await?.join("\n\n")),
-        None => None,
-    };
-    let start = match saved {
+    let dropped = task.work_checkpoint().and_then(|saved| saved.dropped.as_deref());
+    let start = match earlier.filter(|_| dropped.is_none()) {
         // The built-in agent may have saved it, with a prompt that names the `finish` tool.
-        Some(saved) if !is_built_in => {
+        Some(earlier) if !is_built_in => {
             let system = prompt::system(context, &working.checker, is_built_in).await?;
-            SessionStart::Saved(saved.session.for_external_agent(system).into())
+            SessionStart::Saved(earlier.for_external_agent(system).into())
         }
-        Some(saved) => SessionStart::Saved(saved.session.into()),
-        None => SessionStart::New {
-            system: prompt::system(context, &working.checker, is_built_in).await?,
-            message: prompt::first_message(context, &task, &working.start).await?,
-        },
+        Some(earlier) => SessionStart::Saved(earlier.into()),
+        None => {
+            let system = prompt::system(context, &working.checker, is_built_in).await?;
+            let mut message = prompt::first_message(context, &task, &working.start).await?;
+            if let Some((saved, reason)) = saved.as_ref().zip(dropped) {
+                message = format!("{message}\n\n{}", saved.after_dropped(reason));
+            }
+            if let Some(report) = Box::pin(crate::repair::hook_report(working)).await? {
+                message = format!("{message}\n\n{report}");
+            }
+            SessionStart::New { system, message }
+        }
     };
     // A service that fails to start is reported by the checks.
     working.checker.slot.start_services().await?;
     let mut session = engine.open(context, job, working.slot(), start).await?;
-    if let Some(news) = news {
-        session.push_user(if news.is_empty() { NO_REPLY } else { &news });
+    if let Some(saved) = saved.filter(|_| dropped.is_none()) {
+        saved.catch_up(context, &task, &mut session).await?;
     }
-    let outcome = code_and_debug(job, &mut working, &mut session, is_built_in).await;
-    match outcome.map_err(|JobError(exit)| JobError(job.as_wait_if_disk_full(exit))) {
-        Err(JobError(exit)) if exit.wait_cause().is_some() => {
-            working.authored.extend(session.written());
-            let saved = Checkpoint::save(context, &mut working, session.save()).await?;
-            Err(exit.with_checkpoint(saved).into())
-        }
-        outcome => outcome,
-    }
+    let outcome = code_and_debug(job, &mut work, &mut session, is_built_in).await;
+    session.saving_on_failure(outcome, &mut work).await
 }
 
 /// Does everything that can end or delay the job before the first model call. `None` if that
@@ -100,8 +93,15 @@ async fn begin<'a>(
         job.report(JobReport::Resumed).await?;
     }
     let start = StartingPoint::of(context, task, &context.refs.tip).await?;
-    let working = WorkingChange::open(job, context, start, None).await?;
-    if let Some(findings) = to_confirm {
+    let source = to_confirm.and(crate::by_source::source_of(task));
+    let working = match source {
+        Some(source) => {
+            Box::pin(crate::by_source::open_for_model(job, context, start, source)).await?
+        }
+        None => Some(WorkingChange::open(job, context, start, None).await?),
+    };
+    let Some(working) = working else { return Ok(None) };
+    if let Some(findings) = to_confirm.filter(|_| source.is_none()) {
         working.require_passing_base().await?;
         let (detector, wanted) = findings_of(context, findings).await?;
         if still_present(&wanted, &detector.find(&working.slot().project).await?).is_empty() {
@@ -110,7 +110,7 @@ async fn begin<'a>(
         }
     }
     job.report(JobReport::Resumed).await?;
-    plan::ensure(job, context, working.slot().workspace.dir()).await?;
+    Box::pin(plan::ensure(job, context, working.slot())).await?;
     Ok(Some(working))
 }
 
@@ -118,25 +118,28 @@ async fn begin<'a>(
 /// asked a question or changed nothing, which finishes the job.
 async fn code_and_debug(
     job: &ClaimedJob,
-    working: &mut WorkingChange<'_>,
+    work: &mut AgentWork<'_>,
     session: &mut AgentSession<'_>,
     is_built_in: bool,
 ) -> Result<Option<CheckedChange>> {
-    let (context, mut description) = (working.context, ChangeDescription::default());
     loop {
-        let answer = session.answer().await?;
+        let stop = session.answer(work).await?;
+        let AgentWork { working, description, .. } = work;
         working.authored.extend(session.written());
-        let Some(answer) = answer else {
-            session.give_evidence(&Box::pin(working.evidence_so_far()).await?);
-            continue;
+        let answer = match stop {
+            AgentStop::Answered(answer) => answer,
+            AgentStop::Needs(need) => {
+                session.give_result(needs::meet(need, working).await?);
+                continue;
+            }
         };
         let (task, said) = (job.task()?, shorten(answer.text.trim(), MAX_ANSWER_CHARS));
         if answer.is_question {
-            let checkpoint = Some(Checkpoint::save(context, working, session.save()).await?);
+            let checkpoint = Some(session.last_checkpoint(work).await?);
             job.finish(JobReport::Asked { question: said, checkpoint }).await?;
             return Ok(None);
         }
-        description.update(context, &task, &answer);
+        description.update(working.context, &task, &answer);
         working.keep_edits().await?;
         // With no change, the summary itself answers a single thread.
         let unanswered = description.unanswered(&task);
@@ -145,14 +148,15 @@ async fn code_and_debug(
             session.push_user(format!("{REPLIES_MISSING} {}.", thread_list(&unanswered)));
             continue;
         }
-        let checks = match check(working, &description).await? {
+        let checks = match check(working, description).await? {
             Some(Ok(change)) => return working.with_evidence(change).await.map(Some),
             Some(Err(checks)) => checks,
             None => {
                 let said = if said.is_empty() { "(nothing)".to_owned() } else { said };
                 let summary = [vec![said], working.excluded.sentences()].concat().join(" ");
-                let checkpoint = Some(Checkpoint::save(context, working, session.save()).await?);
-                let replies = description.replies;
+                // The next turn responds to something else.
+                let replies = std::mem::take(description).replies;
+                let checkpoint = Some(session.last_checkpoint(work).await?);
                 job.finish(JobReport::Unchanged { summary, replies, checkpoint }).await?;
                 return Ok(None);
             }
@@ -166,8 +170,9 @@ async fn code_and_debug(
             &working.excluded.report(),
             is_built_in,
         ));
-        working.prepare_workspace().await?;
-        working.checker.slot.start_services().await?;
+        session.save(work).await?;
+        work.working.prepare_workspace().await?;
+        work.working.checker.slot.start_services().await?;
     }
 }
 

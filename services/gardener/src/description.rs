@@ -4,13 +4,14 @@ use hedgerow_agent::AgentAnswer;
 use hedgerow_context::RepoContext;
 use hedgerow_domain::{Change, Task, ThreadRef, ThreadReply};
 use hedgerow_formats::{one_line, shorten, strip_control};
+use serde::{Deserialize, Serialize};
 
 const MAX_SUMMARY_CHARS: usize = 4000;
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_REPLY_CHARS: usize = 2000;
 
 /// Its text is redacted and shortened, but not escaped.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct ChangeDescription {
     /// The whole change as it now stands.
     pub summary: String,

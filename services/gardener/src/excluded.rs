@@ -44,7 +44,7 @@ impl ExclusionReason {
 pub(crate) struct ExcludedFiles {
     files: BTreeMap<PathBuf, ExclusionReason>,
     /// The files that were already reported to the agent.
-    reported: BTreeSet<PathBuf>,
+    pub reported: BTreeSet<PathBuf>,
     /// Files that an interrupted job excluded. They were lost with its workspace.
     pub earlier: Vec<PathBuf>,
 }

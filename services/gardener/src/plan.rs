@@ -1,13 +1,11 @@
 //! Splits a large task into steps. A small task, or one that lists its steps, needs no model call.
 
-use std::path::Path;
-
-use hedgerow_agent::{Agent, Tools};
-use hedgerow_context::{RepoContext, Result};
-use hedgerow_domain::{JobReport, Trust};
+use hedgerow_agent::AgentStop;
+use hedgerow_context::{BuildSlot, RepoContext, Result};
+use hedgerow_domain::{AgentRole, JobReport, Trust};
 use hedgerow_formats::{TaskFile, extract_json, one_line};
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_session::run_agent;
+use hedgerow_session::{ResolvedEngine, SavedSession, SessionStart};
 use hedgerow_settings::{EngineName, ModelRole};
 
 /// A task is large if it exceeds any of these.
@@ -15,10 +13,15 @@ const SMALL_CHARS: usize = 2000;
 const SMALL_CRITERIA: usize = 6;
 const SMALL_FILES: usize = 4;
 
+const ASK_AGAIN: &str = r#"Reply with {"steps": ["…"]} alone"#;
 const MAX_STEPS: usize = 8;
 const MAX_STEP_CHARS: usize = 1000;
 
-pub(crate) async fn ensure(job: &ClaimedJob, context: &RepoContext, root: &Path) -> Result<()> {
+pub(crate) async fn ensure(
+    job: &ClaimedJob,
+    context: &RepoContext,
+    slot: &BuildSlot<'_>,
+) -> Result<()> {
     let task = job.task()?;
     // An audit sizes its tasks to be one step each, and a stranger's report must not become steps.
     if !task.plan.is_empty() || task.head.is_some() || task.trust() != Trust::Maintainer {
@@ -38,18 +41,28 @@ pub(crate) async fn ensure(job: &ClaimedJob, context: &RepoContext, root: &Path)
     else {
         return Ok(());
     };
-    let system = format!(include_str!("../prompts/planner.md"), most = MAX_STEPS);
-    let mut planner = Agent::new(model, system, Tools::read_only(root));
-    planner.push_user(format!("<task>\n{}\n</task>", text.trim()));
-
-    let mut steps =
-        steps_in(&run_agent(context, job, ModelRole::Planner, &mut planner).await?.text);
-    if steps.is_none() {
-        planner.push_user(format!(
-            r#"Reply with {{"steps": ["…"]}} alone, with 1 to {MAX_STEPS} steps."#
-        ));
-        steps = steps_in(&run_agent(context, job, ModelRole::Planner, &mut planner).await?.text);
-    }
+    let saved = match task.work_checkpoint().filter(|saved| saved.dropped.is_none()) {
+        Some(saved) => SavedSession::load(&context.store, &saved.id, AgentRole::Planner).await?,
+        None => None,
+    };
+    let start = match saved {
+        Some(saved) => SessionStart::Saved(saved.into()),
+        None => SessionStart::New {
+            system: format!(include_str!("../prompts/planner.md"), most = MAX_STEPS),
+            message: format!("<task>\n{}\n</task>", text.trim()),
+        },
+    };
+    let engine = ResolvedEngine::built_in(ModelRole::Planner, model);
+    let mut planner = engine.open(context, job, slot, start).await?;
+    let steps = loop {
+        let AgentStop::Answered(answer) = planner.answer(&mut ()).await? else { break None };
+        match steps_in(&answer.text) {
+            None if !planner.was_told(ASK_AGAIN) => {
+                planner.push_user(format!("{ASK_AGAIN}, with 1 to {MAX_STEPS} steps."));
+            }
+            steps => break steps,
+        }
+    };
     // The plan is optional: without one, the task is done in one step.
     let steps = steps.unwrap_or_else(|| vec![task.title().to_owned()]);
     Ok(job.report(JobReport::Planned { steps }).await?)

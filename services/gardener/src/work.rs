@@ -9,9 +9,12 @@ use crate::description::ChangeDescription;
 use crate::push::CheckedChange;
 use crate::starting_point::StartingPoint;
 use crate::working_change::WorkingChange;
-use crate::{by_linter, by_model, new_workflows, push, replay};
+use crate::{by_linter, by_model, new_workflows, push, repair, replay};
 
 pub(crate) async fn work(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
+    if let Some(reason) = Box::pin(repair::reason_to_end(job, context)).await? {
+        return Ok(job.finish(JobReport::Obsolete { reason }).await?);
+    }
     // The loop repeats only if the default branch was rewritten, or got new workflows, meanwhile.
     loop {
         if let Some(report) = push::push_interrupted(job, context).await? {
@@ -20,6 +23,9 @@ pub(crate) async fn work(job: &ClaimedJob, context: &mut RepoContext) -> Result<
         context.stop_if_branch_changed(job).await?;
         context.wait_for_lost_file(job).await?;
         let Some(change) = make(job, context).await? else { return Ok(()) };
+        if let Some(fork) = job.task()?.repair().filter(|it| it.is_fork) {
+            return Box::pin(repair::post_patch(job, context, fork, change)).await;
+        }
         if let Some(report) = push::commit_and_push(job, context, change).await? {
             return Ok(job.finish(report).await?);
         }
@@ -55,6 +61,7 @@ async fn clean_merge(job: &ClaimedJob, context: &RepoContext) -> Result<Option<C
     if !task.starts_from_merge()
         || task.is_autofix_only()
         || task.guidance().is_some()
+        || task.work_checkpoint().is_some()
         || task.progress.attempt.checkpoint.is_some()
     {
         return Ok(None);

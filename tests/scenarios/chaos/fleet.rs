@@ -60,6 +60,7 @@ impl Fleet {
         std::fs::write(folder.join("config.toml"), settings).unwrap();
         env.insert("HEDGEROW_CONFIG".into(), folder.join("config.toml").display().to_string());
         env.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
+        env.insert("HEDGEROW_OSV_URL".into(), hedgerow_testkit::closed_url());
         env.insert("PATH".into(), std::env::var("PATH").unwrap());
         env.insert("HOME".into(), folder.display().to_string());
         let each = WORKERS.iter().flat_map(|&(role, count, slots)| vec![(role, slots); count]);

@@ -8,9 +8,9 @@ use hedgerow_testkit::forge::State;
 use sqlx::PgPool;
 
 use super::fleet::Fleet;
-use super::plan::Task;
+use super::plan::{Task, task_in};
 use super::repos::Repos;
-use crate::harness::{Repo, Value, comments};
+use crate::harness::{ModelRequest, Repo, Value, comments};
 
 /// The event log at the end of a run.
 pub struct Outcome {
@@ -96,6 +96,28 @@ impl Outcome {
         differences.0
     }
 
+    /// Returns how many model calls were repeated, and each task that repeated more than one for
+    /// each time that it was interrupted.
+    pub fn repeated_calls(
+        &self,
+        tasks: &[Task],
+        requests: &[ModelRequest],
+    ) -> (usize, Vec<String>) {
+        let callers = Vec::from_iter(requests.iter().map(|request| &task_in(tasks, request).name));
+        let (mut total, mut findings) = (0, Vec::new());
+        for task in tasks.iter().filter(|task| !task.is_poison()) {
+            let calls = callers.iter().filter(|name| ***name == task.name).count();
+            let own = self.events.iter().filter(|event| event.name.as_ref() == Some(&task.name));
+            let stops = own.filter(|it| ["crashed", "handed_back", "waited"].contains(&&*it.kind));
+            let (repeated, stops) = (calls.saturating_sub(task.calls()), stops.count());
+            if repeated > stops {
+                findings.push(format!("{} repeated {repeated} calls in {stops} stops", task.name));
+            }
+            total += repeated;
+        }
+        (total, findings)
+    }
+
     fn check_task(&self, differences: &mut Differences, task: &Task, shown: &Value, repos: &Repos) {
         let what = |part| format!("{}'s {part}", task.name);
         let state = if task.escalates() { "escalated" } else { "done" };
@@ -123,6 +145,11 @@ impl Outcome {
             (1..=task.verdicts.len()).flat_map(|round| ["commit".into(), task.file(round)]);
         let (found, rounds) = (log.split_whitespace(), rounds.collect::<Vec<_>>());
         differences.check(&what("commits"), found.collect::<Vec<_>>(), rounds);
+        for file in (1..=task.verdicts.len()).map(|round| task.file(round)) {
+            let text =
+                repos.git(task.repository, &["show", &format!("gardener/{}:{file}", task.name)]);
+            differences.check(&file, text, "planted");
+        }
     }
 }
 

@@ -5,7 +5,12 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::ChaosConfig;
-use crate::harness::{Answer, ModelRequest, fails, then_finishes, writes};
+use crate::harness::{Answer, ModelRequest, fails, json, runs};
+
+/// Three by the gardener, and two by the reviewer.
+const CALLS_PER_ROUND: usize = 5;
+/// Long enough for faults to strike during calls.
+const REPLY_TIME: Duration = Duration::from_millis(200);
 
 const PASS: bool = true;
 const FAIL: bool = false;
@@ -155,19 +160,31 @@ impl Task {
 
     /// The answer depends only on the request, so a repeated request gets the same answer.
     pub fn answer(&self, request: &ModelRequest) -> Answer {
+        let round = self.round_of(request);
+        let file = self.file(round);
+        let answer = match (request.model.as_str(), request.turn) {
+            ("gardener", 0) => runs(&format!("mkdir -p beds && echo planted >>{file}")),
+            (_, 0) | ("gardener", 1) => Answer::call("read_file", json!({ "path": file })),
+            ("gardener", _) => Answer::finish("Planted it."),
+            _ if self.verdicts[round - 1] => Answer::text("It is planted.\n\n[REVIEW_PASSED]"),
+            _ => fails(&format!("Not yet.\n\n1. `{file}:1` is too shallow.")),
+        };
+        answer.delay(REPLY_TIME)
+    }
+
+    /// How many model calls it takes without faults.
+    pub fn calls(&self) -> usize {
+        self.verdicts.len() * CALLS_PER_ROUND
+    }
+
+    fn round_of(&self, request: &ModelRequest) -> usize {
         let text = request.text();
         if request.model == "reviewer" {
             let is_shown = |round: &usize| text.contains(&format!("+++ b/{}", self.file(*round)));
-            let round = (1..=self.verdicts.len()).rfind(is_shown).unwrap();
-            return match self.verdicts[round - 1] {
-                PASS => Answer::text("It is planted.\n\n[REVIEW_PASSED]"),
-                FAIL => fails(&format!("Not yet.\n\n1. `{}:1` is too shallow.", self.file(round))),
-            };
+            return (1..=self.verdicts.len()).rfind(is_shown).unwrap();
         }
         let number_after = |words| text.split_once(words)?.1[..1].parse::<usize>().ok();
-        let round =
-            number_after("Do step ").unwrap_or(1) + number_after("This is revision ").unwrap_or(0);
-        then_finishes(writes(&self.file(round), "planted\n"))
+        number_after("Do step ").unwrap_or(1) + number_after("This is revision ").unwrap_or(0)
     }
 }
 

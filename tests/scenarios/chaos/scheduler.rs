@@ -50,7 +50,7 @@ pub struct FaultScheduler<'a> {
 struct SharedParts {
     repos: Repos,
     servers: Mutex<Servers>,
-    _model: ModelServer,
+    model: ModelServer,
 }
 
 #[derive(PartialEq)]
@@ -92,7 +92,7 @@ impl<'a> FaultScheduler<'a> {
         let runtime = runtime();
         let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(2));
         let database = runtime.block_on(pool.connect(&servers.database.url)).unwrap();
-        let shared = Some(SharedParts { repos, servers: Mutex::new(servers), _model: model });
+        let shared = Some(SharedParts { repos, servers: Mutex::new(servers), model });
         let (takeovers, fault_log) =
             (Takeovers::default(), File::create(folder.join("faults")).unwrap());
         Self {
@@ -119,15 +119,22 @@ impl<'a> FaultScheduler<'a> {
         findings.extend(outcome.outcome_differences(&self.plan.tasks, &self.fleet, &shared.repos));
         findings.extend(forge_differences(&self.plan.tasks, &shared.repos));
         findings.append(&mut self.fleet.unexpected_exits);
+        let requests = shared.model.requests();
+        let (repeated, by_task) = outcome.repeated_calls(&self.plan.tasks, &requests);
+        findings.extend(by_task);
+        if repeated > self.plan.faults.len() {
+            findings.push(format!("{repeated} calls were repeated, more than one for each fault"));
+        }
 
         let (job, worst) = self.takeovers.worst().unwrap_or_default();
         if self.config.checks_takeover_time && worst > TAKEOVER_ALLOWANCE {
             findings.push(format!("{job} was left for {worst:.1?} beside a free worker"));
         }
         let figures = format!(
-            "{} faults, {} writes held back, {} events, {} takeovers of tasks, the latest {worst:.1?} after the lease \
+            "{} faults, {repeated} of {} model calls repeated, {} writes held back, {} events, {} takeovers of tasks, the latest {worst:.1?} after the lease \
              ({:.1?} with outages and busy workers)",
             self.plan.faults.len(),
+            requests.len(),
             self.fleet.triggered_cuts,
             outcome.events.len(),
             outcome.events.iter().filter(|event| event.data.contains("stopped answering")).count(),

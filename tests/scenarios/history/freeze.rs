@@ -11,6 +11,7 @@ use crate::audits::{TIDY_TASK, untidy};
 use crate::harness::*;
 use crate::hosted::{attach, on_forge, push};
 use crate::moving_base::{add_failing_test, ready_shop};
+use crate::resuming::gets_stuck;
 use crate::turns::asks;
 
 const REVIEW: &str = "Say why it adds.";
@@ -45,6 +46,7 @@ fixtures!(
     issue_and_question => "issue-and-question.jsonl",
     answers_and_reopening => "answers-and-reopening.jsonl",
     flaky_ci => "flaky-ci.jsonl",
+    stuck_and_retry => "stuck-and-retry.jsonl",
     one_machine => "one-machine.db",
 );
 
@@ -120,7 +122,7 @@ fn crash_and_takeover() -> TestEnv {
 fn waiting() -> TestEnv {
     let gardener = |request: &ModelRequest| match request.index {
         0 => writes("add.sh", FIXED),
-        _ => Answer::status(529),
+        _ => Answer::outage(),
     };
     let env = TestEnv::embedded().with_models(gardener, passes);
     run_to(env.set("fleet.outage_wait", "'1s'"), "fix-add", "waiting")
@@ -244,6 +246,13 @@ fn flaky_ci() -> TestEnv {
         env = run_to(env, "fix-add", state);
     }
     having_written(env, "fix-add", &["ci_rerun", "ci_passed", "ready_again"])
+}
+
+fn stuck_and_retry() -> TestEnv {
+    let env = gets_stuck();
+    env.cli(&["retry", "fix-add"]).exits(0);
+    let env = run_to(env, "fix-add", "ready");
+    having_written(env, "fix-add", &["checkpointed", "conversation_dropped"])
 }
 
 fn merged(env: TestEnv) -> TestEnv {

@@ -125,6 +125,7 @@ fn is_notable(event: &TaskEvent) -> bool {
             | Admitted { .. }
             | TurnStarted { .. }
             | TurnEnded { .. }
+            | Checkpointed { .. }
             | Committed { .. }
             | Published { .. }
             | SentBack

@@ -52,7 +52,10 @@ fn tone(event: &TaskEvent) -> &'static str {
         | Event::Asked { .. }
         | Event::TimedOut { .. }
         | Event::Waited { .. } => "warn",
-        Event::TurnStarted { .. } | Event::TurnEnded { .. } | Event::Published { .. } => "faint",
+        Event::TurnStarted { .. }
+        | Event::TurnEnded { .. }
+        | Event::Checkpointed { .. }
+        | Event::Published { .. } => "faint",
         _ => "quiet",
     }
 }

@@ -4,7 +4,9 @@ use hedgerow_model::{CompletionRequest, Model, ModelError, Reply};
 
 use crate::compact::{self, LastTurn};
 use crate::turn_runner::{AgentSnapshot, AgentStep, TurnRunner};
-use crate::{ActionReview, AgentAnswer, AgentHooks, Exchange, Halt, ToolNeed, Tools, Vetter};
+use crate::{
+    ActionReview, AgentAnswer, AgentHooks, AgentProgress, Exchange, Halt, ToolNeed, Tools, Vetter,
+};
 
 /// How many context overflows in a row are handled by compacting before the run fails.
 const MAX_OVERFLOWS: u32 = 4;
@@ -23,7 +25,7 @@ pub struct Agent {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AgentStop {
     Answered(AgentAnswer),
-    /// Meet the need with [`Agent::give_evidence`] or [`Agent::move_to`], and run again.
+    /// Meet the need with [`Agent::give_result`] or [`Agent::move_to`], and run again.
     Needs(ToolNeed),
 }
 
@@ -84,6 +86,20 @@ impl Agent {
         self.runner.state.clone()
     }
 
+    /// What has changed since the last exchange, or everything if `is_complete`.
+    pub fn progress(&self, is_complete: bool) -> AgentProgress {
+        let state = &self.runner.state;
+        AgentProgress::since(if is_complete { 0 } else { state.recorded }, state)
+    }
+
+    /// Whether the next run would most likely return an answer, with no call.
+    pub fn has_answer(&self) -> bool {
+        let state = &self.runner.state;
+        matches!(state.next, AgentStep::Judge { .. } | AgentStep::Return(_))
+            && state.conversation.next_call().is_none()
+            && state.news.is_empty()
+    }
+
     /// Whether no exchange has been recorded since the conversation started or was compacted.
     pub fn is_unrecorded(&self) -> bool {
         self.runner.state.recorded == 0
@@ -92,6 +108,16 @@ impl Agent {
     /// Adds a user message, for the next run to answer.
     pub fn push_user(&mut self, text: impl Into<String>) {
         self.runner.push_user(text.into());
+    }
+
+    /// Like [`Self::push_user`], but the last reply's tool calls run first.
+    pub fn tell(&mut self, text: String) {
+        self.runner.state.news.push(text);
+    }
+
+    /// Like [`Self::tell`], but it is not worth a call of its own: an answer still ends the run.
+    pub fn remark(&mut self, text: String) {
+        self.runner.state.remarks.push(text);
     }
 
     /// Runs until the model calls `finish` or `ask`, or replies without a tool call. A call that
@@ -111,6 +137,7 @@ impl Agent {
         hooks: &dyn AgentHooks,
     ) -> Result<AgentStop, AgentError> {
         loop {
+            self.runner.deliver_news();
             match self.runner.state.next.clone() {
                 AgentStep::Ask => self.ask(hooks).await?,
                 AgentStep::Judge { .. } => self.runner.judge()?,
@@ -124,9 +151,9 @@ impl Agent {
         }
     }
 
-    /// Meets [`ToolNeed::Evidence`].
-    pub fn give_evidence(&mut self, text: String) {
-        self.runner.answer_with(Ok(text));
+    /// Meets a need with the result of its tool call.
+    pub fn give_result(&mut self, outcome: Result<String, String>) {
+        self.runner.answer_with(outcome);
     }
 
     /// Meets [`ToolNeed::Copy`], with the workspace and shell of `copy`.
@@ -141,14 +168,27 @@ impl Agent {
         if self.request().estimated_tokens() > room {
             self.compact(LastTurn::Keep);
         }
-        let mut overflows = 0;
+        let near = hooks.near_limit(self.request().estimated_tokens());
+        let conversation = &mut self.runner.state.conversation;
+        if let Some(warning) = near.and_then(|near| near.warning(conversation)) {
+            conversation.push(warning);
+        }
+        let (mut overflows, mut retries) = (0, self.model.retries());
         loop {
             let estimate = self.request().estimated_tokens();
             hooks.before_call(estimate).await?;
             let reply = self.model.complete(&self.request()).await;
+            let kept = self.runner.state.recorded;
             let exchange = self.record(reply, estimate);
+            hooks.on_progress(AgentProgress::with_exchange(kept, &self.runner.state));
             hooks.after_call(&exchange).await?;
             let Err(error) = exchange.reply else { return Ok(()) };
+            // The client does not repeat a call that may have spent tokens. It is now charged.
+            if let ModelError::Outage { spent: true, retry_after, .. } = error
+                && retries.wait(retry_after).await
+            {
+                continue;
+            }
             if !matches!(error, ModelError::Overflow(_)) {
                 return Err(error.into());
             }

@@ -5,7 +5,7 @@ use hedgerow_model::{Message, Model, ModelError, Reply, TokenUsage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ActionVerdict;
+use crate::{ActionVerdict, AgentProgress, NearLimit};
 
 /// Called around each model call and action, one at a time. Agents have no limits of their own on
 /// turns, tokens or blocked actions: a hook ends the run by returning [`Halt`].
@@ -13,6 +13,14 @@ use crate::ActionVerdict;
 pub trait AgentHooks: Send + Sync {
     /// If the run is dropped before `after_call`, this estimate is what the call cost.
     async fn before_call(&self, estimated_tokens: u64) -> Result<(), Halt>;
+
+    /// Asked before each call, so that the model can be warned.
+    fn near_limit(&self, _estimated_tokens: u64) -> Option<NearLimit> {
+        None
+    }
+
+    /// Comes just before `after_call`. With that call's exchange, it is enough to go on from.
+    fn on_progress(&self, _progress: AgentProgress) {}
 
     /// Follows every call, including failed ones.
     async fn after_call(&self, exchange: &Exchange) -> Result<(), Halt>;
@@ -23,6 +31,11 @@ pub trait AgentHooks: Send + Sync {
     /// An action has been reviewed, and has not run yet.
     async fn after_review(&self, _verdict: &ActionVerdict) -> Result<(), Halt> {
         Ok(())
+    }
+
+    /// The action reviewer's replies to this same question, if an interrupted run paid for any.
+    async fn earlier_reviews(&self, _question: &str) -> Vec<Reply> {
+        Vec::new()
     }
 
     /// Like `before_call`, for the action reviewer, whose calls cost tokens but are not turns.

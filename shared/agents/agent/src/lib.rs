@@ -27,5 +27,8 @@ pub use limit_warning::NearLimit;
 pub use progress::AgentProgress;
 pub use rerun::{RecordedAction, Recording, RerunDifference, RerunHooks, RerunOutcome, rerun};
 pub use review::{ActionReview, ActionVerdict, DecidedBy, Strictness, Vetter};
-pub use tools::{FolderGuidance, ShellConfig, TestReply, TestRunner, ToolNeed, Tools};
+pub use tools::{
+    DependencyAction, DependencyCall, FolderGuidance, ShellConfig, TestReply, TestRunner, ToolNeed,
+    Tools,
+};
 pub use turn_runner::AgentSnapshot;

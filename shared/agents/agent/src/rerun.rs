@@ -7,6 +7,7 @@ use hedgerow_formats::{Redactor, pattern};
 use hedgerow_model::{Conversation, Message, Reply, StopReason, ToolResult};
 use serde::{Deserialize, Serialize};
 
+use crate::limit_warning::is_limit_warning;
 use crate::review::FEEDBACK_OPENING;
 use crate::turn_runner::{
     AgentSnapshot, BLOCKED_BY_MODEL, BLOCKED_BY_RULES, FEEDBACK_FIRST, TurnRunner, proposed,
@@ -30,6 +31,9 @@ pub struct Recording<'a> {
 #[async_trait]
 pub trait RerunHooks: Sync {
     async fn after_answer(&self) {}
+
+    /// Makes the change of a [`ToolNeed::Dependency`] again.
+    async fn change_dependency(&self, _call: crate::DependencyCall) {}
 
     /// Meets [`ToolNeed::Copy`].
     async fn copy(&self) -> Option<Tools> {
@@ -108,18 +112,18 @@ async fn first_difference(
     caller: &dyn RerunHooks,
 ) -> Option<RerunDifference> {
     let redactor = runner.tools.redactor().clone();
-    let (mut sent, mut stopped) = (0, false);
+    let mut sent = 0;
     for (at, exchange) in exchanges.iter().enumerate() {
         // The conversation starts here, or restarts after compaction, so there is nothing to
         // compare.
         if exchange.system.is_some() {
             runner.state.conversation = Conversation::rewritten(exchange.added.clone());
         } else {
-            if stopped || runner.has_returned() {
-                caller_messages(&exchange.added).for_each(|text| runner.push_user(text.clone()));
-            }
+            caller_messages(&exchange.added).for_each(|text| runner.push_user(text.clone()));
             let root = runner.tools.real_root();
-            let is_compared = |message: &&Message| !(had_reviewer && is_feedback(message));
+            let is_compared = |message: &&Message| {
+                !(is_limit_warning(message) || (had_reviewer && is_feedback(message)))
+            };
             let mut recorded = exchange.added.iter().filter(is_compared);
             let mut now = runner.state.conversation.messages()[sent..].iter().filter(is_compared);
             loop {
@@ -140,8 +144,9 @@ async fn first_difference(
             None if is_complete => &[],
             None => break,
         };
-        stopped = exchange.reply.is_err()
-            || !run_calls(&mut runner, outcomes, had_reviewer, caller).await;
+        if exchange.reply.is_ok() {
+            run_calls(&mut runner, outcomes, had_reviewer, caller).await;
+        }
         if runner.has_returned() {
             caller.after_answer().await;
         }
@@ -149,24 +154,23 @@ async fn first_difference(
     None
 }
 
-/// Runs the last reply's tool calls. Returns false if the agent would have stopped as stuck.
+/// Runs the last reply's tool calls. If the agent would stop as stuck, the recording decides what
+/// follows.
 async fn run_calls(
     runner: &mut TurnRunner,
     recorded: &[Message],
     had_reviewer: bool,
     caller: &dyn RerunHooks,
-) -> bool {
-    if runner.judge().is_err() {
-        return false;
-    }
-    if runner.state.conversation.next_call().is_none() {
-        return true;
+) {
+    if runner.judge().is_err() || runner.state.conversation.next_call().is_none() {
+        return;
     }
     while let Some(call) = runner.state.conversation.next_call().cloned() {
-        let then = recorded.iter().rev().find_map(|message| match message {
-            Message::Result(result) if result.call_id == call.id => Some(result.text.as_str()),
+        let result = recorded.iter().rev().find_map(|message| match message {
+            Message::Result(result) if result.call_id == call.id => Some(result),
             _ => None,
         });
+        let then = result.map(|result| result.text.as_str());
         match runner.tools.need_of(&call) {
             Some(ToolNeed::Evidence) => {
                 runner.answer_with(Ok(then.unwrap_or_default().to_owned()));
@@ -175,28 +179,40 @@ async fn run_calls(
             Some(ToolNeed::Copy) => {
                 caller.copy().await.into_iter().for_each(|it| runner.move_to(it))
             }
-            None => {}
+            Some(ToolNeed::Dependency(_)) | None => {}
         }
         let allows = |vetter: &Vetter| vetter.by_rules(Path::new(""), &proposed(&call)).0.approved;
         let refusal = match then {
             Some(text @ (BLOCKED_BY_MODEL | FEEDBACK_FIRST)) if had_reviewer => text,
             Some(BLOCKED_BY_RULES) if runner.vetter.as_ref().is_some_and(allows) => NOW_ALLOWED,
             _ => match runner.answer(call, &NoModelHooks).await {
-                Ok(()) => continue,
-                Err(_) => return false,
+                // A registry's answers change with time, so the recorded result stands.
+                Ok(Some(ToolNeed::Dependency(call))) => {
+                    caller.change_dependency(call).await;
+                    let text = then.unwrap_or_default().to_owned();
+                    let has_failed = result.is_some_and(|result| result.failed);
+                    runner.answer_with(if has_failed { Err(text) } else { Ok(text) });
+                    continue;
+                }
+                Ok(_) => continue,
+                Err(_) => return,
             },
         };
         let result = ToolResult { call_id: call.id, text: refusal.to_owned(), failed: true };
         runner.state.conversation.push(Message::Result(result));
     }
-    runner.end_turn().is_ok()
+    let _ = runner.end_turn();
 }
 
 /// The user messages that came from the caller, and not from the agent loop.
 fn caller_messages(added: &[Message]) -> impl Iterator<Item = &String> {
-    added.iter().filter(|message| !is_feedback(message)).filter_map(|message| match message {
-        Message::User(text) if !crate::turn_runner::NUDGES.contains(&text.as_str()) => Some(text),
-        _ => None,
+    added.iter().filter(|it| !is_feedback(it) && !is_limit_warning(it)).filter_map(|message| {
+        match message {
+            Message::User(text) if !crate::turn_runner::NUDGES.contains(&text.as_str()) => {
+                Some(text)
+            }
+            _ => None,
+        }
     })
 }
 

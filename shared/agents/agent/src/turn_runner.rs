@@ -161,7 +161,9 @@ impl TurnRunner {
             if let Some(need) = self.tools.need_of(&call) {
                 return Ok(Some(need));
             }
-            self.answer(call, hooks).await?;
+            if let Some(need) = self.answer(call, hooks).await? {
+                return Ok(Some(need));
+            }
         }
         self.end_turn().map(|()| None)
     }
@@ -181,17 +183,17 @@ impl TurnRunner {
     }
 
     /// Reviews and runs one call. If the review fails, the call gets no result and is reviewed
-    /// again on the next run.
+    /// again on the next run. A call that the caller must run is returned once it is approved.
     pub async fn answer(
         &mut self,
         call: ToolCall,
         hooks: &dyn AgentHooks,
-    ) -> Result<(), AgentError> {
+    ) -> Result<Option<ToolNeed>, AgentError> {
         let action = match self.tools.parse(&call) {
             Ok(action) => action,
             Err(fault) => {
                 self.give_result(call, Err(fault), None);
-                return Ok(());
+                return Ok(None);
             }
         };
         let proposed = proposed(&call);
@@ -207,17 +209,22 @@ impl TurnRunner {
                 };
                 // Store the result before a hook can halt, so that no block is counted twice.
                 self.give_result(call, Err(refusal.into()), Some(&decision));
-                return Ok(hooks.after_review(&decision).await?);
+                hooks.after_review(&decision).await?;
+                return Ok(None);
             }
             hooks.after_review(&decision).await?;
             verdict = Some(decision);
         }
         hooks.before_tool(&proposed.describe());
+        if let ToolInput::Dependency(call) = action {
+            self.state.feedback.extend(verdict.as_ref().and_then(ActionVerdict::feedback));
+            return Ok(Some(ToolNeed::Dependency(call)));
+        }
         let guidance = self.tools.new_guidance(&call, &self.state.conversation).await;
         let outcome = self.carry_out(action).await;
         let outcome = outcome.map(|text| text + &guidance).map_err(|text| text + &guidance);
         self.give_result(call, outcome, verdict.as_ref());
-        Ok(())
+        Ok(None)
     }
 
     pub fn end_turn(&mut self) -> Result<(), AgentError> {

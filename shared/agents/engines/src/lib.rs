@@ -14,6 +14,7 @@ mod loopback_server;
 pub mod programs;
 mod relay;
 mod session;
+mod session_file;
 mod subscription;
 #[cfg(test)]
 mod tests;
@@ -22,4 +23,5 @@ mod transcript;
 pub use error::EngineError;
 pub use programs::{AgentProgram, CommandEngine, ModelProvider, ProgramProfile};
 pub use session::{EngineEnv, EngineSession, ModelAccess};
+pub use session_file::{SessionFile, SessionFolder};
 pub use transcript::Transcript;

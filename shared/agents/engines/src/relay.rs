@@ -58,7 +58,7 @@ pub(crate) async fn relay_call(
     let call = ExternalCall { error, ..ExternalCall::new(program, sent, answer, usage) };
     hooks.after_external_call(&call).await?;
     match (call.error, unanswered) {
-        (Some(error @ (ModelError::Outage { .. } | ModelError::Denied(_))), _) => {
+        (Some(error), _) if error.makes_job_wait() => {
             return Err(error.into());
         }
         // The program may be able to recover, for example by shortening its conversation.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use axum::response::{IntoResponse, Json};
 use hedgerow_agent::{AgentError, AgentHooks, ExternalCall, Vetter};
 use hedgerow_formats::{one_line, strip_control, strip_thinking};
-use hedgerow_model::{Relay, TokenUsage};
+use hedgerow_model::{ModelOptions, Relay, TokenUsage};
 use hedgerow_proxy::{Egress, EgressProxy};
 use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec, Runner};
 use secrecy::SecretString;
@@ -19,12 +19,15 @@ use url::Url;
 use crate::loopback_server::{LoopbackRequest, LoopbackServer, not_served};
 use crate::programs::{EngineOutput, HOOK_PATH, LaunchContext, answer_hook};
 use crate::subscription::SubscriptionMeter;
-use crate::{AgentProgram, EngineError, Transcript, relay};
+use crate::{AgentProgram, EngineError, SessionFile, SessionFolder, Transcript, relay};
 
+const GO_ON: &str = "You were interrupted. Go on from where you were.";
 const LINES_IN_FLIGHT: usize = 64;
 const MAX_ERROR_CHARS: usize = 500;
 /// A shell's exit codes for a program that is not executable, or not found.
 const CANNOT_RUN: [CommandExit; 2] = [CommandExit::Code(126), CommandExit::Code(127)];
+/// How `claude` and `codex` start the error for an argument that they are too old to know.
+const UNKNOWN_ARGUMENT: [&str; 2] = ["error: unknown option", "error: unexpected argument"];
 
 /// How an external agent reaches a model.
 pub enum ModelAccess {
@@ -50,6 +53,8 @@ pub struct EngineEnv {
     /// Reviews the actions that the program asks about. With `None`, they are all denied.
     pub vetter: Option<Vetter>,
     pub timeout: Duration,
+    /// The effort and the reply size, for a program that takes them.
+    pub options: ModelOptions,
 }
 
 /// A conversation with an external agent. Each answer is one run of the program.
@@ -64,6 +69,8 @@ pub struct EngineSession {
     proxy: Option<EgressProxy>,
     /// The program's id for the conversation, if it can resume one.
     resume: Option<String>,
+    /// How many of the transcript's messages a restored conversation has.
+    delivered: usize,
 }
 
 impl EngineSession {
@@ -82,7 +89,31 @@ impl EngineSession {
             let (opened, url) = opened.map_err(|error| EngineError::Io(error.to_string()))?;
             (proxy, *provider) = (Some(opened), url);
         }
-        Ok(Self { program, model, access, environment, server, proxy, resume: None })
+        Ok(Self { program, model, access, environment, server, proxy, resume: None, delivered: 0 })
+    }
+
+    /// `None` for a program that cannot resume a conversation.
+    pub fn session_folder(&self) -> Option<SessionFolder> {
+        let folder = self.program.session_folder()?;
+        Some(SessionFolder { home: self.environment.home.clone(), folder })
+    }
+
+    pub fn asks_before_acting(&self) -> bool {
+        self.program.asks_before_acting()
+    }
+
+    /// Before the first run, has the program go on from a conversation that it had elsewhere.
+    /// Returns false if `file` is another program's.
+    pub fn restore(&mut self, file: &SessionFile, delivered: usize) -> Result<bool, EngineError> {
+        let Some(folder) = self.session_folder() else { return Ok(false) };
+        let failed = |error| EngineError::Io(format!("cannot restore a conversation: {error}"));
+        (self.resume, self.delivered) = (folder.restore(file).map_err(failed)?, delivered);
+        Ok(self.resume.is_some())
+    }
+
+    /// Has the next run start a new conversation, from the whole transcript.
+    pub fn forget(&mut self) {
+        (self.resume, self.delivered) = (None, 0);
     }
 
     pub fn egress(&self) -> &Egress {
@@ -98,8 +129,11 @@ impl EngineSession {
         hooks: &dyn AgentHooks,
     ) -> Result<Result<String, EngineError>, AgentError> {
         let name = self.program.name();
-        let message =
-            if self.resume.is_some() { transcript.unanswered() } else { transcript.as_prompt() };
+        let message = match self.resume.as_ref().map(|_| transcript.unanswered(self.delivered)) {
+            Some(news) if news.is_empty() => GO_ON.to_owned(),
+            Some(news) => news,
+            None => transcript.as_prompt(),
+        };
         let (sender, lines) = mpsc::channel(LINES_IN_FLIGHT);
         let command = match self.command(system, &message) {
             Ok(command) => command.lines(sender),
@@ -234,6 +268,10 @@ fn outcome(
     Err(if CANNOT_RUN.contains(&output.exit) {
         EngineError::Missing(format!(
             "The {name} engine cannot run. Install what it needs, and name its folder in sandbox.read. It said: {said}"
+        ))
+    } else if UNKNOWN_ARGUMENT.iter().any(|start| output.text().starts_with(start)) {
+        EngineError::Missing(format!(
+            "The {name} engine does not take its arguments. Upgrade it. It said: {said}"
         ))
     } else {
         EngineError::Failed(format!("The {name} engine failed ({}). It said: {said}", output.exit))

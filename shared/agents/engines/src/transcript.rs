@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 /// The user messages and final answers of a conversation, without its tool calls.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Transcript(Vec<TranscriptMessage>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum TranscriptMessage {
     #[serde(rename = "told")]
     User(String),
@@ -45,10 +45,16 @@ impl Transcript {
         joined(&self.0)
     }
 
-    pub(crate) fn unanswered(&self) -> String {
+    /// How many messages it has.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The unanswered messages, except for those among the first `delivered`.
+    pub(crate) fn unanswered(&self, delivered: usize) -> String {
         let answer =
             self.0.iter().rposition(|entry| matches!(entry, TranscriptMessage::Assistant(_)));
-        joined(&self.0[answer.map_or(0, |at| at + 1)..])
+        joined(self.0.get(answer.map_or(0, |at| at + 1).max(delivered)..).unwrap_or_default())
     }
 }
 

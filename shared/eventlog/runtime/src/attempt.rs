@@ -11,6 +11,7 @@ use hedgerow_store::{DelayReason, Heartbeat, JobClaim, StoreError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::Instrument;
 
+use crate::claimed_job::STOPPED;
 use crate::exit::{FailureKind, JobFailure};
 use crate::worker::WorkerShared;
 use crate::{ClaimedJob, JobExit, JobHandler, backoff, crash_isolation};
@@ -53,12 +54,16 @@ pub(crate) async fn attempt(
         id = %format_args!("{}@{}", lease.stream, lease.opened_by()),
     );
     async {
+        let stopped = async {
+            shutdown.cancelled().await;
+            job.ending.cancel();
+            sleep(SHUTDOWN_GRACE).await;
+            job.prepare_to_end().await;
+        };
         let outcome = tokio::select! {
             outcome = run(&job, &*config.handler, taken_from) => outcome,
             exit = keep_lease(&job, timing.lease) => Err(exit),
-            () = shutdown.cancelled().then(|()| sleep(SHUTDOWN_GRACE)) => {
-                Err(hand_back("The worker was stopped."))
-            }
+            () = stopped => Err(hand_back(STOPPED)),
         };
         match outcome {
             Ok(AttemptOutcome::Deferred) => {
@@ -147,6 +152,7 @@ async fn keep_lease(job: &ClaimedJob, term: Duration) -> JobExit {
             Ok(Ok(Heartbeat::Held)) => expiry = sent + term,
             Ok(Ok(Heartbeat::Lost)) => return JobExit::Over,
             Ok(Ok(Heartbeat::Paused)) => {
+                job.prepare_to_end().await;
                 return hand_back("Work was paused.");
             }
             Ok(Err(_)) | Err(_) if Instant::now() < expiry => {}

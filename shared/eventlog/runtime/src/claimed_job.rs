@@ -9,10 +9,15 @@ use hedgerow_domain::{
 };
 use hedgerow_store::{AppendRequest, Lease, Store, StoreError};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::exit::FailureKind;
 use crate::health::mentions_full_disk;
 use crate::{EventLog, JobExit, WorkerHealth};
+
+pub(crate) const STOPPED: &str = "The worker was stopped.";
+/// How long a job that must end is given to store what it has paid for.
+const STORING_GRACE: Duration = Duration::from_secs(5);
 
 /// A job that this worker has a lease on. A handler reads its task and reports through it.
 pub struct ClaimedJob {
@@ -25,6 +30,15 @@ pub struct ClaimedJob {
     /// The stream's state after this job's latest append.
     pub(crate) state: watch::Sender<State>,
     pub(crate) activity: watch::Sender<String>,
+    /// Cancelled once this attempt is about to be ended.
+    pub(crate) ending: CancellationToken,
+    /// Each [`StoringGuard`] is a receiver.
+    storing: watch::Sender<()>,
+}
+
+/// While this exists, a shutdown, a pause or a time limit waits a few seconds to end the attempt.
+pub struct StoringGuard {
+    _held: watch::Receiver<()>,
 }
 
 impl ClaimedJob {
@@ -36,7 +50,8 @@ impl ClaimedJob {
     ) -> Option<Self> {
         let (job, repo) = (state.job()?, state.repo()?.clone());
         let (state, activity) = (watch::Sender::new(state), watch::Sender::default());
-        Some(Self { log, lease, job, repo, health, began: Instant::now(), state, activity })
+        let (began, (ending, storing)) = (Instant::now(), Default::default());
+        Some(Self { log, lease, job, repo, health, began, state, activity, ending, storing })
     }
 
     pub fn kind(&self) -> JobKind {
@@ -102,11 +117,30 @@ impl ClaimedJob {
             | JobReport::Reviewed(Review { passed: false, model: None, summary, .. }) => {
                 self.require_disk_space(summary)?;
             }
+            // The call would be cut short, and bought again.
+            JobReport::TurnStarted { .. } if self.ending.is_cancelled() => {
+                return Err(JobExit::failed(FailureKind::HandedBack, STOPPED));
+            }
             JobReport::TurnStarted { .. } => self.require_disk_space("")?,
             _ => {}
         }
         let command = TaskCommand::Report { job: self.job.number, report };
         self.execute([Command::task(&self.task()?.id, command)]).await
+    }
+
+    /// Hold this while there is something to store that would be costly to lose.
+    pub fn storing(&self) -> StoringGuard {
+        StoringGuard { _held: self.storing.subscribe() }
+    }
+
+    /// Returns when a shutdown, a pause or a time limit is about to end this attempt.
+    pub async fn ending(&self) {
+        self.ending.cancelled().await;
+    }
+
+    pub(crate) async fn prepare_to_end(&self) {
+        self.ending.cancel();
+        let _ = tokio::time::timeout(STORING_GRACE, self.storing.closed()).await;
     }
 
     /// Reports the job's result, which ends it.
@@ -174,13 +208,18 @@ impl ClaimedJob {
         work: impl Future<Output = Result<(), impl Into<JobExit>>>,
     ) -> Result<(), JobExit> {
         let work = async { work.await.map_err(Into::into) };
-        tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        let expired = async {
+            tokio::time::sleep(limit).await;
+            self.prepare_to_end().await;
             let (limit, activity) = (humantime::format_duration(limit), self.activity.borrow());
-            Err(JobExit::failed(
-                FailureKind::TimedOut,
-                format!("it took longer than {limit} ({setting}), and was {}", *activity),
-            ))
-        })
+            let message = format!("it took longer than {limit} ({setting}), and was {}", *activity);
+            JobExit::failed(FailureKind::TimedOut, message)
+        };
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            exit = expired => Err(exit),
+        }
     }
 
     pub fn stream(&self) -> &Stream {

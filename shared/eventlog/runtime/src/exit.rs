@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hedgerow_domain::{AttemptFailure, BlobId, Refusal, WaitCause};
+use hedgerow_domain::{AttemptFailure, Refusal, WaitCause};
 use hedgerow_formats::{Redactor, one_line, strip_control};
 use hedgerow_store::StoreError;
 
@@ -24,7 +24,6 @@ pub struct JobFailure {
     hint: Option<String>,
     /// The delay that a server asked for.
     pub(crate) retry_after: Option<Duration>,
-    checkpoint: Option<BlobId>,
 }
 
 /// Decides what happens to the job next.
@@ -43,7 +42,7 @@ pub(crate) enum FailureKind {
 
 impl JobFailure {
     pub(crate) fn new(kind: FailureKind, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string(), hint: None, retry_after: None, checkpoint: None }
+        Self { kind, message: message.to_string(), hint: None, retry_after: None }
     }
 
     /// A stable name for programs to match on. A wait's code is its cause's name in the event log.
@@ -88,7 +87,7 @@ impl JobFailure {
             FailureKind::HandedBack => AttemptFailure::HandedBack { reason },
             FailureKind::NeedsPerson => AttemptFailure::NeedsPerson { reason },
             FailureKind::Waiting(cause) => {
-                AttemptFailure::Waiting { cause, reason, checkpoint: self.checkpoint.clone() }
+                AttemptFailure::Waiting { cause, reason, checkpoint: None }
             }
         }
     }
@@ -139,14 +138,6 @@ impl JobExit {
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         if let Self::Failed(failure) = &mut self {
             failure.hint = Some(hint.into());
-        }
-        self
-    }
-
-    /// Attaches the work so far to a wait, for the worker that resumes the job.
-    pub fn with_checkpoint(mut self, saved: BlobId) -> Self {
-        if let Self::Failed(failure) = &mut self {
-            failure.checkpoint = Some(saved);
         }
         self
     }

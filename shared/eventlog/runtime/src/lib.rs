@@ -18,7 +18,7 @@ mod resources;
 mod worker;
 
 use async_trait::async_trait;
-pub use claimed_job::ClaimedJob;
+pub use claimed_job::{ClaimedJob, StoringGuard};
 pub use event_log::EventLog;
 pub use exit::{JobExit, JobFailure};
 pub use health::{HealthProblem, WorkerHealth};

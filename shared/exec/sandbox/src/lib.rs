@@ -31,4 +31,4 @@ pub use output::{CommandExit, CommandOutput, ResourceLimit};
 pub use runner::{RunError, Runner};
 pub use sandbox::{Sandbox, SandboxLevel, SandboxUnavailable};
 pub use short_commands::reap_all_commands;
-pub use untrusted_file::file_equals;
+pub use untrusted_file::{file_equals, read_beneath};

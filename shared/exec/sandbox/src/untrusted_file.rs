@@ -18,3 +18,16 @@ pub fn file_equals(path: &Path, bytes: &[u8]) -> bool {
     };
     read().is_some_and(|content| content == bytes)
 }
+
+/// The content of the regular file at `relative` in `root`, unless a symlink leads to it or it has
+/// more than `max_bytes`. Never blocks.
+pub fn read_beneath(root: &Path, relative: &Path, max_bytes: u64) -> Option<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut opened = rustix::fs::open(root, flags, Mode::empty()).ok()?;
+    for name in relative {
+        opened = rustix::fs::openat(&opened, name, flags, Mode::empty()).ok()?;
+    }
+    let (file, mut content) = (File::from(opened), Vec::new());
+    file.metadata().ok().filter(|found| found.is_file() && found.len() <= max_bytes)?;
+    file.take(max_bytes).read_to_end(&mut content).ok().map(|_| content)
+}

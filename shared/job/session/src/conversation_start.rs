@@ -23,14 +23,18 @@ pub(crate) async fn conversation_start(
         Some(workspace) => patch_to(context, workspace, &base).await?,
         None => task.head.as_ref().map(|head| head.patch.clone()),
     };
-    let speaker = match role {
-        ModelRole::Gardener => AgentRole::Gardener,
-        ModelRole::Reviewer => AgentRole::Reviewer,
-        ModelRole::Planner | ModelRole::Auditor | ModelRole::ActionReview => AgentRole::Planner,
-    };
+    let speaker = speaker_of(role);
     let review = &context.settings.action_review;
     let (action_review, strictness) = (review.enabled, review.strictness.as_str().to_owned());
     Ok(ConversationStart { speaker, tip, base, patch, action_review, strictness })
+}
+
+pub(crate) fn speaker_of(role: ModelRole) -> AgentRole {
+    match role {
+        ModelRole::Gardener => AgentRole::Gardener,
+        ModelRole::Reviewer => AgentRole::Reviewer,
+        ModelRole::Planner | ModelRole::Auditor | ModelRole::ActionReview => AgentRole::Planner,
+    }
 }
 
 async fn patch_to(

@@ -5,49 +5,24 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use hedgerow_agent::{
-    ActionVerdict, Agent, AgentAnswer, AgentError, AgentHooks, AgentStop, DecidedBy, Exchange,
-    ExternalCall, Halt,
+    ActionVerdict, Agent, AgentAnswer, AgentError, AgentHooks, AgentProgress, DecidedBy, Exchange,
+    ExternalCall, Halt, NearLimit,
 };
 use hedgerow_context::{JobError, RepoContext};
 use hedgerow_domain::{ActionReviewRecord, ConversationStart, JobReport, Spend, plural};
 use hedgerow_formats::{Redactor, one_line};
-use hedgerow_git::Workspace;
-use hedgerow_model::{ModelError, TokenUsage};
+use hedgerow_model::{ModelError, Reply, TokenUsage};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_settings::ModelRole;
-use serde::Serialize;
+use tokio::sync::{Mutex as AsyncMutex, MutexGuard as AsyncMutexGuard};
 
 use crate::budget::{BudgetReservation, BudgetTracker};
-use crate::conversation_start::conversation_start;
+use crate::checkpoint_writer::{CheckpointWriter, ExchangeRecord};
 
 /// The read-only tools of the built-in agent and of Claude Code.
 const READING_TOOLS: [&str; 6] = ["read_file", "search", "list_files", "Read", "Grep", "Glob"];
 const MAX_CONCERNS: usize = 5;
 const MAX_CONCERN_CHARS: usize = 200;
-
-/// Runs a task's agent, whose model is that of `role`.
-pub async fn run_agent(
-    context: &RepoContext,
-    job: &ClaimedJob,
-    role: ModelRole,
-    agent: &mut Agent,
-) -> Result<AgentAnswer, JobError> {
-    let hooks = LoggingHooks::for_agent(context, None, job, role, agent).await?;
-    hooks.to_job_error(agent.run(&hooks).await)
-}
-
-/// Like [`run_agent`], but also returns at a call that needs the caller. Pass `workspace` if the
-/// agent's files may differ from the task's head.
-pub(crate) async fn run_until_stop(
-    context: &RepoContext,
-    workspace: Option<&Workspace>,
-    job: &ClaimedJob,
-    role: ModelRole,
-    agent: &mut Agent,
-) -> Result<AgentStop, JobError> {
-    let hooks = LoggingHooks::for_agent(context, workspace, job, role, agent).await?;
-    hooks.to_job_error(agent.run_until_stop(&hooks).await)
-}
 
 /// Runs the auditor's agent, within the day's budget and the turn limit.
 pub async fn run_auditor_agent(
@@ -56,14 +31,6 @@ pub async fn run_auditor_agent(
 ) -> Result<AgentAnswer, JobError> {
     let hooks = LoggingHooks::new(context, None, ModelRole::Auditor);
     hooks.to_job_error(agent.run(&hooks).await)
-}
-
-#[derive(Serialize)]
-struct ExchangeRecord<'a> {
-    #[serde(flatten)]
-    exchange: &'a Exchange,
-    #[serde(rename = "scene", skip_serializing_if = "Option::is_none")]
-    start: Option<ConversationStart>,
 }
 
 pub(crate) struct LoggingHooks<'a> {
@@ -77,9 +44,12 @@ pub(crate) struct LoggingHooks<'a> {
     /// Separate, because an action can be reviewed while an external agent's call is still open.
     external_reservation: Mutex<Option<BudgetReservation>>,
     /// Masks the records of an external agent, whose own tools can read credential files.
-    pub redactor: &'a Redactor,
+    redactor: &'a Redactor,
     /// Recorded with the first exchange, and `None` afterwards.
     start: Mutex<Option<ConversationStart>>,
+    checkpoints: Option<AsyncMutex<CheckpointWriter<'a>>>,
+    /// The built-in agent's state after the call that is about to be recorded.
+    progress: Mutex<Option<AgentProgress>>,
     halted_by: OnceLock<JobExit>,
 }
 
@@ -99,26 +69,30 @@ impl<'a> LoggingHooks<'a> {
             external_reservation: Mutex::default(),
             redactor: context.store.redactor(),
             start: Mutex::default(),
+            checkpoints: None,
+            progress: Mutex::default(),
             halted_by: OnceLock::new(),
         }
     }
 
-    async fn for_agent(
+    /// The hooks of a task's session, whose calls are checkpoints.
+    pub(crate) fn for_session(
         context: &'a RepoContext,
-        workspace: Option<&Workspace>,
-        job: &'a ClaimedJob,
         role: ModelRole,
-        agent: &Agent,
-    ) -> Result<Self, JobError> {
-        let mut hooks = Self::new(context, Some(job), role);
-        if agent.is_unrecorded() {
-            // Only a rerun needs this record, so a failure does not stop the job.
-            match conversation_start(context, &job.task()?, role, workspace).await {
-                Ok(start) => hooks.start = Mutex::new(Some(start)),
-                Err(error) => tracing::warn!("this conversation cannot be rerun later. {error}"),
-            }
+        writer: CheckpointWriter<'a>,
+        start: Option<ConversationStart>,
+    ) -> Self {
+        let hooks = Self::new(context, Some(writer.job), role);
+        Self {
+            redactor: writer.redactor,
+            start: Mutex::new(start),
+            checkpoints: Some(writer.into()),
+            ..hooks
         }
-        Ok(hooks)
+    }
+
+    pub(crate) async fn checkpoints(&self) -> Option<AsyncMutexGuard<'_, CheckpointWriter<'a>>> {
+        Some(self.checkpoints.as_ref()?.lock().await)
     }
 
     /// Converts an agent's error to a job's, using the reason for which a hook halted it.
@@ -178,29 +152,55 @@ impl<'a> LoggingHooks<'a> {
         let outage = is_outage(exchange.reply.as_ref().err());
         let estimated = TokenUsage { input: exchange.tokens, ..TokenUsage::default() };
         let usage = exchange.reply.as_ref().map_or(&estimated, |reply| &reply.usage);
+        let _storing = self.job.map(ClaimedJob::storing);
         let start = lock(&self.start).take();
-        let record = self.context.store.put_json(&ExchangeRecord { exchange, start }).await?;
-        self.budget.settle(reservation, usage, outage, record).await
+        let progress = lock(&self.progress).take();
+        let (is_turn, mut writer) = (progress.is_some(), self.checkpoints().await);
+        let checkpoint = writer.as_ref().and_then(|it| it.checkpoint_for(exchange, progress));
+        let mut record = ExchangeRecord { exchange, start, checkpoint };
+        let id = record.put(&self.context.store).await?;
+        let stored = (id.clone(), record.checkpoint.is_some());
+        self.budget.settle(reservation, usage, outage, stored).await?;
+        if let Some((writer, checkpoint)) = writer.as_mut().zip(record.checkpoint) {
+            writer.recorded(id, checkpoint);
+            if is_turn {
+                writer.chain.action_reviews.clear();
+            }
+        }
+        Ok(())
     }
 
     async fn settle_external(&self, call: &ExternalCall) -> Result<(), JobError> {
+        let _storing = self.job.map(ClaimedJob::storing);
         let record = serde_json::to_vec(call).map_err(JobExit::crash)?;
         let exchange = self.context.store.put_blob(self.redactor.for_storage(&record)).await?;
         let outage = is_outage(call.error.as_ref());
         let reservation = lock(&self.external_reservation).take();
         if let Some(reservation) = reservation {
-            return self.budget.settle(reservation, &call.usage, outage, exchange).await;
+            if let Some(mut writer) = self.checkpoints().await {
+                writer.chain.replies += u32::from(call.error.is_none());
+            }
+            return self.budget.settle(reservation, &call.usage, outage, (exchange, false)).await;
         }
         // A run with no model is a turn that costs nothing, and so needs no price.
         let Some(job) = self.job else { return Ok(()) };
         let (estimate, spent, is_turn) = (Spend::default(), Spend::default(), true);
         job.report(JobReport::TurnStarted { estimate, is_turn }).await?;
-        Ok(job.report(JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange }).await?)
+        Ok(job
+            .report(JobReport::TurnEnded {
+                estimate,
+                spent,
+                is_turn,
+                outage,
+                exchange,
+                is_checkpoint: false,
+            })
+            .await?)
     }
 }
 
 fn is_outage(error: Option<&ModelError>) -> bool {
-    matches!(error, Some(ModelError::Outage { .. } | ModelError::Denied(_)))
+    error.is_some_and(ModelError::makes_job_wait)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -210,8 +210,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[async_trait]
 impl AgentHooks for LoggingHooks<'_> {
     async fn before_call(&self, estimate: u64) -> Result<(), Halt> {
+        if let Some(mut writer) = self.checkpoints().await {
+            writer.before_call().await.map_err(|error| self.halt(error))?;
+        }
         self.before_tool("waiting for the model");
         self.reserve(self.role, estimate).await.map_err(|error| self.halt(error))
+    }
+
+    fn near_limit(&self, estimate: u64) -> Option<NearLimit> {
+        let model = self.context.settings.models.for_role(self.role).unwrap_or_default();
+        self.budget.near_limit(model, estimate, self.turns.load(Ordering::Relaxed))
+    }
+
+    fn on_progress(&self, progress: AgentProgress) {
+        *lock(&self.progress) = Some(progress);
     }
 
     async fn after_call(&self, exchange: &Exchange) -> Result<(), Halt> {
@@ -219,7 +231,17 @@ impl AgentHooks for LoggingHooks<'_> {
     }
 
     async fn after_review(&self, verdict: &ActionVerdict) -> Result<(), Halt> {
+        if let Some(mut writer) = self.checkpoints().await {
+            let tool = verdict.tool.as_str();
+            let may_edit = !READING_TOOLS.contains(&tool) && !matches!(tool, "finish" | "ask");
+            writer.chain.may_have_edits |= verdict.approved && may_edit;
+            writer.chain.has_acted = true;
+        }
         self.record_review(verdict).await.map_err(|error| self.halt(error))
+    }
+
+    async fn earlier_reviews(&self, question: &str) -> Vec<Reply> {
+        self.checkpoints().await.map(|mut it| it.take_action_reviews(question)).unwrap_or_default()
     }
 
     async fn before_review_call(&self, estimate: u64) -> Result<(), Halt> {
@@ -232,6 +254,9 @@ impl AgentHooks for LoggingHooks<'_> {
     }
 
     async fn before_external_call(&self, model: &str, estimate: u64) -> Result<(), Halt> {
+        if let Some(mut writer) = self.checkpoints().await {
+            writer.before_external_call().await.map_err(|error| self.halt(error))?;
+        }
         self.before_tool("waiting for the model");
         let reservation = self.budget.reserve(model, estimate, true).await;
         *lock(&self.external_reservation) = Some(reservation.map_err(|error| self.halt(error))?);

@@ -3,20 +3,22 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use hedgerow_agent::{Agent, AgentAnswer, AgentSnapshot, AgentStop, Rules, ToolNeed, Tools};
-use hedgerow_context::{BuildSlot, Checker, ProgressSink, RepoContext, Result, record_hosts};
-use hedgerow_domain::WaitCause;
-use hedgerow_engines::{EngineSession, Transcript};
+use hedgerow_agent::{Agent, AgentAnswer, AgentProgress, AgentStop, Rules, Tools};
+use hedgerow_context::{BuildSlot, JobError, ProgressSink, RepoContext, Result, record_hosts};
+use hedgerow_domain::{BlobId, ConversationStart, WaitCause};
+use hedgerow_engines::{EngineError, EngineSession, Transcript};
 use hedgerow_formats::{Redactor, strip_control};
 use hedgerow_git::Workspace;
 use hedgerow_model::Model;
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_settings::{self as settings, ModelRole};
-use serde::{Deserialize, Serialize};
 
+use crate::checkpoint::{SavedSession, SavedWork};
+use crate::checkpoint_writer::{CheckpointChain, CheckpointWriter, WorkSaver, keep_saving};
+use crate::conversation_start::{conversation_start, speaker_of};
 use crate::external_agent::ExternalAgent;
-use crate::hooks::{LoggingHooks, run_until_stop};
-use crate::role_tools::{copy_of_head, gardeners_tools, gardeners_vetter, protected_paths};
+use crate::hooks::LoggingHooks;
+use crate::role_tools::{gardeners_tools, gardeners_vetter, protected_paths};
 use crate::task_context::all_asked;
 
 const INTERRUPTED: &str =
@@ -34,7 +36,7 @@ enum EngineBackend {
 }
 
 /// A job's conversation with its engine. It is charged to the budgets and recorded in the event
-/// log.
+/// log, from where any worker can go on with it.
 pub struct AgentSession<'a> {
     context: &'a RepoContext,
     job: &'a ClaimedJob,
@@ -44,8 +46,9 @@ pub struct AgentSession<'a> {
     backend: SessionBackend,
     /// `None` if the role may not write to the workspace.
     workspace: Option<Workspace>,
-    /// Holds the slot in which a reviewer's commands run, from its first command.
-    copy: Option<Box<Checker<'a>>>,
+    chain: CheckpointChain,
+    /// Whether an external agent has been given a conversation that it has not gone on with yet.
+    is_restored: bool,
     tools: Tools,
     redactor: Redactor,
 }
@@ -53,14 +56,6 @@ pub struct AgentSession<'a> {
 enum SessionBackend {
     BuiltIn(Box<Agent>),
     External(Box<EngineSession>),
-}
-
-/// The state that another worker needs to resume a session, even with a different engine.
-#[derive(Serialize, Deserialize)]
-pub struct SavedSession {
-    system: String,
-    transcript: Transcript,
-    agent: Option<AgentSnapshot>,
 }
 
 /// How a session starts: from a new prompt, or from a checkpoint.
@@ -73,7 +68,7 @@ pub enum SessionStart {
 pub fn engine(context: &RepoContext, role: ModelRole) -> Result<Option<ResolvedEngine>> {
     let kind = match context.settings.engine(role).0 {
         settings::EngineName::Agent => context.model(role)?.map(EngineBackend::BuiltIn),
-        _ => ExternalAgent::of(context, role)?
+        _ => ExternalAgent::of(&context.worker_context, &context.settings, role)?
             .map(|external| EngineBackend::External(external.into())),
     };
     Ok(kind.map(|kind| ResolvedEngine { role, kind }))
@@ -98,15 +93,11 @@ pub fn required_engine(
     })
 }
 
-impl SavedSession {
-    /// Replaces the system prompt if the built-in agent saved this session, because its prompt
-    /// mentions a tool that an external agent lacks.
-    pub fn for_external_agent(self, system: String) -> Self {
-        if self.agent.is_some() { Self { system, ..self } } else { self }
-    }
-}
-
 impl ResolvedEngine {
+    pub fn built_in(role: ModelRole, model: Model) -> Self {
+        Self { role, kind: EngineBackend::BuiltIn(model) }
+    }
+
     /// Whether the agent has hedgerow's tools, such as `finish`. An external agent has its own.
     pub fn is_built_in(&self) -> bool {
         matches!(self.kind, EngineBackend::BuiltIn(_))
@@ -133,6 +124,8 @@ impl ResolvedEngine {
             let rules = Rules::new(project.dir(), protected_paths(context));
             let vetter = gardeners_vetter(context, rules, all_asked(context, &job.task()?).await?)?;
             (gardeners_tools(context, slot), Some(vetter))
+        } else if self.role == ModelRole::Planner {
+            (Tools::read_only(project.dir()), None)
         } else {
             (Tools::reviewing(project.dir()), None)
         };
@@ -140,14 +133,25 @@ impl ResolvedEngine {
         // An external agent may call its provider directly, so its prompt is masked here.
         let mask = |text: &str| redactor.mask(text).into_owned();
         let is_resumed = matches!(start, SessionStart::Saved(_));
-        let SavedSession { system, transcript, agent: snapshot } = match start {
+        let saved = match start {
             SessionStart::Saved(saved) => *saved,
             SessionStart::New { system, message } => {
                 let mut transcript = Transcript::default();
                 transcript.push_user(mask(&message));
-                SavedSession { system, transcript, agent: None }
+                SavedSession { system, transcript, ..SavedSession::default() }
             }
         };
+        let SavedSession { system, transcript, agent: snapshot, .. } = saved;
+        let mut chain = CheckpointChain {
+            // The checkpoints of one kind of engine cannot build on the other's.
+            latest: saved.latest.filter(|_| snapshot.is_some() == self.is_built_in()),
+            transcript: transcript.clone(),
+            work: saved.work,
+            session_file: saved.session_file,
+            action_reviews: saved.action_reviews,
+            ..CheckpointChain::default()
+        };
+        let mut is_restored = false;
         // A snapshot's prompt is masked already, and must stay exactly as it was.
         let keeps_prompt = snapshot.is_some() && self.is_built_in();
         let mut system = if keeps_prompt { system } else { mask(&system) };
@@ -162,10 +166,16 @@ impl ResolvedEngine {
                 SessionBackend::BuiltIn(vetter.into_iter().fold(agent, Agent::with_vetter).into())
             }
             EngineBackend::External(external) => {
-                if is_resumed && vetter.is_some() && !system.ends_with(INTERRUPTED) {
-                    system = format!("{system}\n{INTERRUPTED}");
+                let may_write = vetter.is_some();
+                let mut session = external.open(context, slot, self.role, vetter).await?;
+                chain.edits_unseen = may_write && !session.asks_before_acting();
+                if let Some(saved) = &chain.session_file {
+                    is_restored = session.restore(&saved.file, saved.delivered)?;
                 }
-                let session = external.open(context, slot, self.role, vetter).await?;
+                // A restored conversation keeps its prompt, for the provider's cache.
+                if is_resumed && may_write && !is_restored {
+                    mention_interruption(&mut system);
+                }
                 SessionBackend::External(session.into())
             }
         };
@@ -178,7 +188,8 @@ impl ResolvedEngine {
             transcript,
             backend,
             workspace,
-            copy: None,
+            chain,
+            is_restored,
             tools,
             redactor,
         })
@@ -186,59 +197,73 @@ impl ResolvedEngine {
 }
 
 impl AgentSession<'_> {
-    /// Runs the engine until it has answered every message. `None` if it first asks for the
-    /// evidence: call [`Self::give_evidence`], and then this again.
-    pub async fn answer(&mut self) -> Result<Option<AgentAnswer>> {
-        let (context, job, redactor) = (self.context, self.job, &self.redactor);
-        let answer = match (&mut self.backend, self.transcript.last_answer()) {
-            (SessionBackend::BuiltIn(agent), _) => loop {
-                match run_until_stop(context, self.workspace.as_ref(), job, self.role, agent)
-                    .await?
-                {
-                    AgentStop::Answered(answer) => break answer,
-                    AgentStop::Needs(ToolNeed::Evidence) => return Ok(None),
-                    AgentStop::Needs(ToolNeed::Copy) => {
-                        let (checker, tools) = Box::pin(copy_of_head(context, job)).await?;
-                        self.copy = Some(checker);
-                        agent.move_to(tools);
-                    }
-                }
-            },
-            (SessionBackend::External(_), Some(text)) => AgentAnswer::new(text),
-            (SessionBackend::External(session), None) => {
-                job.set_activity("running the engine");
-                let mut hooks = LoggingHooks::new(context, Some(job), self.role);
-                hooks.redactor = redactor;
-                let text = session.answer(&self.system, &self.transcript, &hooks).await;
-                let recorded = record_hosts(session.egress(), ProgressSink::Job(job)).await;
-                let text = hooks.to_job_error(text)??;
-                recorded?;
-                AgentAnswer::new(text)
-            }
+    /// Runs the engine until it has answered every message, or until a tool call needs the caller.
+    /// Meet such a need with [`Self::give_result`] or [`Self::move_to`], and call this again.
+    pub async fn answer(&mut self, work: &mut dyn WorkSaver) -> Result<AgentStop> {
+        let is_built_in = matches!(self.backend, SessionBackend::BuiltIn(_));
+        let stop = match self.transcript.last_answer() {
+            _ if is_built_in => self.run_agent(work).await?,
+            Some(text) => AgentStop::Answered(AgentAnswer::new(text)),
+            None => AgentStop::Answered(AgentAnswer::new(self.run_program(work).await?)),
         };
+        let AgentStop::Answered(answer) = stop else { return Ok(stop) };
         // Redact before any truncation, which could leave part of a secret unrecognised.
-        let answer = answer.cleaned(|text| redactor.redact(&strip_control(text)).into_owned());
+        let answer = answer.cleaned(|text| self.redactor.redact(&strip_control(text)).into_owned());
         self.transcript.push_assistant(answer.text.clone());
-        let has_tags =
-            self.role == ModelRole::Gardener && matches!(self.backend, SessionBackend::External(_));
-        Ok(Some(if has_tags { AgentAnswer::from_tags(&answer.text) } else { answer }))
+        if is_built_in {
+            return Ok(AgentStop::Answered(answer));
+        }
+        self.save(work).await?;
+        Ok(AgentStop::Answered(match self.role {
+            ModelRole::Gardener => AgentAnswer::from_tags(&answer.text),
+            _ => answer,
+        }))
     }
 
-    pub fn give_evidence(&mut self, text: &str) {
+    pub fn give_result(&mut self, outcome: std::result::Result<String, String>) {
         if let SessionBackend::BuiltIn(agent) = &mut self.backend {
-            agent.give_evidence(self.redactor.mask(text).into_owned());
+            let mask = |text: String| self.redactor.mask(&text).into_owned();
+            agent.give_result(outcome.map(mask).map_err(mask));
+            (self.chain.has_acted, self.chain.may_have_edits) = (true, true);
         }
     }
 
-    /// Whether a message to the agent began with `start`, even before an outage.
+    /// From now on, the agent's tools work in the workspace of `copy`.
+    pub fn move_to(&mut self, copy: Tools) {
+        if let SessionBackend::BuiltIn(agent) = &mut self.backend {
+            agent.move_to(copy);
+        }
+    }
+
+    /// Whether it already has the answer that [`Self::answer`] would give.
+    pub fn has_answer(&self) -> bool {
+        match &self.backend {
+            SessionBackend::BuiltIn(agent) => agent.has_answer(),
+            SessionBackend::External(_) => self.transcript.last_answer().is_some(),
+        }
+    }
+
+    /// Whether a message to the agent began with `start`, even before an interruption.
     pub fn was_told(&self, start: &str) -> bool {
         self.transcript.user_messages().any(|text| text.starts_with(start))
     }
 
+    /// Adds a message that the agent must respond to.
     pub fn push_user(&mut self, text: impl Into<String>) {
         let text = self.redactor.mask(&text.into()).into_owned();
         if let SessionBackend::BuiltIn(agent) = &mut self.backend {
-            agent.push_user(text.clone());
+            agent.tell(text.clone());
+        }
+        self.transcript.push_user(text);
+    }
+
+    /// Adds a message for the agent's next call, if it makes one.
+    pub fn remark(&mut self, text: String) {
+        let text = self.redactor.mask(&text).into_owned();
+        match &mut self.backend {
+            SessionBackend::BuiltIn(agent) => agent.remark(text.clone()),
+            SessionBackend::External(_) if self.transcript.last_answer().is_some() => return,
+            SessionBackend::External(_) => {}
         }
         self.transcript.push_user(text);
     }
@@ -248,11 +273,139 @@ impl AgentSession<'_> {
         self.tools.written()
     }
 
-    pub fn save(&self) -> SavedSession {
-        let agent = match &self.backend {
-            SessionBackend::BuiltIn(agent) => Some(agent.snapshot()),
-            SessionBackend::External(_) => None,
-        };
-        SavedSession { system: self.system.clone(), transcript: self.transcript.clone(), agent }
+    /// Records a checkpoint. Each model call is one, so this only keeps what the caller has done
+    /// since from being done, or counted, again.
+    pub async fn save(&mut self, work: &mut dyn WorkSaver) -> Result<()> {
+        let (_storing, progress) = (self.job.storing(), self.progress());
+        self.writer(work).0.save(progress).await.map(drop)
     }
+
+    /// Saves the work if `outcome` is a failure, after which the job may be tried again.
+    pub async fn saving_on_failure<T>(
+        &mut self,
+        outcome: Result<T>,
+        work: &mut dyn WorkSaver,
+    ) -> Result<T> {
+        if let Err(JobError(JobExit::Failed(_))) = &outcome
+            && let Err(error) = self.save(work).await
+        {
+            tracing::debug!("the work goes on from an earlier checkpoint. {error}");
+        }
+        outcome
+    }
+
+    /// Stores a checkpoint for the report that ends the job.
+    pub async fn last_checkpoint(&mut self, work: &mut dyn WorkSaver) -> Result<BlobId> {
+        let progress = self.progress();
+        self.writer(work).0.last(progress).await
+    }
+
+    async fn run_agent(&mut self, work: &mut dyn WorkSaver) -> Result<AgentStop> {
+        let (context, role) = (self.context, self.role);
+        let mut start = None;
+        if matches!(&self.backend, SessionBackend::BuiltIn(agent) if agent.is_unrecorded()) {
+            start = conversation_start_of(context, self.job, role, self.workspace.as_ref()).await;
+        } else if self.chain.latest.is_none() {
+            // Release 0.1 saved this conversation, in a form that no checkpoint can build on.
+            self.save(work).await?;
+        }
+        let (writer, SessionBackend::BuiltIn(agent)) = self.writer(work) else {
+            return Err(JobExit::crash("the engine is not the built-in agent").into());
+        };
+        let hooks = LoggingHooks::for_session(context, role, writer, start);
+        hooks.to_job_error(agent.run_until_stop(&hooks).await)
+    }
+
+    async fn run_program(&mut self, work: &mut dyn WorkSaver) -> Result<String> {
+        let mut outcome = self.run_program_once(work).await?;
+        if let (Err(EngineError::Failed(reason)), SessionBackend::External(session)) =
+            (&outcome, &mut self.backend)
+            && self.is_restored
+            && self.chain.replies == 0
+        {
+            tracing::warn!("the conversation cannot be resumed, so a new one starts. {reason}");
+            session.forget();
+            if self.role == ModelRole::Gardener {
+                mention_interruption(&mut self.system);
+            }
+            outcome = self.run_program_once(work).await?;
+        }
+        self.is_restored = false;
+        Ok(outcome?)
+    }
+
+    async fn run_program_once(
+        &mut self,
+        work: &mut dyn WorkSaver,
+    ) -> Result<std::result::Result<String, EngineError>> {
+        let (context, job, role) = (self.context, self.job, self.role);
+        job.set_activity("running the engine");
+        self.chain.replies = 0;
+        let (writer, SessionBackend::External(session)) = self.writer(work) else {
+            return Err(JobExit::crash("the engine is not an external agent").into());
+        };
+        let (system, transcript) = (writer.system, writer.transcript);
+        // Such a program may never call its model through hedgerow.
+        let needs_timer = writer.chain.edits_unseen && writer.session_folder.is_none();
+        let hooks = LoggingHooks::for_session(context, role, writer, None);
+        let text = tokio::select! {
+            text = session.answer(system, transcript, &hooks) => text,
+            error = keep_saving(job, &hooks), if needs_timer => return Err(error),
+        };
+        let recorded = record_hosts(session.egress(), ProgressSink::Job(job)).await;
+        let text = hooks.to_job_error(text)?;
+        if text.is_ok() {
+            recorded?;
+        }
+        Ok(text)
+    }
+
+    fn progress(&self) -> Option<AgentProgress> {
+        match &self.backend {
+            SessionBackend::BuiltIn(agent) => Some(agent.progress(self.chain.latest.is_none())),
+            SessionBackend::External(_) => None,
+        }
+    }
+
+    fn writer<'w>(
+        &'w mut self,
+        saver: &'w mut dyn WorkSaver,
+    ) -> (CheckpointWriter<'w>, &'w mut SessionBackend) {
+        let session_folder = match &self.backend {
+            SessionBackend::BuiltIn(_) => None,
+            SessionBackend::External(session) => session.session_folder(),
+        };
+        let writer = CheckpointWriter {
+            job: self.job,
+            role: speaker_of(self.role),
+            chain: &mut self.chain,
+            saver,
+            system: &self.system,
+            transcript: &self.transcript,
+            tools: &self.tools,
+            redactor: &self.redactor,
+            session_folder,
+            work_at_call: SavedWork::default(),
+        };
+        (writer, &mut self.backend)
+    }
+}
+
+fn mention_interruption(system: &mut String) {
+    if !system.ends_with(INTERRUPTED) {
+        *system = format!("{system}\n{INTERRUPTED}");
+    }
+}
+
+/// Only a rerun needs this record, so a failure does not stop the job.
+async fn conversation_start_of(
+    context: &RepoContext,
+    job: &ClaimedJob,
+    role: ModelRole,
+    workspace: Option<&Workspace>,
+) -> Option<ConversationStart> {
+    let start = conversation_start(context, &job.task().ok()?, role, workspace).await;
+    start
+        .inspect_err(|error| tracing::warn!("this conversation cannot be rerun later. {error}"))
+        .ok()
 }

@@ -41,7 +41,11 @@ pub fn describe(event: &Event) -> String {
                 TaskOrigin::Issue(issue) => {
                     format!("issue #{}, at the request of {}", issue.number, issue.started_by)
                 }
+                TaskOrigin::Repair(repair) => {
+                    format!("pull request #{} at {}", repair.number, repair.commit.short())
+                }
                 TaskOrigin::Direct { by } => format!("a request by {by}"),
+                TaskOrigin::Scheduled { file, .. } => format!("the schedule in {file}"),
             };
             format!("Filed from {source}: {}", describe_file(reading))
         }
@@ -70,6 +74,11 @@ pub fn describe(event: &Event) -> String {
         Event::TurnEnded { spent, outage, exchange, .. } => {
             let outcome = if *outage { "The call failed" } else { "The model answered" };
             format!("{outcome}, for {spent} {}", blob(exchange))
+        }
+        Event::Checkpointed { checkpoint } => format!("Saved the work so far {}", blob(checkpoint)),
+        Event::ConversationDropped { keeps_edits, .. } => {
+            let with = if *keeps_edits { ", with any edits so far" } else { "" };
+            format!("The conversation cannot go on. A retry starts a new one{with}.")
         }
         Event::ActionReviewed { review } => {
             let verdict = if review.approved { "Allowed" } else { "Blocked" };

@@ -43,6 +43,8 @@ pub struct Recordings {
     pub skipped: Vec<SkippedTurns>,
     /// Whether the next turn may belong to the last conversation.
     is_open: bool,
+    /// Whether conversations go on after an interruption, which they did not in release 0.1.
+    can_resume: bool,
 }
 
 /// The fields of a turn's record other than the exchange.
@@ -59,7 +61,8 @@ impl Recordings {
             let Event::Task(event) = record.event(stream)? else { continue };
             let open = found.conversations.last_mut().filter(|_| found.is_open);
             match (*event, open) {
-                (TaskEvent::TurnEnded { is_turn: true, exchange, .. }, _) => {
+                (TaskEvent::TurnEnded { is_turn: true, exchange, is_checkpoint, .. }, _) => {
+                    found.can_resume |= is_checkpoint;
                     match read_turn(store, &exchange).await? {
                         Ok((scene, exchange)) => found.add(record.version, scene, exchange),
                         Err(reason) => found.skip(record.version, reason),
@@ -73,12 +76,18 @@ impl Recordings {
                 (TaskEvent::Committed { change }, Some(open)) => {
                     (open.outcome, found.is_open) = (Some((record.version, change.head)), false);
                 }
-                // A commit that follows any of these did not come from this conversation.
                 (
                     TaskEvent::Crashed { .. }
                     | TaskEvent::TimedOut { .. }
                     | TaskEvent::HandedBack { .. }
-                    | TaskEvent::Escalated { .. }
+                    | TaskEvent::Escalated { .. },
+                    _,
+                ) => found.is_open &= found.can_resume,
+                // A commit that follows any of these did not come from this conversation.
+                (
+                    TaskEvent::ConversationDropped { .. }
+                    | TaskEvent::Reread { .. }
+                    | TaskEvent::Ended { .. }
                     | TaskEvent::HeadMoved { .. }
                     | TaskEvent::Planned { .. }
                     | TaskEvent::StepUnchanged { .. }

@@ -33,6 +33,16 @@ pub trait AgentProgram: Send + Sync {
         true
     }
 
+    /// Where it keeps its conversations, relative to its home folder, if it can resume one.
+    fn session_folder(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether it asks for a review of every action, so that the caller sees when it may edit.
+    fn asks_before_acting(&self) -> bool {
+        false
+    }
+
     /// Parses one line of the program's standard output.
     fn read(&self, line: &str, parsed: &mut EngineOutput);
 }

@@ -17,6 +17,7 @@ impl TaskEvent {
             Self::Reread { reading } => task_file(reading).collect(),
             Self::EditSetAside { text } => vec![("task file", text)],
             Self::TurnEnded { exchange, .. } => vec![("exchange", exchange)],
+            Self::Checkpointed { checkpoint } => vec![("checkpoint", checkpoint)],
             Self::ActionReviewed { review } => {
                 review.feedback.iter().map(|text| ("feedback", text)).collect()
             }
@@ -50,6 +51,7 @@ impl TaskEvent {
             | Self::Asked { .. }
             | Self::Guided { .. }
             | Self::Continued
+            | Self::ConversationDropped { .. }
             | Self::Answered { .. }
             | Self::RepliesDrafted { .. }
             | Self::RepliesReleased

@@ -61,7 +61,9 @@ pub enum JobReport {
         is_turn: bool,
         outage: bool,
         exchange: BlobId,
+        is_checkpoint: bool,
     },
+    Checkpointed(BlobId),
     ActionReviewed(ActionReviewRecord),
     UsedNetwork(crate::RequestedHosts),
     LinterGaveUp {
@@ -90,6 +92,10 @@ pub enum JobReport {
         checkpoint: Option<BlobId>,
     },
     Obsolete {
+        reason: String,
+    },
+    /// The change was posted as a patch on a fork's pull request.
+    PatchPosted {
         reason: String,
     },
     EvidenceGathered(EvidenceRecord),

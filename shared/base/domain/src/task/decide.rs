@@ -58,9 +58,11 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> DecideResult {
     })
 }
 
-/// A person's task is kept once it has a branch. An audit's task ends whenever its finding is gone.
+/// A person's task is kept once it has a branch. An audit's task ends whenever its finding is gone,
+/// and a repair whenever there is nothing left to repair.
 fn can_be_superseded(task: &Task) -> bool {
-    if task.head.is_some() { task.is_open() && task.findings().is_some() } else { !task.is_over() }
+    let has_outside_cause = task.findings().is_some() || task.repair().is_some();
+    if task.head.is_some() { task.is_open() && has_outside_cause } else { !task.is_over() }
 }
 
 fn create(command: Command) -> DecideResult {
@@ -156,6 +158,8 @@ fn turned_down(task: &Task) -> String {
     let unless = if task.is_closed() { " unless a person reopens its pull request" } else { "" };
     let afresh = match task.issue() {
         Some(_) => "comment `/hedgerow fix` on its issue",
+        None if task.scheduled_run().is_some() => "edit its task file",
+        None if task.repair().is_some() => "comment `/hedgerow fix` on the pull request to repair",
         None if task.has_file() => "edit its task file or add it under a new name",
         None => "file it again with `hedgerow task add`",
     };
@@ -168,7 +172,12 @@ fn turned_down(task: &Task) -> String {
 /// A person who retries may have fixed whatever failed the commit. A review says nothing about CI or
 /// a conflict, and nothing to a person who is waiting for the gardener.
 fn is_judged_again(task: &Task) -> bool {
+    let review = task.commit().and_then(|head| task.review_of(head));
+    // A model would be paid to repeat the objections that the unfinished revision is meeting.
+    let is_under_way =
+        task.has_unfinished_conversation() && review.is_some_and(|review| review.model.is_some());
     task.phase == Phase::Revising
+        && !is_under_way
         && matches!(task.rework_source(), None | Some(ChangeRequestSource::FailingMerge))
         && task.rewrite.is_none()
         && !task.is_asking()

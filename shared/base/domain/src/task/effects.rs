@@ -2,7 +2,7 @@
 
 use super::{
     ActionReviewRecord, Answer, BaseRewrite, BranchHead, BranchReplay, ChangeRequestSource,
-    CommentSource, ParsedTask, PendingPublish, Phase, ReplayedHead, Status, Task,
+    Checkpoints, CommentSource, ParsedTask, PendingPublish, Phase, ReplayedHead, Status, Task,
 };
 use crate::{CommitId, Role};
 
@@ -22,7 +22,7 @@ impl Task {
                     self.given_priority = None;
                 }
                 (self.brief, self.edited_text) = (Some(brief), None);
-                self.dialogue.conversation = None;
+                (self.dialogue.conversation, self.checkpoints) = (None, Checkpoints::default());
                 self.drop_gardeners_evidence();
                 if matches!(self.phase, Phase::Invalid { .. }) {
                     self.phase = Phase::Queued { hold: None };
@@ -32,7 +32,7 @@ impl Task {
     }
 
     pub(super) fn reopen_review(&mut self) {
-        self.phase = Phase::Reviewing;
+        (self.phase, self.checkpoints.review) = (Phase::Reviewing, None);
         self.drop_gardeners_evidence();
         self.publish(Role::Reviewer, None);
     }
@@ -76,12 +76,13 @@ impl Task {
 
     pub(super) fn end_turn(&mut self) {
         (self.dialogue.conversation, self.dialogue.guidance) = (None, None);
+        self.checkpoints = Checkpoints::default();
     }
 
     /// Drops whatever applied only to the old head.
     pub(super) fn set_head(&mut self, head: Option<BranchHead>) {
         (self.head, self.allowed_by, self.updated_from) = (head, None, None);
-        self.dialogue.conversation = None;
+        (self.dialogue.conversation, self.checkpoints) = (None, Checkpoints::default());
     }
 
     pub(super) fn current_revision_count(&mut self) -> &mut u32 {

@@ -51,7 +51,21 @@ pub enum TaskEvent {
     TurnStarted { estimate: Spend, is_turn: bool },
     /// A model call ended, and `spent` replaced its estimate. `exchange` contains the request and
     /// the reply. If `outage` is true, the provider was unavailable and the turn is not counted.
-    TurnEnded { estimate: Spend, spent: Spend, is_turn: bool, outage: bool, exchange: BlobId },
+    /// If `is_checkpoint` is true, the conversation and its edits can go on from `exchange`.
+    TurnEnded {
+        estimate: Spend,
+        spent: Spend,
+        is_turn: bool,
+        outage: bool,
+        exchange: BlobId,
+        #[serde(default, skip_serializing_if = "crate::is_default")]
+        is_checkpoint: bool,
+    },
+    /// The conversation and its edits were saved between model calls.
+    Checkpointed { checkpoint: BlobId },
+    /// The conversation cannot go on, for `reason`. A retry starts a new one, with the edits so far
+    /// if `keeps_edits` is true.
+    ConversationDropped { reason: String, keeps_edits: bool },
     /// An action that the agent proposed was approved or blocked.
     ActionReviewed { review: ActionReviewRecord },
     /// The job's commands asked the proxy for hosts that the job had not recorded yet.
@@ -157,7 +171,7 @@ pub enum TaskEvent {
     /// The task ended without a merge.
     Ended { ending: EndReason, reason: String },
 
-    /// The job is waiting for a cause to clear. `checkpoint` contains the work done so far.
+    /// The job is waiting for a cause to clear. Release 0.1 saved the work so far in `checkpoint`.
     Waited { cause: WaitCause, reason: String, checkpoint: Option<BlobId> },
     /// The cause of the wait cleared.
     Resumed,
@@ -189,6 +203,7 @@ impl TaskEvent {
                 | Self::EditSetAside { .. }
                 | Self::TurnStarted { .. }
                 | Self::TurnEnded { .. }
+                | Self::Checkpointed { .. }
                 | Self::ActionReviewed { .. }
                 | Self::UsedNetwork { .. }
                 | Self::LinterGaveUp { .. }

@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{
-    AttemptProgress, BaseRewrite, ChangeRequestSource, Clarification, CommentSource, Dialogue,
-    EndReason, JobProgress, MergeCheck, ParsedTask, Phase, ReplayedHead, RevisionCounts, Status,
-    Task, TaskEvent as Event, TaskKey, Wait,
+    AttemptProgress, BaseRewrite, ChangeRequestSource, Checkpoints, Clarification, CommentSource,
+    Dialogue, EndReason, JobProgress, MergeCheck, ParsedTask, Phase, ReplayedHead, RevisionCounts,
+    Status, Task, TaskEvent as Event, TaskKey, Wait,
 };
 use crate::{Limits, Role, Spend, TaskId, WaitCause};
 
@@ -74,6 +74,7 @@ impl Task {
             question: None,
             clarifications: Vec::new(),
             dialogue: Dialogue::default(),
+            checkpoints: Checkpoints::default(),
             issue_notes: Vec::new(),
             issue_notes_posted: 0,
             mutes_rule: false,
@@ -101,24 +102,33 @@ impl Task {
             }
             Event::Prioritised { priority } => self.given_priority = Some(priority),
 
-            Event::Planned { steps } => self.plan = steps,
+            Event::Planned { steps } => (self.plan, self.checkpoints.work) = (steps, None),
             Event::TurnStarted { estimate, is_turn } => {
                 self.spent = self.spent.plus(estimate);
                 self.progress.attempt.open_calls += 1;
                 self.progress.attempt.turns += u32::from(is_turn);
             }
-            Event::TurnEnded { estimate, spent, is_turn, outage, .. } => {
+            Event::TurnEnded { estimate, spent, is_turn, outage, exchange, is_checkpoint } => {
                 self.spent = self.spent.minus(estimate).plus(spent);
                 let attempt = &mut self.progress.attempt;
                 attempt.open_calls = attempt.open_calls.saturating_sub(1);
                 attempt.turns = attempt.turns.saturating_sub(u32::from(is_turn && outage));
                 self.wait.take_if(|_| !outage);
+                if is_checkpoint {
+                    self.set_checkpoint(exchange);
+                }
+            }
+            Event::Checkpointed { checkpoint } => self.set_checkpoint(checkpoint),
+            Event::ConversationDropped { reason, keeps_edits } => {
+                self.drop_conversation(reason, keeps_edits);
             }
             Event::ActionReviewed { review } => self.record_action(review),
             Event::UsedNetwork { hosts } => self.progress.hosts.add(hosts),
             Event::LinterGaveUp { reason } => self.linter_gave_up = Some(reason),
             Event::ChecksFailed { .. } => self.progress.attempt.failed_checks += 1,
-            Event::Committed { change } => self.progress.committed = Some(change),
+            Event::Committed { change } => {
+                (self.progress.committed, self.checkpoints.work) = (Some(change), None);
+            }
             Event::Pushed { .. } => {
                 self.changes.extend(self.progress.committed.take());
                 self.set_head(self.changes.last().map(|change| change.head.clone()));
@@ -133,6 +143,7 @@ impl Task {
 
             Event::ConversationSaved { checkpoint } => {
                 (self.dialogue.conversation, self.dialogue.guidance) = (checkpoint, None);
+                self.checkpoints.work = None;
             }
             Event::Asked { question } => {
                 self.stop(
@@ -172,6 +183,8 @@ impl Task {
                 if !review.passed {
                     self.phase = Phase::Revising;
                 }
+                self.checkpoints.review = None;
+                self.checkpoints.work.take_if(|_| review.passed);
                 self.updated_from = None;
                 self.replayed = self.replayed.map(|_| ReplayedHead { was_ready: false });
                 let tip = review.evidence.as_ref().and_then(|it| it.merged_with.clone());
@@ -270,7 +283,11 @@ impl Task {
             Event::Archived { .. } => self.finish(Phase::Done),
             Event::Ended { ending, reason } => {
                 self.finish(Phase::Ended { ending, reason: reason.clone() });
-                if ending != EndReason::Closed && (self.head.is_some() || self.is_on_issue()) {
+                // Nobody waits to hear of an unasked repair, and a patch speaks for itself.
+                let is_awaited = self.is_on_issue()
+                    && !self.is_unasked_repair()
+                    && ending != EndReason::PatchPosted;
+                if ending != EndReason::Closed && (self.head.is_some() || is_awaited) {
                     self.say(CommentSource::Ending { reason }, None);
                 }
             }
@@ -281,15 +298,16 @@ impl Task {
                 self.wait = Some(Wait { cause, reason, since });
                 let attempt = &mut self.progress.attempt;
                 attempt.checkpoint = checkpoint.or(attempt.checkpoint.take());
-                let has_saved_work =
-                    attempt.checkpoint.is_some() || self.progress.committed.is_some();
+                let has_saved_work = attempt.checkpoint.is_some()
+                    || self.progress.committed.is_some()
+                    || self.checkpoints != Checkpoints::default();
                 match cause {
                     // These waits can last for weeks, so a task with no branch gives up its slot.
                     WaitCause::NoModel | WaitCause::BaseFailing => {
                         self.admitted &= self.head.is_some();
                     }
-                    // These can too. But queuing again discards saved work, so a task with saved
-                    // work keeps its slot.
+                    // These can too. But queuing again discards the job's progress, so a task with
+                    // saved work keeps its slot.
                     WaitCause::Setup | WaitCause::Rewound => {
                         self.admitted &= self.head.is_some() || has_saved_work;
                     }
@@ -300,13 +318,13 @@ impl Task {
             Event::Resumed => self.wait = None,
             Event::Crashed { .. } => {
                 self.progress.crashes += 1;
-                self.progress.attempt = AttemptProgress::default();
+                self.restart_attempt();
             }
             Event::TimedOut { .. } => {
                 self.progress.timeouts += 1;
-                self.progress.attempt = AttemptProgress::default();
+                self.restart_attempt();
             }
-            Event::HandedBack { .. } => self.progress.attempt = AttemptProgress::default(),
+            Event::HandedBack { .. } => self.restart_attempt(),
             Event::Escalated { reason } => {
                 self.stop(reason.clone(), CommentSource::Escalation { reason }, before);
             }

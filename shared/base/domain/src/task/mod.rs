@@ -3,6 +3,7 @@
 
 mod allowance;
 mod blobs;
+mod checkpoints;
 mod command;
 mod decide;
 mod dialogue;
@@ -23,6 +24,8 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
+use checkpoints::Checkpoints;
+pub use checkpoints::WorkCheckpoint;
 pub use command::{ForgeObservation, JobReport, TaskCommand, UserCommand};
 pub(crate) use decide::decide;
 use dialogue::Dialogue;
@@ -31,7 +34,9 @@ pub use event::TaskEvent;
 pub(crate) use evolve::evolve;
 use jiff::Timestamp;
 pub use need::PersonNeed;
-pub use origin::{AuditFindings, IssueOrigin, TaskOrigin, Trust, detector_display_name};
+pub use origin::{
+    AuditFindings, IssueOrigin, RepairOrigin, TaskOrigin, Trust, WorkKind, detector_display_name,
+};
 pub(crate) use reports::TASK_SPECIFIC_REASONS;
 use serde::{Deserialize, Serialize};
 pub use status::{LABELS, Status};
@@ -119,6 +124,8 @@ pub struct Task {
     pub clarifications: Vec<Clarification>,
     #[serde(default, skip_serializing_if = "crate::is_default")]
     dialogue: Dialogue,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    checkpoints: Checkpoints,
     /// Like `notes`, for the time before the task has a pull request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub issue_notes: Vec<CommentSource>,
@@ -191,7 +198,7 @@ pub struct JobProgress {
     pub evidence: Option<EvidenceRecord>,
 }
 
-/// The part of a job's progress that is lost with its worker, and is reset for the next attempt.
+/// The part of a job's progress that is reset for the next attempt, unless its conversation goes on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AttemptProgress {
     pub turns: u32,
@@ -201,6 +208,7 @@ pub struct AttemptProgress {
     pub(crate) blocks_in_a_row: u32,
     /// The latest blocked action, until another is done in its place.
     pub blocked: Option<String>,
+    /// Only release 0.1 set this. See [`Task::work_checkpoint`].
     pub checkpoint: Option<BlobId>,
 }
 
@@ -386,7 +394,7 @@ impl Task {
             task: self.id.clone(),
             name: self.name().to_owned(),
             files: self.files().to_vec(),
-            by_person: self.findings().is_none(),
+            by_person: self.findings().is_none() && !self.is_unasked_repair(),
             priority: self.priority(),
         }
     }

@@ -2,6 +2,7 @@
 //! here.
 
 use super::allowance::{self, STANDS_BY};
+use super::checkpoints::dropping;
 use super::decide::DecideResult;
 use super::observations::send_back;
 use super::turn_endings::{self, CI_STILL_FAILS, NOTHING_TO_REVIEW};
@@ -35,6 +36,9 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResu
         (Work | Replay, JobReport::Obsolete { reason }) => {
             vec![Event::Ended { ending: EndReason::Obsolete, reason }]
         }
+        (Work, JobReport::PatchPosted { reason }) => {
+            vec![Event::Ended { ending: EndReason::PatchPosted, reason }]
+        }
         (_, JobReport::UsedNetwork(hosts)) => {
             Vec::from_iter(hosts.not_in(&progress.hosts).map(|hosts| Event::UsedNetwork { hosts }))
         }
@@ -51,9 +55,12 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResu
         }
         (
             Work | JobKind::Review,
-            JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange },
+            JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange, is_checkpoint },
         ) if progress.attempt.open_calls > 0 => {
-            vec![Event::TurnEnded { estimate, spent, is_turn, outage, exchange }]
+            vec![Event::TurnEnded { estimate, spent, is_turn, outage, exchange, is_checkpoint }]
+        }
+        (Work | JobKind::Review, JobReport::Checkpointed(checkpoint)) => {
+            vec![Event::Checkpointed { checkpoint }]
         }
         (Work, JobReport::ActionReviewed(review)) => {
             let escalation = limit_on_blocks(task).filter(|_| !review.approved);
@@ -74,7 +81,9 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResu
             });
             or_escalate(Event::ChecksFailed { summary, output }, escalation)
         }
-        (Work, JobReport::Committed(change)) => vec![decide_commit(task, change)],
+        (Work, JobReport::Committed(change)) => {
+            dropping(task, job, false, vec![decide_commit(task, change)])
+        }
         (Work, JobReport::Pushed) => {
             turn_endings::pushed(task, progress.committed.as_ref().ok_or(Refusal::Stale)?)
         }
@@ -97,7 +106,7 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResu
             let asked = progress.unclear_verdicts + 1;
             let escalation = (asked >= limits.unclear_verdicts)
                 .then(|| format!("The reviewer's verdict was unclear {}.", plural(asked, "time")));
-            or_escalate(Event::VerdictUnclear, escalation)
+            dropping(task, job, false, or_escalate(Event::VerdictUnclear, escalation))
         }
         (JobKind::Review, JobReport::Reviewed(review)) if Some(&review.commit) == task.commit() => {
             decide_review(task, review)
@@ -235,14 +244,15 @@ fn decide_failure(task: &Task, job: JobKind, failure: AttemptFailure) -> Vec<Eve
     match failure {
         AttemptFailure::Crashed { reason } => {
             let escalation = in_a_row(progress.crashes + 1, limits.crashes, "crashed", &reason);
-            [Event::Crashed { reason }].into_iter().chain(escalation).collect()
+            let events = [Event::Crashed { reason }].into_iter().chain(escalation);
+            dropping(task, job, true, events.collect())
         }
         AttemptFailure::TimedOut { reason } => {
             let escalation = in_a_row(progress.timeouts + 1, limits.timeouts, "timed out", &reason);
             [Event::TimedOut { reason }].into_iter().chain(escalation).collect()
         }
         AttemptFailure::HandedBack { reason } => vec![Event::HandedBack { reason }],
-        AttemptFailure::NeedsPerson { reason } => vec![give_up(reason)],
+        AttemptFailure::NeedsPerson { reason } => dropping(task, job, true, vec![give_up(reason)]),
         AttemptFailure::Waiting { cause, reason, checkpoint } => {
             // A task may wait for weeks, so an attempt that waits again for the same reason writes
             // no event.

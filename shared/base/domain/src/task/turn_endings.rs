@@ -2,7 +2,8 @@
 //! are posted.
 
 use super::{
-    Change, ChangeRequestSource, Phase, Question, Task, TaskEvent as Event, ThreadReply, allowance,
+    Change, ChangeRequestSource, EndReason, Phase, Question, Task, TaskEvent as Event, ThreadReply,
+    allowance,
 };
 use crate::BlobId;
 
@@ -30,6 +31,14 @@ pub(super) fn unchanged(
     checkpoint: Option<BlobId>,
 ) -> Vec<Event> {
     let question = Question { text: summary.clone(), nothing_to_change: true };
+    if task.head.is_none() && task.scheduled_run().is_some() && task.steps() <= 1 {
+        let reason = format!("There was nothing to do. The gardener said: {summary}");
+        return vec![Event::Ended { ending: EndReason::NothingToDo, reason }];
+    }
+    if task.head.is_none() && task.is_unasked_repair() && task.guidance().is_none() {
+        let reason = format!("No change to the code repairs it. The gardener said: {summary}");
+        return vec![Event::Ended { ending: EndReason::NothingToDo, reason }];
+    }
     if task.head.is_none() {
         return asked(task, question, checkpoint);
     }
@@ -60,7 +69,9 @@ pub(super) fn unchanged(
 
 /// The turn has used its guidance and its earlier conversation, even if it leaves no checkpoint.
 fn saving(task: &Task, checkpoint: Option<BlobId>, stop: Event) -> Vec<Event> {
-    let is_news = checkpoint.as_ref() != task.conversation() || task.guidance().is_some();
+    let is_news = checkpoint.as_ref() != task.conversation()
+        || task.guidance().is_some()
+        || task.work_checkpoint().is_some();
     let saved = is_news.then_some(Event::ConversationSaved { checkpoint });
     saved.into_iter().chain([stop]).collect()
 }

@@ -144,15 +144,15 @@ impl BlobCursor {
     }
 }
 
-/// The patch that a checkpoint or a recorded turn refers to. No other kind of blob refers to
-/// another.
-pub(super) fn patch_within(content: &[u8]) -> Option<BlobId> {
+/// The patches that a checkpoint or a recorded turn refers to. Any other blob that one refers to is
+/// also named by an event.
+pub(super) fn patches_within(content: &[u8]) -> Vec<BlobId> {
     #[derive(serde::Deserialize)]
     struct Holder {
         patch: Option<BlobId>,
         scene: Option<Box<Holder>>,
     }
-    let holder: Holder =
-        content.starts_with(b"{").then(|| serde_json::from_slice(content))?.ok()?;
-    holder.patch.or_else(|| holder.scene?.patch)
+    let holder = content.starts_with(b"{").then(|| serde_json::from_slice(content).ok());
+    let Some(Holder { patch, scene }) = holder.flatten() else { return Vec::new() };
+    patch.into_iter().chain(scene.and_then(|scene| scene.patch)).collect()
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::ArchiveError;
 use super::connection::DedicatedConnection;
-use super::cursors::{BlobCursor, BlobRow, EventCursor, patch_within};
+use super::cursors::{BlobCursor, BlobRow, EventCursor, patches_within};
 use super::format::{BlobLine, EventLine, ExportLine, ExportWriter};
 use crate::history::EventRow;
 use crate::{Store, StoreError};
@@ -80,7 +80,7 @@ impl<W: Write> Export<W> {
             if seen.insert(id.clone())
                 && let Some(blob) = BlobRow::read(&mut self.connection, &id).await?
             {
-                named.extend(blob.content.as_deref().and_then(patch_within));
+                named.extend(blob.content.as_deref().map(patches_within).unwrap_or_default());
                 self.blob(blob)?;
             }
         }

@@ -8,7 +8,7 @@ use hedgerow_domain::BlobId;
 use serde::Serialize;
 
 use super::connection::DedicatedConnection;
-use super::cursors::{BlobRow, EventCursor, patch_within};
+use super::cursors::{BlobRow, EventCursor, patches_within};
 use super::fold::Fold;
 use crate::database::sql;
 use crate::{Result, Store, StoreError};
@@ -91,7 +91,7 @@ async fn needed(connection: &mut DedicatedConnection, cutoff: i64) -> Result<Has
                 for id in named {
                     let content =
                         BlobRow::read(connection, &id).await?.and_then(|blob| blob.content);
-                    needed.extend(content.as_deref().and_then(patch_within));
+                    needed.extend(content.as_deref().map(patches_within).unwrap_or_default());
                     needed.insert(id);
                 }
             }

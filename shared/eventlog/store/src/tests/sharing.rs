@@ -81,8 +81,14 @@ async fn a_worker_whose_stream_has_changed_decides_on_the_new_state(location: St
     let report = |report| Command::task(&id("a"), TaskCommand::Report { job, report });
     send(&store, report(JobReport::TurnStarted { estimate, is_turn: true })).await;
     let exchange = BlobId::of(b"");
-    let ended =
-        JobReport::TurnEnded { estimate, spent: estimate, is_turn: true, outage: false, exchange };
+    let ended = JobReport::TurnEnded {
+        estimate,
+        spent: estimate,
+        is_turn: true,
+        outage: false,
+        exchange,
+        is_checkpoint: false,
+    };
     store.execute(&AppendRequest::under(&lease, [report(ended)])).await.unwrap();
 }
 

@@ -29,6 +29,7 @@ fn forget_history(mut task: Task) -> Task {
     (task.changes, task.lessons, task.clarifications) = (vec![], vec![], vec![]);
     (task.issue_notes, task.issue_notes_posted) = (vec![], 0);
     task.heard.clear();
+    task.checkpoints.work.iter_mut().flat_map(|saved| &mut saved.dropped).for_each(String::clear);
     task.former_bases.clear();
     task.head = task.head.map(|_| head("head"));
     task.escalation = task.escalation.map(|_| String::new());

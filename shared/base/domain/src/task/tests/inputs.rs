@@ -93,6 +93,7 @@ pub(super) fn job_inputs(task: &Task) -> Vec<Input> {
         JobReport::Planned { steps: vec![text(), text()] },
         JobReport::TurnStarted { estimate: CALL, is_turn: true },
         turn_ended(false),
+        JobReport::Checkpointed(blob("")),
         action("", false),
         JobReport::ChecksFailed { summary: text(), output: blob("") },
         JobReport::VerdictUnclear,

@@ -1,4 +1,5 @@
 mod admission;
+mod checkpoints;
 mod dialogue;
 mod evidence;
 mod exploration;
@@ -160,7 +161,14 @@ fn needs_person(reason: &str) -> JobReport {
 }
 
 fn turn_ended(outage: bool) -> JobReport {
-    JobReport::TurnEnded { estimate: CALL, spent: CALL, is_turn: true, outage, exchange: blob("") }
+    JobReport::TurnEnded {
+        estimate: CALL,
+        spent: CALL,
+        is_turn: true,
+        outage,
+        exchange: blob(""),
+        is_checkpoint: false,
+    }
 }
 
 /// All streams in memory. Commands for other streams are executed as the store would execute them.
