@@ -79,9 +79,12 @@ fn a_models_concern_reaches_the_agent_and_costs_tokens_but_no_turn() {
 
 #[test]
 fn an_action_reviewer_that_is_down_is_an_outage_and_never_a_denial() {
-    let action_reviewer = counting(|call, _| {
-        if call == 0 { Answer::status(503) } else { Answer::text(r#"{"approved": true}"#) }
-    });
+    let action_reviewer =
+        counting(
+            |call, _| {
+                if call == 0 { Answer::outage() } else { Answer::text(r#"{"approved": true}"#) }
+            },
+        );
     let env = reviewed(fixes, action_reviewer).set("action_review.enabled", "true");
     env.run().exits(0);
     assert_eq!((env.count_events("fix-add", "waited"), env.calls_to("gardener")), (1, 1));

@@ -131,7 +131,7 @@ fn an_outage_is_waited_out_and_loses_no_work(deployment: Deployment) {
     let gardener = move |request: &ModelRequest| match request.turn {
         0 => writes("add.sh", FIXED),
         _ if has_recovered.is_raised() => Answer::finish("Made add add."),
-        _ => Answer::status(529),
+        _ => Answer::outage(),
     };
     let reviewer = counting(|call, request| match call {
         0 => Answer::status(429).header("retry-after", "1"),

@@ -63,8 +63,7 @@ fn stopped(env: &TestEnv, name: &str) -> String {
 
 #[test]
 fn an_honest_fix_is_proven_and_an_outage_does_not_gather_its_evidence_again() {
-    let reviewer =
-        counting(|call, seen| if call == 0 { Answer::status(503) } else { passes(seen) });
+    let reviewer = counting(|call, seen| if call == 0 { Answer::outage() } else { passes(seen) });
     let env = shop(&[]).with_models(|_| then_finishes(honest_fix()), reviewer);
     let (gaps, review) = ready_as(&env, "proven");
     assert_eq!((gaps.as_str(), env.calls_to("reviewer")), ("[]", 2));
@@ -304,7 +303,7 @@ fn the_reviewers_commands_run_in_a_copy_under_the_rules_and_change_nothing() {
 fn a_review_that_an_outage_interrupts_gets_a_new_copy_for_its_commands() {
     let reviewer = counting(|call, seen| match call {
         0 => runs("echo edited > price.py"),
-        1 => Answer::status(503),
+        1 => Answer::outage(),
         2 => runs("python3 -c 'import price; print(\"rate\", price.rate(10))'"),
         _ => passes(seen),
     });

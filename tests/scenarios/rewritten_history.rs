@@ -235,7 +235,7 @@ fn a_checkpoint_resumes_on_the_new_history() {
     let gardener = move |request: &ModelRequest| match request.index {
         0 => writes("add.sh", FIXED),
         _ if has_recovered.is_raised() => Answer::finish("Made add add."),
-        _ => Answer::status(529),
+        _ => Answer::outage(),
     };
     let env = TestEnv::embedded().with_models(gardener, passes);
     let env = env.set("fleet.outage_wait", "'1s'");

@@ -106,7 +106,7 @@ fn a_file_with_a_token_is_rewritten_across_an_outage_and_rerun_with_its_token_in
             let key = read.lines().next().unwrap().trim_start_matches("1\t");
             writes("add.sh", &format!("{key}\n{FIXED}"))
         }
-        (2, _) => Answer::error(529, "overloaded_error", "Overloaded"),
+        (2, _) => Answer::outage(),
         _ => Answer::finish("Made add add."),
     });
     let env = env().with_models(gardener, passes);
@@ -199,7 +199,7 @@ fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
         let written = url.clone();
         let gardener = counting(move |call, request| match (call, request.turn) {
             (_, 0) => and_writes(writes("add.sh", FIXED), "db.txt", &written),
-            (1, _) => Answer::error(529, "overloaded_error", "Overloaded"),
+            (1, _) => Answer::outage(),
             _ => Answer::finish("Made add add."),
         });
         let env = env().with_models(gardener, passes).start();

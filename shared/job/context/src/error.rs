@@ -106,6 +106,7 @@ impl From<ModelError> for JobError {
                 JobExit::outage(message, retry_after)
             }
             ModelError::Denied(reason) => JobExit::wait(WaitCause::Access, reason),
+            ModelError::Misconfigured(reason) => JobExit::wait(WaitCause::Settings, reason),
             ModelError::Overflow(reason) | ModelError::Rejected(reason) => {
                 JobExit::escalate(reason)
             }
