@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use hedgerow_formats::HostPattern;
+use hedgerow_formats::Schedule;
 use serde_json::{Map, Value, json};
 
 use crate::table::{SetBy, dotted};
-use crate::{ModelName, Price, Prices, ProtectedPaths, Schedule, Settings, TitleTemplate, Usd};
+use crate::{ModelName, Price, Prices, ProtectedPaths, Settings, TitleTemplate, Usd};
 
 /// Stands for any model's name in `[prices]`.
 const ANY_MODEL: &str = "\"openai/NAME\"";
@@ -75,7 +76,7 @@ macro_rules! documented {
 }
 
 documented! {
-    String: "text", "string";
+    String: "text", "string", |it| it;
     PathBuf: "path", "string";
     HostPattern: "host", "string";
     ModelName: "model", "string";
@@ -85,7 +86,7 @@ documented! {
     Usd: "dollars", ["number", "string"], |it| it.micros as f64 / 1e6;
     Duration: "duration", "string", |it| humantime::format_duration(*it).to_string();
     ByteSize: "size", "string", |it| it.to_string().replace(".0 ", " ");
-    Schedule: "cron schedule", "string", |it| it.0.as_str();
+    Schedule: "cron schedule", "string", |it| it.as_str();
     TitleTemplate: "template", "string", |it| it.render("{title}", "{name}");
     ProtectedPaths: "list of patterns", ["array", "string"], |_it| [""; 0];
 }
