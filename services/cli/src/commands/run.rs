@@ -121,6 +121,8 @@ pub(super) struct IdleWatcher<'a> {
     pub problems: Vec<HealthProblem>,
     outage_wait: Duration,
     is_watching: bool,
+    /// A role that has no worker here. Its jobs are neither shown nor waited for.
+    pub absent_role: Option<Role>,
     /// When this run first saw each job blocked by an outage.
     outages: HashMap<Stream, Instant>,
     live: LiveProgress,
@@ -139,6 +141,7 @@ impl<'a> IdleWatcher<'a> {
             health,
             outage_wait,
             is_watching: false,
+            absent_role: None,
             outages: HashMap::new(),
             problems: Vec::new(),
             live: LiveProgress::start(app.store(), repo).await?,
@@ -165,7 +168,8 @@ impl<'a> IdleWatcher<'a> {
     }
 
     async fn is_busy(&mut self, counts: &impl Fn(&JobView) -> bool) -> Result<bool> {
-        let jobs = self.app.store().jobs(&self.scope).await?;
+        let mut jobs = self.app.store().jobs(&self.scope).await?;
+        jobs.retain(|job| Some(job.role) != self.absent_role);
         self.live.update(&jobs).await?;
         let mut is_busy = false;
         self.problems.clear();

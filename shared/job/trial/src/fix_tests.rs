@@ -145,7 +145,10 @@ impl<'a> FixTests<'a> {
             };
             run.results.add(result.each_test());
             if !result.passed && run.failure.is_none() {
-                let line = result.likely_error_line().unwrap_or(&result.exit);
+                // What fails to load is reported as a test that the fix does not have.
+                let mut unknown = result.each_test().filter(|it| self.on_fix.get(&it.id).is_none());
+                let message = unknown.find_map(|test| test.message.as_deref());
+                let line = message.or(result.likely_error_line()).unwrap_or(&result.exit);
                 run.failure = Some(one_line(&redactor.mask(line), 200));
             }
         }

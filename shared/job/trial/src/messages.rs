@@ -3,11 +3,18 @@
 use hedgerow_formats::{closing_references, pattern};
 use hedgerow_git::PastCommit;
 
-const OTHER_WORK: &str = r"(?i)^\W*(?:feat|revert|release|bump|refactor|chore|docs?|perf|style)\b";
+const OTHER_WORK: &str = concat!(
+    r"(?i)^\W*(?:feat|revert|release|bump|refactor|chore|docs?|perf|style",
+    r"|convert|rename|deprecate)\b",
+);
+/// Some projects start every subject so, whatever the issue asked for.
+const ISSUE_PREFIX: &str = r"(?i)^(?:fix|close|resolve)\w* #[0-9]+ ?[:-] *";
 const FIX_WORDS: &str = concat!(
     r"(?i)\b(?:(?:bug|hot)?fix(?:e[sd]|ing)?|bugs?|regression|crash\w*|panic\w*|overflow\w*",
     r"|incorrect\w*|wrong\w*|broken|correct(?:s|ed|ly)?|prevent\w*|repair\w*)\b",
 );
+/// A body discusses many things, so only these count there.
+const FIX_WORDS_IN_BODY: &str = r"(?i)\b(?:fix(?:e[sd])?|bugs?|regression)\b";
 /// A subject that starts so is a feature, even if the body closes an issue.
 const ADDITION: &str = r"(?i)^\W*(?:add|implement|introduce|support|allow|new)(?:s|ed|ing)?\b";
 
@@ -30,9 +37,12 @@ pub(crate) fn description(commit: &PastCommit, merged: &[PastCommit]) -> String 
 /// Only a first guess, which saves running the tests of every commit.
 pub(crate) fn sounds_like_a_fix(description: &str) -> bool {
     let subject = description.lines().next().unwrap_or_default();
-    let says_so = |text| pattern!(FIX_WORDS).is_match(text) || !closing_references(text).is_empty();
-    !pattern!(OTHER_WORK).is_match(subject)
-        && (says_so(subject) || says_so(description) && !pattern!(ADDITION).is_match(subject))
+    let subject = pattern!(ISSUE_PREFIX).replace(subject, "");
+    let body_says_so = pattern!(FIX_WORDS_IN_BODY).is_match(description)
+        || !closing_references(description).is_empty();
+    !pattern!(OTHER_WORK).is_match(&subject)
+        && (pattern!(FIX_WORDS).is_match(&subject)
+            || body_says_so && !pattern!(ADDITION).is_match(&subject))
 }
 
 /// The numbers of this repository's issues that the text closes.
@@ -60,7 +70,8 @@ mod tests {
             ("Add a --quiet flag\n\nFixes #4", false),
             ("feat: fix widths automatically", false),
             ("Revert \"Fix the parser\"", false),
-            ("Use a prefix tree", false),
+            ("Fix #4: Add a --quiet flag", false),
+            ("Use a prefix tree\n\nIt cannot overflow.", false),
         ] {
             assert_eq!(sounds_like_a_fix(message), is_fix, "{message}");
         }

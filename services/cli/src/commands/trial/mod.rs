@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use hedgerow_bus::LocalBus;
 use hedgerow_context::{RepoContext, TrialRules, WorkerContext, sandbox_for};
-use hedgerow_domain::{CommitId, RepoId, Role, Task, WaitCause, plural};
+use hedgerow_domain::{Command, CommitId, RepoCommand, RepoId, Role, Task, WaitCause, plural};
 use hedgerow_forge::{RepoAddress, WebUrls};
 use hedgerow_formats::{one_line, task_name};
 use hedgerow_runtime::EventLog;
@@ -266,16 +266,20 @@ impl TrialRun {
         };
         let Some(filed) = self.stopped.run_until_cancelled(filing).await else { return Ok(None) };
         let (task, _) = filed?;
+        // This also makes a job that polls and audits, which no worker here takes.
+        app.decide(Command::Repo(repo.clone(), RepoCommand::Add)).await?;
 
         let (health, outage_wait) = (workers::health(&app), app.settings.fleet.outage_wait);
         let mut watcher = IdleWatcher::start(&app, &repo, Arc::clone(&health), outage_wait).await?;
+        watcher.absent_role = Some(Role::Auditor);
         let until_idle = async {
-            let idle = self.stopped.run_until_cancelled(watcher.wait_until_idle(|_| true)).await;
-            idle.transpose()
+            let idle = watcher.wait_until_idle(|_| true);
+            self.stopped.run_until_cancelled(idle).await.transpose()
         };
         let roles = [(Role::Gardener, 1), (Role::Reviewer, 1)];
         workers::run_until(&app, &roles, JobScope::Repo(repo.clone()), health, until_idle).await?;
         watcher.problems.iter().for_each(warn);
+        app.decide(Command::Repo(repo, RepoCommand::Remove)).await?;
 
         // Only the commits are needed from here on, and a build cache can be large.
         let builds = app.worker_context.environment.home.join("repos");
