@@ -22,7 +22,8 @@ fn python(source: &str, checks: &str, files: &[(&str, &str)]) -> TestEnv {
 #[track_caller]
 fn ready(env: &TestEnv, name: &str) -> Value {
     let printed = env.run().stderr;
-    assert_mentions(env.json(&["status"]).to_string() + &printed, name);
+    let explained = || env.cli(&["audit", ".", "--explain"]).stderr;
+    assert!(env.json(&["status"]).to_string().contains(name), "{printed}\n{}", explained());
     let task = env.task(name);
     assert_eq!(task["state"], "ready", "{task:#}\n{printed}");
     task

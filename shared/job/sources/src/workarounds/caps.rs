@@ -191,8 +191,11 @@ fn is_imported(files: &TextSnapshot, name: &str) -> bool {
     let name = name.replace('-', "_");
     let names = [&name, name.trim_start_matches("python_"), name.trim_start_matches("py")];
     let sources = files.texts().filter(|it| Language::of(it.0) == Some(Language::Python));
-    let imports = pattern!(r"(?m)^\s*(?:from|import)\s+(\w+)");
-    sources
-        .flat_map(|it| imports.captures_iter(it.1))
-        .any(|it| names.contains(&&*it[1].to_lowercase()))
+    let imports = pattern!(r"(?m)^\s*(?:from\s+(\w+)|import\s+([\w., ]+))");
+    let lists = sources.flat_map(|it| imports.captures_iter(it.1));
+    let mut modules =
+        lists.filter_map(|it| it.get(1).or(it.get(2))).flat_map(|it| it.as_str().split(','));
+    modules.any(|it| {
+        it.trim().split(['.', ' ']).next().is_some_and(|it| names.contains(&&*it.to_lowercase()))
+    })
 }

@@ -1,7 +1,10 @@
 """Says which of the named distributions nothing else in the environment can use.
 
-For each it prints `unused NAME MODULE...`, with the modules that it provides.
+The arguments are three lists of names: the project's own, those that it declares, and those in
+question. For each unused one it prints `unused NAME MODULE...`, with the modules that go with it.
 """
+
+from __future__ import annotations
 
 import glob
 import os
@@ -10,26 +13,23 @@ import sys
 from importlib.metadata import Distribution, distributions
 
 
-def normal(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+def normal(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
 
 
-def modules_of(dist: Distribution) -> "set[str]":
-    """Empty if it works without being imported, as a tool, a plugin or data does."""
-    paths = [it.parts for it in dist.files or ()]
-    if dist.entry_points or any(it[0] == ".." or it[0].endswith(".pth") for it in paths):
-        return set()
-    tops = {it[0].split(".")[0] for it in paths if it[-1].endswith((".py", ".so"))}
-    return tops - {"__pycache__"}
+def modules_of(dist: Distribution) -> set[str]:
+    paths = [it.parts for it in dist.files or () if it.suffix in (".py", ".so")]
+    return {it[0].split(".")[0] for it in paths} - {""}
 
 
-def is_required(name: str, others: "list[Distribution]") -> bool:
-    """Under any extra or marker."""
-    lines = (line for it in others for line in it.requires or ())
-    return any(normal(re.split(r"[^\w.-]", line)[0]) == name for line in lines)
+def is_only_imported(dist: Distribution) -> bool:
+    """A tool, a plugin or a package of data works without that."""
+    paths = [it.parts[0] for it in dist.files or ()]
+    is_started = any(it == ".." or it.endswith(".pth") for it in paths)
+    return bool(modules_of(dist)) and not dist.entry_points and not is_started
 
 
-def is_named_in(modules: "set[str]", others: "list[Distribution]") -> bool:
+def is_named_in(modules: set[str], others: list[Distribution]) -> bool:
     """A library may use a package if it finds it, and not declare that."""
     names = "|".join(map(re.escape, modules))
     sign = re.compile(rf"""(import |from |["'])({names})\b""".encode())
@@ -42,18 +42,39 @@ def is_named_in(modules: "set[str]", others: "list[Distribution]") -> bool:
     return False
 
 
-own, names = sys.argv[1].split(), sys.argv[2:]
-unit = os.environ.get("HEDGEROW_ENV", ".")
-roots = [glob.escape(unit), ".venv", "venv", ".tox/*", ".nox/*"]
+def brought_by(name: str) -> set[str]:
+    """The project may use one of these without declaring it."""
+    names = [name]
+    for each in names:
+        lines = [it for dist in installed.get(each, ()) for it in dist.requires or ()]
+        needs = {normal(it) for it in lines if "extra" not in it.partition(";")[2]}
+        names.extend(needs.difference(names, declared))
+    return {
+        it
+        for each in names
+        for dist in installed.get(each, ())
+        for it in modules_of(dist)
+    }
+
+
+own, declared, asked = (it.split() for it in sys.argv[1:])
+unit = glob.escape(os.environ.get("HEDGEROW_ENV", "."))
+roots = [unit, ".venv", "venv", ".tox/*", ".nox/*"]
 folders = [it for root in roots for it in glob.glob(f"{root}/lib/*/site-packages")]
-installed = [(normal(it.metadata["Name"] or ""), it) for it in distributions(path=folders)]
-for name in names:
-    copies = [modules_of(dist) for key, dist in installed if key == name]
-    # An installer's copies of other packages name much that the project never loads.
-    others = [dist for key, dist in installed if key not in (name, "pip", "setuptools", *own)]
+installed: dict[str, list[Distribution]] = {}
+for found in distributions(path=folders):
     # setup.py does not give the project's name, but an installed checkout records its origin.
-    others = [it for it in others if '"dir_info"' not in (it.read_text("direct_url.json") or "")]
-    if copies and all(copies) and not is_required(name, others):
-        modules = set().union(*copies)
-        if not is_named_in(modules, others):
-            print("unused", name, *sorted(modules))
+    if '"dir_info"' not in (found.read_text("direct_url.json") or ""):
+        installed.setdefault(normal(found.metadata["Name"] or ""), []).append(found)
+for asked_name in installed.keys() & asked:
+    # An installer's copies of other packages name much that the project never loads.
+    ignored = (asked_name, "pip", "setuptools", *own)
+    rest = [
+        it for key, dists in installed.items() if key not in ignored for it in dists
+    ]
+    if (
+        all(map(is_only_imported, installed[asked_name]))
+        and all(normal(it) != asked_name for dist in rest for it in dist.requires or ())
+        and not is_named_in(modules_of(installed[asked_name][0]), rest)
+    ):
+        print("unused", asked_name, *sorted(brought_by(asked_name)))

@@ -15,6 +15,7 @@ use super::check_runs::base_checks;
 use super::kind::{KindWording, Workaround, WorkaroundKind};
 use super::removal::{Removal, comments_above, edited_texts, whole_lines};
 use super::snapshot::{ParsedFile, TextSnapshot, ancestors, parts};
+use super::tooling::CiJobs;
 use crate::{Experimenter, WorkKind};
 
 const RUNS: u32 = 10;
@@ -41,7 +42,8 @@ impl WorkaroundKind for Skips {
 
     fn find(&self, files: &TextSnapshot) -> Vec<Workaround> {
         let sign = pattern!(r"skip\b|xfail|expectedFailure|#\[ignore|\.Skip\(|\bxit\(");
-        let mut found = Vec::new();
+        let (mut found, jobs) = (Vec::new(), CiJobs::all(files));
+        let ci_varies = jobs.pythons().len() > 1 || !jobs.other_platforms().is_empty();
         for file in files.parsed(sign) {
             let marks = file.nodes().filter_map(|node| match (file.language, node.kind()) {
                 (Language::Python, "decorator") => in_python(&file, node),
@@ -53,7 +55,7 @@ impl WorkaroundKind for Skips {
                 ) => in_script(&file, node),
                 _ => None,
             });
-            found.extend(marks.map(|mark| mark.workaround(&file)));
+            found.extend(marks.map(|mark| mark.workaround(&file, ci_varies)));
         }
         found
     }
@@ -134,14 +136,14 @@ struct SkipMark<'a> {
     name: &'a str,
     /// The whole test.
     test: Node<'a>,
-    /// Whether the test runs, and is expected to fail. That needs no further reason.
+    /// Whether the test runs, and is expected to fail.
     expects_failure: bool,
     /// What replaces the node. With `None`, its lines go.
     replacement: Option<&'a str>,
 }
 
 impl SkipMark<'_> {
-    fn workaround(&self, file: &ParsedFile<'_>) -> Workaround {
+    fn workaround(&self, file: &ParsedFile<'_>, ci_varies: bool) -> Workaround {
         let (text, start) = (file.text, self.node.start_byte());
         let lines = whole_lines(text, self.node.byte_range());
         let above = comments_above(text, lines.start);
@@ -151,6 +153,8 @@ impl SkipMark<'_> {
         let own = if self.replacement.is_some() { "" } else { &text[lines.clone()] };
         let reason =
             pattern!(r"xfail|expectedFailure").replace_all(own, "").into_owned() + &comments;
+        // With no reason given, it may fail only in another of CI's jobs.
+        let is_explained = self.expects_failure && (!ci_varies || own.contains("reason"));
         let body = file.text_of(self.test);
         let code = format!(
             "{} on {}",
@@ -170,10 +174,7 @@ impl SkipMark<'_> {
                 depends_on_circumstances(&reason),
                 "its reason is a platform, a version, a service, time or chance",
             )
-            .kept_if(
-                !self.expects_failure && !names_a_bug(&reason),
-                "it does not give a bug as its reason",
-            )
+            .kept_if(!is_explained && !names_a_bug(&reason), "it does not give a bug as its reason")
             .kept_if(
                 uses_the_outside(body),
                 "its test depends on the platform, a service, time or chance",

@@ -104,6 +104,7 @@ fn code_that_a_supported_python_reaches_or_that_is_meant_to_stay_is_left() {
         "try:\n    from typing import Literal, Self\nexcept ImportError:\n    pass\n",
         "try:\n    from enum import Enum\nexcept ImportError:\n    Enum = None\n",
         "from __future__ import annotations\n",
+        "# This runs in the target interpreter.\nfrom __future__ import division\n",
     ] {
         assert_eq!(without(&OldVersions, "a.py", text), text);
     }
@@ -118,7 +119,9 @@ fn only_a_declared_least_python_counts_and_ci_or_a_classifier_can_lower_it() {
     );
     let classifier =
         format!("{}classifiers = [\"Programming Language :: Python :: 3.8\"]\n", PROJECT.1);
-    assert_eq!(open_codes(&OldVersions, &[PROJECT, code]).len(), 1);
+    for project in [PROJECT, ("setup.py", "setup(python_requires='>=3.9')\n")] {
+        assert_eq!(open_codes(&OldVersions, &[project, code]).len(), 1);
+    }
     for files in [
         vec![code],
         vec![PROJECT, code, ci],
@@ -185,6 +188,8 @@ fn a_suppression_that_is_explained_or_may_matter_in_another_build_is_left() {
     for (path, text) in [
         ("a.py", "a = '# noqa'\n# type: ignore\n"),
         ("a.py", "import b  # noqa: F401 - exported for plugins\n"),
+        ("a.py", "# F401: the doctests use it.\n\nimport b  # noqa: F401\n"),
+        ("a.py", "# mypy cannot follow this.\na = b()  # type: ignore\n"),
         ("a.rs", "#[allow(clippy::a, reason = \"b\")]\nfn f() {}\n"),
         ("a.rs", "// The name is public.\n#[allow(clippy::a)]\nfn f() {}\n"),
         ("a.rs", "#[cfg_attr(unix, allow(dead_code))]\nfn f() {}\n"),
@@ -250,6 +255,13 @@ fn a_skip_with_any_other_reason_or_a_condition_is_left() {
     for text in marked.iter().chain(&bodies) {
         assert_eq!(without(&Skips, "test_a.py", text), *text);
     }
+}
+
+#[test]
+fn an_expected_failure_with_no_reason_is_left_if_ci_has_other_platforms() {
+    let test = ("test_a.py", "@pytest.mark.xfail\ndef test_a():\n    assert a\n");
+    let ci = (".github/workflows/ci.yml", "jobs:\n  t:\n    runs-on: windows-latest\n");
+    assert_eq!([&[test][..], &[test, ci]].map(|files| open_codes(&Skips, files).len()), [1, 0]);
 }
 
 #[test]

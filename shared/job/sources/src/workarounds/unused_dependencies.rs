@@ -75,7 +75,9 @@ impl WorkaroundKind for UnusedDependencies {
             for dependency in own {
                 match unused.iter().find(|it| it.0 == dependency.subject) {
                     Some((_, modules)) if modules.iter().any(|it| has_word(&text, it)) => {
-                        dependency.keep("it is used under another name");
+                        dependency.keep(
+                            "the project names one of its modules, or of a package that it brings",
+                        );
                     }
                     Some(_) => dependency.show_dead(
                         "No code, document, setting or CI file names these or their modules, no \
@@ -158,8 +160,10 @@ async fn unused_distributions(
     set: &DependencySet,
     names: &[String],
 ) -> Result<Vec<(String, Vec<String>)>> {
-    let words = [include_str!("installed_uses.py").to_owned(), set.own_packages.join(" ")];
-    let words = Vec::from_iter(words.iter().chain(names).map(|word| shell_word(word)));
+    let needed = set.declared.iter().filter(|it| it.role == DependencyRole::Runtime);
+    let declared = Vec::from_iter(needed.map(|it| it.name.clone()));
+    let lists = [&set.own_packages[..], &declared, names].map(|names| shell_word(&names.join(" ")));
+    let words = [shell_word(include_str!("installed_uses.py")), lists.join(" ")];
     let result = bench.run(&format!("python3 -I -c {}", words.join(" ")), "^unused .*").await?;
     let lines = result.output.lines().filter_map(|line| {
         let mut words = line.strip_prefix("unused ")?.split(' ').map(str::to_owned);

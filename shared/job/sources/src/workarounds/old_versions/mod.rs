@@ -46,7 +46,8 @@ impl WorkaroundKind for OldVersions {
         let is_early = |path| {
             pattern!(r"^(setup|bootstrap|install\w*|get[-_]\w+)\.py$").is_match(file_name(path))
         };
-        for file in files.parsed(sign).filter(|it| it.language == Language::Python) {
+        let parsed = files.parsed(sign).filter(|it| it.language == Language::Python);
+        for file in parsed.filter(|it| !is_for_other_pythons(it.text)) {
             if let Some(least) = support.least(file.path).filter(|_| !is_early(file.path)) {
                 found.extend(branches::find(&file, least));
             }
@@ -92,6 +93,16 @@ impl WorkaroundKind for OldVersions {
     }
 }
 
+/// Whether its first lines say that it runs on more than the project's own Python, as a script does
+/// that a tool starts in its user's environment.
+fn is_for_other_pythons(text: &str) -> bool {
+    let sign = pattern!(concat!(
+        r"(?i)^#!.*python2|\b(any|all|old|older|other|target|system|user's) (python|interpreter)",
+        r"|\b(must|should|needs? to|has to|keep)\b.*(compatible|python ?[23])",
+    ));
+    text.lines().take(30).any(|line| sign.is_match(line))
+}
+
 /// The least Python of each project in a repository, by folder. `None` if it declares none.
 pub(super) struct PythonSupport(Vec<(String, Option<LeastPython>)>);
 
@@ -108,8 +119,12 @@ impl PythonSupport {
                 set.ecosystem() == PackageEcosystem::Python
                     && (set.dir == dir || set.manifests.iter().any(|it| it == manifest))
             });
-            let declared =
-                own.filter_map(|set| LeastPython::parse(set.least_language.as_ref()?)).min();
+            // A project with only a setup.py has no set of dependencies.
+            let script = files.text(&hedgerow_plan::repo_paths::join(dir, "setup.py"));
+            let scripted = pattern!(r#"python_requires\s*=\s*["']([^"'\n]+)"#).captures(script);
+            let scripted = scripted.and_then(|it| PackageEcosystem::Python.bounds(&it[1]).lower);
+            let bounds = own.filter_map(|set| set.least_language.clone()).chain(scripted);
+            let declared = bounds.filter_map(|it| LeastPython::parse(&it)).min();
             let classifiers = pattern!(r"Python :: (\d\.\d+)").captures_iter(files.text(manifest));
             let named = classifiers.filter_map(|it| LeastPython::parse(&it[1])).chain(tested);
             (dir.to_owned(), declared.map(|least| named.fold(least, Ord::min)))

@@ -19,7 +19,31 @@ pub(super) fn find(file: &ParsedFile<'_>) -> Vec<Workaround> {
         Language::Python => in_python(file, node),
         _ => in_other_language(file, node),
     });
-    found.collect()
+    let remarks = remarks(file);
+    let explained = found.map(|it| {
+        let words = [it.subject.as_str(), "noqa", "type: ignore", "type-ignore"];
+        let words = if it.subject == "type" { &words[2..] } else { &words[..2] };
+        let is_explained = remarks.iter().any(|(line, text)| {
+            words.iter().any(|word| !word.is_empty() && text.contains(word))
+                || (1..=3).contains(&it.line.saturating_sub(*line)) && names_a_tool(text)
+        });
+        it.kept_if(is_explained, EXPLAINED)
+    });
+    explained.collect()
+}
+
+/// The comments that have a line to themselves and are no directive, each with that line's number.
+fn remarks<'a>(file: &ParsedFile<'a>) -> Vec<(u32, &'a str)> {
+    let is_remark = |line: &str| {
+        pattern!(r"^\s*(#|//)").is_match(line)
+            && !pattern!(r"^\W*(eslint|nolint|(flake8|ruff|mypy):)").is_match(line)
+    };
+    (1..).zip(file.text.lines()).filter(|(_, line)| is_remark(line)).collect()
+}
+
+fn names_a_tool(comment: &str) -> bool {
+    pattern!(r"(?i)flake|ruff|mypy|lint|typeshed|type.?check|ignore|false positive")
+        .is_match(comment)
 }
 
 fn in_python(file: &ParsedFile<'_>, node: Node<'_>) -> Vec<Workaround> {
@@ -64,7 +88,11 @@ fn in_other_language(file: &ParsedFile<'_>, node: Node<'_>) -> Vec<Workaround> {
     let Some(found) = directive.captures(file.text_of(node)) else { return Vec::new() };
     let rules = found.get(1).map(|it| shifted(it.range(), node.start_byte()));
     let all = each_rule(file, node.byte_range(), rules, (name, separator)).into_iter();
-    all.map(|it| it.kept_if(!found[2].trim().is_empty(), EXPLAINED)).collect()
+    let neighbours = file.text.lines().skip(node.start_position().row.saturating_sub(1)).take(3);
+    let is_aligned = file.language == Language::Go
+        && neighbours.filter(|line| pattern!(r"\S\s+//").is_match(line)).count() > 1;
+    let all = all.map(|it| it.kept_if(!found[2].trim().is_empty(), EXPLAINED));
+    all.map(|it| it.kept_if(is_aligned, "gofmt aligns other comments with it")).collect()
 }
 
 fn each_rule(
