@@ -53,7 +53,8 @@ fn tests_that_already_fail_stop_no_audit_and_are_named() {
     );
 
     let found = env.doctor_checks();
-    assert_eq!(found["tests"], json!({ "passed": 1, "failed": 10, "skipped": 0 }));
+    let counts = json!({ "passed": 1, "failed": 10, "skipped": 0, "failed_as_expected": 0 });
+    assert_eq!(found["tests"], counts);
     assert_eq!(found["status"], "warning");
     let log = env.cli(&["export"]).exits(0).stdout;
     assert_eq!(["plan_read", "baseline_taken"].map(|it| log.contains(it)), [true; 2]);

@@ -95,14 +95,18 @@ fn build_plan(checker: &Checker<'_>, is_built_in: bool) -> String {
         run = Project::RUN_CHECKS,
     );
     let start = text.len();
-    for (at, (_, check)) in checks.iter().enumerate() {
+    for (at, (unit, check)) in checks.iter().enumerate() {
         if text.len() - start > MAX_CHECK_LIST_BYTES {
             text += &format!("And {} more.\n", checks.len() - at);
             break;
         }
         let dir = &check.step.dir;
         let place = if dir == ROOT { String::new() } else { format!(" in {dir}/") };
-        text += &format!("{}. `{}`{place}\n", at + 1, one_line(check.name(), 160));
+        let note = match checker.is_broken_here(unit, check) {
+            true => " (excused: it runs no test here, even without your change)",
+            false => "",
+        };
+        text += &format!("{}. `{}`{place}{note}\n", at + 1, one_line(check.name(), 160));
     }
     let tests = on_base.results.iter().flat_map(|result| result.each_test());
     let mut ids = Vec::from_iter(tests.map(|test| &test.id).filter(|id| id.len() <= 100));
@@ -135,7 +139,7 @@ async fn work_so_far(context: &RepoContext, start: &StartingPoint) -> Result<Str
     for file in files.iter().filter(|file| !context.settings.is_protected(&file.path)) {
         let text = file_for_prompt(file);
         match !is_lock_file(&file.path) && shown.len() + text.len() <= MAX_DIFF_BYTES {
-            true => shown += &text,
+            true => shown.extend(text.split_inclusive('\n').filter(|it| !it.starts_with("index "))),
             false => unseen.push(file.path.to_string_lossy()),
         }
     }

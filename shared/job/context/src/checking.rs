@@ -81,6 +81,17 @@ impl Checker<'_> {
         checks.collect()
     }
 
+    /// Whether a detected check fails on the base before any test runs, while another's tests work.
+    pub fn is_broken_here(&self, unit: &BuildUnit, check: &Check) -> bool {
+        let mut units = self.slot.plan.units.iter().zip(&self.baseline.units);
+        let state = units.find(|(it, _)| it.name == unit.name).map(|(_, state)| state);
+        let number = unit.checks.iter().position(|it| it == check);
+        let on_base = state.zip(number).and_then(|(state, number)| state.result(number));
+        !check.hand_written
+            && on_base.is_some_and(|result| !result.passed && result.counts().ran() == 0)
+            && self.baseline.units.iter().any(UnitBaseline::has_working_tests)
+    }
+
     /// Prepares the workspace for an agent or a detector. Returns the first setup command that
     /// failed. If that also fails on the default branch, the task waits instead.
     pub async fn open(&mut self, spec: &CheckoutSpec) -> Result<Option<CheckResult>> {
@@ -109,7 +120,9 @@ impl Checker<'_> {
                 failure = Box::pin(self.slot.open(spec, &units)).await?;
             }
         }
-        self.slot.test_suites = TestSuites::new(&self.checks(), self.base_report().failing_tests());
+        let mut working = self.checks();
+        working.retain(|(unit, check)| !self.is_broken_here(unit, check));
+        self.slot.test_suites = TestSuites::new(&working, self.base_report().failing_tests());
         let written = self.slot.project.write_run_checks(&self.checks());
         written.map_err(|error| disk_error(self.slot.workspace.dir(), &error))?;
         Ok(failure)
