@@ -93,7 +93,7 @@ fn compatible_upgrades_share_one_pull_request_and_the_one_that_fails_is_left_out
         pins.replace("leaky==1.0.0", "leaky==1.0.1").replace("plain==1.0.0", "plain==1.1.0");
     assert_eq!(env.repo.read(BATCH, "requirements.txt"), upgraded.trim_end());
     let body = task["pr"]["body"].as_str().unwrap();
-    assert_mentions(body, "| `leaky` | `1.0.0` | `1.0.1` | **fixes** [GHSA-aaaa-bbbb-cccc]");
+    assert_mentions(body, "| `leaky` | `1.0.0` | `1.0.1` | **security:** [GHSA-aaaa-bbbb-cccc]");
     assert_mentions(body, "| `plain` | `1.0.0` | `1.1.0` |");
 
     env.repo.git(&["branch", "-D", BATCH]);

@@ -68,14 +68,9 @@ pub(super) async fn verify(
     let names =
         Vec::from_iter(made.iter().take(MAX_NAMED).map(|it| code_span(&it.label()))).join(", ");
     let more = Some(made.len().saturating_sub(MAX_NAMED)).filter(|it| *it > 0);
-    let what = match change.facts.tests.passed {
-        0 => "The checks".to_owned(),
-        passed => format!("The checks and their {}", plural(passed, "test")),
-    };
-    proof.shown = format!(
-        "{what} passed with {names}{}",
-        more.map(|it| format!(" and {it} more")).unwrap_or_default()
-    );
+    let more = more.map(|it| format!(" and {it} more")).unwrap_or_default();
+    let tests = plural(change.facts.tests.passed, "test");
+    proof.shown = format!("The checks pass with {names}{more} ({tests})");
     proof.suffices =
         !change.checks.succeeded().is_empty() || made.iter().all(|it| it.sets.is_empty());
     Ok(proof)

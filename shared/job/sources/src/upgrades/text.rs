@@ -133,7 +133,7 @@ pub(super) fn description(upgrades: &[Upgrade], came_along: &BTreeSet<Arrival>) 
             (Some(_), false) => Some("with its pre-commit hook"),
             (None, _) => upgrade.is_development.then_some("development"),
         };
-        let fixes = upgrade.is_security().then(|| format!("**fixes** {}", advisories(upgrade)));
+        let fixes = upgrade.is_security().then(|| format!("**security:** {}", advisories(upgrade)));
         let place = upgrade.sets.iter().filter(|_| places.len() > 1).map(|it| cell(it));
         Vec::from_iter(fixes.into_iter().chain(kind.map(str::to_owned)).chain(place)).join(", ")
     };

@@ -13,7 +13,7 @@ use super::selection::Selection;
 use super::text;
 use super::upgrade::{Upgrade, is_older, locked_versions};
 use super::upgrader::Upgrader;
-use super::usage::{UsageQuestion, reasons_to_leave};
+use super::usage::{UsageQuestion, imported_names, needs_import, reasons_to_leave};
 use crate::{Discovery, DiscoveryRequest, Experimenter, fingerprint};
 
 /// Breaking upgrades would otherwise crowd out all other work. Security fixes do not count.
@@ -135,7 +135,7 @@ impl UpgradeTrials<'_, '_> {
                 Err(why) => return Ok(vec![Some(why); upgrades.len()]),
             },
         };
-        let mut questions = Vec::new();
+        let (mut questions, mut imported) = (Vec::new(), None);
         for upgrade in upgrades {
             for set in self.upgrader.inventory.sets_of(upgrade) {
                 let mut versions = locked_versions(set, &upgrade.name);
@@ -149,7 +149,15 @@ impl UpgradeTrials<'_, '_> {
                     versions.extend(releases.into_iter().map(|it| it.version));
                     versions.retain(|it| is_older(set.ecosystem(), it, &upgrade.to) != is_made);
                 }
-                questions.push(UsageQuestion { upgrade, set, versions });
+                if imported.is_none() && needs_import(upgrade, set) {
+                    imported = Some(imported_names(self.experimenter).await?);
+                }
+                let is_imported = imported.iter().flatten().any(|module| {
+                    ["", "py", "python-"]
+                        .iter()
+                        .any(|it| upgrade.name.strip_prefix(it) == Some(module))
+                });
+                questions.push(UsageQuestion { upgrade, set, versions, is_imported });
             }
         }
         let answers =

@@ -6,17 +6,22 @@ use std::collections::BTreeSet;
 use hedgerow_context::{Checker, CheckoutSpec, Result};
 use hedgerow_domain::CommitId;
 use hedgerow_formats::{one_line, pattern};
-use hedgerow_packages::{DependencySet, PackageEcosystem};
+use hedgerow_packages::{DependencySet, LockedPackage, PackageEcosystem, PackageManager};
 use hedgerow_plan::{BuildUnit, Check, CheckKind, ROOT};
 use hedgerow_project::UnitBaseline;
 
 use super::upgrade::Upgrade;
+use crate::{Experimenter, own_files, read_texts};
+
+const MAX_SAMPLED: usize = 20;
 
 /// An upgrade in one set, and the versions of its package to look for.
 pub(super) struct UsageQuestion<'a> {
     pub upgrade: &'a Upgrade,
     pub set: &'a DependencySet,
     pub versions: Vec<String>,
+    /// Matters only where [`needs_import`] says so.
+    pub is_imported: bool,
 }
 
 /// A command that is, or may be, part of CI, and that was not seen to pass.
@@ -65,7 +70,7 @@ pub(super) async fn reasons_to_leave(
             checks.extend(&passing);
         }
     }
-    Ok(questions.iter().zip(&users).map(|(it, users)| judge(it.upgrade, users, &unseen)).collect())
+    Ok(questions.iter().zip(&users).map(|(it, users)| judge(it, users, &unseen)).collect())
 }
 
 async fn installed_in(
@@ -79,22 +84,43 @@ async fn installed_in(
     let asked = Vec::from_iter(questions.iter().filter(|it| may_use(&unit, it.set)));
     // Cargo compiles a package, and a person's own command may install one, only as a check runs.
     let compiles = asked.iter().any(|it| it.set.ecosystem() == PackageEcosystem::Cargo);
-    for check in
-        passing.iter().filter(|it| it.hand_written || compiles && it.kind != CheckKind::Format)
-    {
+    for check in passing.iter().filter(|it| it.hand_written || compiles && it.may_test()) {
         project.check(&unit, check).await?;
     }
     let wanted = Vec::from_iter(questions.iter().map(|it| {
         let versions = if may_use(&unit, it.set) { it.versions.clone() } else { Vec::new() };
-        (it.upgrade.name.clone(), versions)
+        (
+            it.upgrade.name.clone(),
+            versions,
+            may_be_hidden(&unit, it.set).then(|| it.set.locked.clone()),
+        )
     }));
     let look = move || {
-        let has = |(name, versions): &(String, Vec<String>)| {
-            versions.iter().any(|version| project.has_package(&unit, name, version))
-        };
-        wanted.iter().map(has).collect()
+        let has = |name: &str, version: &str| project.has_package(&unit, name, version);
+        let answers = wanted.into_iter().map(|(name, versions, others)| {
+            let sees_none = |all: Vec<LockedPackage>| {
+                !all.iter().take(MAX_SAMPLED).any(|it| has(&it.name, &it.version))
+            };
+            versions.iter().any(|version| has(&name, version))
+                || !versions.is_empty() && others.is_some_and(sees_none)
+        });
+        answers.collect()
     };
     Ok(tokio::task::spawn_blocking(look).await.unwrap_or_default())
+}
+
+/// Whether the unit installs the set, perhaps where hedgerow cannot look. If none of its packages is
+/// found, they all count as installed.
+fn may_be_hidden(unit: &BuildUnit, set: &DependencySet) -> bool {
+    let installs = |text: &str| unit.setup.iter().any(|it| it.step.command.contains(text));
+    match set.manager {
+        PackageManager::YarnBerry => installs("yarn"),
+        _ => {
+            unit.checks.iter().any(|it| it.hand_written)
+                && set.lock_file.is_none()
+                && installs(set.id())
+        }
+    }
 }
 
 /// Another project in the repository may lock the same version, so being installed is not enough.
@@ -107,7 +133,8 @@ fn may_use(unit: &BuildUnit, set: &DependencySet) -> bool {
         || steps.into_iter().any(|step| is_inside(&step.dir) || step.command.contains(&set.dir))
 }
 
-fn judge(upgrade: &Upgrade, users: &[&Check], unseen: &[UnseenStep]) -> Option<String> {
+fn judge(question: &UsageQuestion<'_>, users: &[&Check], unseen: &[UnseenStep]) -> Option<String> {
+    let UsageQuestion { upgrade, set, is_imported, .. } = question;
     let name = upgrade.name.rsplit('/').next().unwrap_or(&upgrade.name);
     let shows_nothing = |step: &UnseenStep| {
         format!(
@@ -115,7 +142,9 @@ fn judge(upgrade: &Upgrade, users: &[&Check], unseen: &[UnseenStep]) -> Option<S
             one_line(&step.command, 80)
         )
     };
-    let kinds = tool_kinds(&upgrade.name).filter(|_| upgrade.is_development);
+    // A file of requirements often has a project's tools among the rest.
+    let kinds =
+        tool_kinds(&upgrade.name).filter(|_| upgrade.is_development || set.id().ends_with(".txt"));
     let named = unseen.iter().find(|step| mentions(&step.command, name));
     let step = match kinds {
         Some(kinds) => {
@@ -135,8 +164,38 @@ fn judge(upgrade: &Upgrade, users: &[&Check], unseen: &[UnseenStep]) -> Option<S
             .iter()
             .any(|it| it.hand_written || upgrade.is_development && mentions(it.name(), name))
         || kinds.unwrap_or(&[CheckKind::Test]).iter().any(|kind| seen.contains(kind));
+    // Tools such as `twine` are installed beside the tests, which never start them.
+    let is_test_tool =
+        pattern!(r"pytest|^(coverage|tox.*|nose2?|mocha|ava|tap|c8|nyc)$|jest|vitest");
+    let is_idle = needs_import(upgrade, set)
+        && !is_imported
+        && kinds.is_none()
+        && !is_test_tool.is_match(&upgrade.name)
+        && !users.iter().any(|it| mentions(it.name(), name));
+    let is_used = is_used && !is_idle;
     // The hook is the same tool, and is run in its place.
     (!is_used && upgrade.hook.is_none()).then(|| "no check that passes here uses it".to_owned())
+}
+
+/// Whether being installed is too little: the version may break, and no compiler uses it.
+pub(super) fn needs_import(upgrade: &Upgrade, set: &DependencySet) -> bool {
+    let is_compiled = matches!(set.ecosystem(), PackageEcosystem::Cargo | PackageEcosystem::Go);
+    upgrade.is_breaking && upgrade.is_development && !is_compiled
+}
+
+/// The top-level modules that the project's own Python and JavaScript import, as packages are named.
+pub(super) async fn imported_names(experimenter: &Experimenter<'_>) -> Result<BTreeSet<String>> {
+    let mut files = own_files(experimenter).await?;
+    files.retain(|it| pattern!(r"\.(py|[cm]?[jt]sx?)$").is_match(&it.path.to_string_lossy()));
+    let import = pattern!(
+        r#"(?m)(?:\bfrom |\bimport[ (]|\brequire\()['"]((?:@[\w.-]+/)?[\w.-]+)|^\s*(?:from|import) (\w+)"#
+    );
+    let mut names = BTreeSet::new();
+    for (_, text) in read_texts(experimenter.context, &files).await? {
+        let found = import.captures_iter(&text).filter_map(|it| it.get(1).or(it.get(2)));
+        names.extend(found.map(|it| it.as_str().to_lowercase().replace('_', "-")));
+    }
+    Ok(names)
 }
 
 fn mentions(command: &str, name: &str) -> bool {
