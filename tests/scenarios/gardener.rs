@@ -211,7 +211,7 @@ fn checks_reach_neither_hedgerows_data_nor_its_secrets_nor_anything_outside() {
 
     env.cli(&["retry", "fix-add"]).exits(0);
     env.cli(&["run", ".", "--no-sandbox"]).exits(3);
-    assert_mentions(env.requests_to("gardener")[3].last_text(), "a private thought");
+    assert_mentions(env.requests_to("gardener")[2].last_text(), "a private thought");
 }
 
 #[test]

@@ -119,7 +119,10 @@ fn a_retry_goes_on_from_each_limit_even_from_an_export() {
     assert_mentions(env.requests_to("gardener")[25].last_text(), "Keep going.");
 
     let export = env.path("task.jsonl").display().to_string();
-    std::fs::write(&export, env.cli(&["export", "fix-add"]).exits(0).stdout).unwrap();
+    let exported = env.cli(&["export", "fix-add"]).exits(0).stdout;
+    let copies = exported.matches("echo 10 >>").count();
+    assert!((1..=4).contains(&copies), "a turn is stored {copies} times");
+    std::fs::write(&export, exported).unwrap();
     env.delete_data_folder();
     env.cli(&["import", &export]).exits(0);
     env.cli(&["release", "fix-add"]).exits(0);

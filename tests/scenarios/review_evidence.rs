@@ -300,16 +300,16 @@ fn the_reviewers_commands_run_in_a_copy_under_the_rules_and_change_nothing() {
 }
 
 #[test]
-fn a_review_that_an_outage_interrupts_gets_a_new_copy_for_its_commands() {
+fn a_review_that_an_outage_interrupts_runs_its_commands_in_a_copy_with_their_earlier_edits() {
     let reviewer = counting(|call, seen| match call {
-        0 => runs("echo edited > price.py"),
+        0 => runs("echo 'MARK = 7' >> price.py"),
         1 => Answer::outage(),
-        2 => runs("python3 -c 'import price; print(\"rate\", price.rate(10))'"),
+        2 => runs("python3 -c 'import price; print(\"rate\", price.rate(10), price.MARK)'"),
         _ => passes(seen),
     });
     let env = shop(&[]).with_models(|_| then_finishes(honest_fix()), reviewer);
     ready_as(&env, "proven");
     let asked = env.requests_to("reviewer");
     assert_eq!(asked[2].turn, 1, "the conversation goes on");
-    assert_mentions(asked[3].last_text(), "rate 8");
+    assert_mentions(asked[3].last_text(), "rate 8 7");
 }

@@ -193,13 +193,14 @@ fn an_external_agent_may_copy_a_masked_password_from_an_unchanged_file() {
 }
 
 #[test]
-fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
-    for (password, starts) in [("devpass", 1), ("dev4pass", 2)] {
+fn work_with_a_new_password_is_resumed_exactly_or_has_it_written_again() {
+    for (password, calls) in [("devpass", 3), ("dev4pass", 4)] {
         let url = format!("postgres://app:{password}@db/app");
         let written = url.clone();
         let gardener = counting(move |call, request| match (call, request.turn) {
             (_, 0) => and_writes(writes("add.sh", FIXED), "db.txt", &written),
             (1, _) => Answer::outage(),
+            _ if request.last_text().contains("looks like a secret") => writes("db.txt", &written),
             _ => Answer::finish("Made add add."),
         });
         let env = env().with_models(gardener, passes).start();
@@ -207,10 +208,7 @@ fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
         let env = env.kill();
         assert_eq!(env.count_events("fix-add", "waited"), 1);
         assert_eq!(env.repo.read(BRANCH, "db.txt"), url);
-        assert_eq!(
-            env.requests_to("gardener").iter().filter(|request| request.turn == 0).count(),
-            starts
-        );
+        assert_eq!(env.calls_to("gardener"), calls);
     }
 }
 

@@ -27,8 +27,9 @@ const NEWER_BASE: &str = "The workspace now also has the default branch's newer 
 const EDITS_LOST: &str = "The work was interrupted, and your latest edits could not be kept. See \
                           what `git status` shows, and make them again.";
 const SECRET_LOST: &str = "The work was interrupted. Your edits were kept, except for a value that \
-                           looks like a secret, which is now a placeholder. `git diff` shows it. \
-                           Take it out, or use a value that is plainly made up.";
+                           looks like a secret, which is now a placeholder. If you copied it from \
+                           the task or another file, it is put back when you finish. Otherwise \
+                           write a value there again.";
 const MAX_FILES_NAMED: usize = 10;
 
 /// An agent's work in one job.
