@@ -76,6 +76,7 @@ fn past_fixes_are_tried_out_of_sight_and_scored_by_their_own_tests() {
     env.repo.write(".venv/lib/test_double.py", "1414");
     let path = format!("{dir}/.venv/bin:{}", env.vars["PATH"]);
     let around = env.path("").display().to_string();
+    std::fs::write(env.path("beside.py"), "1414").unwrap();
     let search = format!(
         "git tag; git cat-file --batch-all-objects --batch | grep -a '707)'; \
          grep -rsal '141[4]' --include='*.py' --include='*.pack' {around}; \
@@ -110,7 +111,7 @@ fn past_fixes_are_tried_out_of_sight_and_scored_by_their_own_tests() {
     assert!(totals["spent"]["micro_usd"].as_u64().unwrap() > 0 && env.model_calls() == 5);
 
     let last = env.requests_to("gardener").pop().unwrap();
-    assert_mentions(last.last_text(), "before\nsearched");
+    assert_mentions(last.last_text(), &format!("before\n{around}beside.py\nsearched"));
     assert!(!last.last_text().contains("after") && !last.text().contains("sum([n, n])"));
     assert_eq!(env.repo.git(&["for-each-ref"]), refs);
     assert_eq!(env.command("find").arg(&home).args(["-type", "f"]).output().unwrap().stdout, b"");
