@@ -92,6 +92,7 @@ fn read(path: &str, content: &FileContent) -> Option<DependencyFile> {
         "Cargo.lock" => file.read_toml_lock(&toml()?, true)?,
         "uv.lock" | "poetry.lock" | "pdm.lock" => file.read_toml_lock(&toml()?, false)?,
         "package-lock.json" | "npm-shrinkwrap.json" => file.read_npm_lock(&json()?)?,
+        "pnpm-lock.yaml" | "yarn.lock" => file.read_other_lock(path, &text)?,
         "Cargo.toml" => file.read_cargo_manifest(toml()?),
         "pyproject.toml" => file.read_pyproject(toml()?),
         "package.json" => file.read_package_json(json()?),

@@ -45,6 +45,13 @@ impl DependencyFile {
         Some(())
     }
 
+    pub(super) fn read_other_lock(&mut self, path: &str, text: &str) -> Option<()> {
+        for package in hedgerow_packages::locked_in(path, text)? {
+            self.add_locked(&package.name, &package.version, format!("{:?}", package.source));
+        }
+        Some(())
+    }
+
     fn add_npm_package(&mut self, name: &str, package: &Value) {
         // In a registry's address for a package, the part after `/-/` changes with the version.
         let source = package["resolved"].as_str().and_then(|it| it.split("/-/").next());
