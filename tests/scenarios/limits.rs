@@ -14,11 +14,9 @@ fn a_task_of_150_turns_finishes_under_the_defaults_and_shows_its_cost() {
         };
         answer.usage(prompt, 300).cached(prompt * 94 / 100)
     };
-    let env = TestEnv::embedded().with_script(move |request| match request.has_tool("finish") {
-        true => gardener(request),
-        false => passes(request),
-    });
-    env.cli(&["run", ".", "--model", "anthropic/claude-sonnet-4-5"]).exits(0);
+    let env = TestEnv::embedded().with_models(gardener, passes);
+    let env = env.set("models.gardener", "'anthropic/claude-sonnet-4-5'");
+    env.run().exits(0);
     let task = env.task("fix-add");
     assert_eq!((&task["state"], env.model_calls()), (&json!("ready"), 151));
     let (tokens, usd) = (task["tokens"].as_u64().unwrap(), task["usd"].as_f64().unwrap());

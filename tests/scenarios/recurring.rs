@@ -38,5 +38,5 @@ fn a_bad_schedule_is_named_and_the_file_stays_after_a_merge() {
     env.repo.git(&["merge", "--no-edit", &format!("gardener/{name}")]);
     env.run().exits(0);
     assert_eq!(env.task(&name)["state"], "done");
-    assert_eq!((env.repo.read("main", TASK).contains("yearly"), runs_of(&env).len()), (true, 1));
+    assert_eq!((env.repo.read("HEAD", TASK).contains("yearly"), runs_of(&env).len()), (true, 1));
 }
