@@ -44,17 +44,20 @@ pub struct AuditOutcome {
 /// What one detector or source did in one audit. Its text is plain, and may quote the repository.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AuditSearch {
+    /// The detector that searched.
     pub detector: String,
     /// A phrase that follows "looked for".
     pub looked_for: String,
     /// The titles of the tasks that it proposed.
     pub proposed: Vec<String>,
+    /// What it found, and left alone.
     pub left: Vec<LeftFinding>,
 }
 
 /// Something that an audit found, and proposed no task for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LeftFinding {
+    /// What was found.
     pub what: String,
     /// A clause with no full stop.
     pub why: String,

@@ -11,11 +11,7 @@ fn working(limits: Limits) -> Streams {
 fn take_turn(world: &mut Streams, name: &str) {
     world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
     if world.job("t").is_some() {
-        let (estimate, spent, exchange) = (CALL, CALL, blob(name));
-        let (is_turn, outage, is_checkpoint) = (true, false, true);
-        let ended =
-            JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange, is_checkpoint };
-        world.report("t", ended);
+        world.report("t", checkpointing_turn_ended(name));
     }
 }
 

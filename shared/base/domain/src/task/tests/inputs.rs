@@ -93,7 +93,7 @@ pub(super) fn job_inputs(task: &Task) -> Vec<Input> {
         JobReport::Planned { steps: vec![text(), text()] },
         JobReport::TurnStarted { estimate: CALL, is_turn: true },
         turn_ended(false),
-        JobReport::Checkpointed(blob("")),
+        checkpointing_turn_ended(""),
         action("", false),
         JobReport::ChecksFailed { summary: text(), output: blob("") },
         JobReport::VerdictUnclear,

@@ -171,6 +171,12 @@ fn turn_ended(outage: bool) -> JobReport {
     }
 }
 
+fn checkpointing_turn_ended(record: &str) -> JobReport {
+    let (estimate, spent, exchange) = (CALL, CALL, blob(record));
+    let (is_turn, outage, is_checkpoint) = (true, false, true);
+    JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange, is_checkpoint }
+}
+
 /// All streams in memory. Commands for other streams are executed as the store would execute them.
 #[derive(Default)]
 struct Streams(BTreeMap<Stream, State>);
