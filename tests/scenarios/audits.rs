@@ -33,14 +33,17 @@ fn the_demo_needs_no_key_and_spends_nothing_even_if_a_model_is_named() {
     let tasks = env.json(&["demo", env.path("demo").to_str().unwrap()]);
     assert_eq!(
         tasks.as_array().unwrap().iter().map(|task| &task["state"]).collect::<Vec<_>>(),
-        ["ready"; 3]
+        ["ready"; 5]
     );
-    for number in ["1", "2", "3"] {
+    for number in ["1", "2", "3", "4", "5"] {
         assert_eq!(env.task(number)["evidence"]["grade"], "proven");
     }
     assert!(env.model().requests().is_empty());
     let demo = Repo { dir: env.path("demo") };
     assert_mentions(demo.read("gardener/clippy-beds", "src/beds.rs"), "self.crops.is_empty()");
+    assert_mentions(demo.read("gardener/fix-typos", "README.md"), "a separate list");
+    let unskipped = format!("gardener/{}", env.task("2")["name"].as_str().unwrap());
+    assert!(!demo.read(&unskipped, "src/sowing.rs").contains("#[ignore"));
 }
 
 in_both_deployments!(a_linters_own_fix_needs_no_model_and_is_never_proposed_twice);
@@ -75,10 +78,10 @@ fn audit_changes_nothing_and_with_no_model_proposes_only_what_the_linter_can_fix
 fn audit_says_why_a_finding_gets_no_task() {
     let env = untidy(Deployment::Embedded).set("audit.max_tasks", "0");
     let printed = env.cli(&["audit", "."]).exits(0).stderr;
-    assert_mentions(printed, "Left out because of audit.max_tasks: 1 task.");
+    assert_mentions(printed, "Left 1 finding: audit.max_tasks is reached.");
     let env = env.set("audit.max_tasks", "1");
     env.run().exits(0);
-    assert_mentions(env.cli(&["audit", "."]).exits(0).stderr, "Already proposed: 1 finding.");
+    assert_mentions(env.cli(&["audit", "."]).exits(0).stderr, "Left 1 finding: already proposed.");
 }
 
 #[test]

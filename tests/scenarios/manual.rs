@@ -7,7 +7,7 @@ fn init_writes_settings_that_load_with_or_without_their_comments() {
     let env = TestEnv::empty(Deployment::Embedded);
     env.repo.commit(&[("Cargo.toml", "[package]\nname = 'a'\n"), ("src/lib.rs", "")]);
     let written = env.json(&["init"]);
-    assert_eq!(written["detectors"], json!(["clippy", "builtin"]));
+    assert_eq!(written["detectors"].as_array().unwrap()[..3], ["clippy", "builtin", "typos"]);
     assert_mentions(&written["checks"][0], "cargo test");
     assert_mentions(env.cli(&["init"]).exits(2).stderr, "already there");
     assert_mentions(env.cli(&["init", "github:a/b"]).exits(2).stderr, "clone");

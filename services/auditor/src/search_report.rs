@@ -7,7 +7,7 @@ use hedgerow_domain::{AuditSearch, LeftFinding, plural};
 use hedgerow_formats::{Redactor, one_line};
 
 pub(crate) const NO_ROOM: &str = "audit.max_tasks is reached";
-pub(crate) const NEEDS_MODEL: &str = "it needs a model";
+pub(crate) const NEEDS_MODEL: &str = "a model is needed";
 
 /// These keep the event small.
 const MAX_LEFT: usize = 25;

@@ -272,7 +272,10 @@ async fn a_models_task_must_quote_real_code_and_is_not_proposed_again_in_other_w
     let first = garden.plan().await;
     assert_eq!((titles(&first), first.candidates[0].findings[0].line), (vec!["Wording 0"], 12));
     garden.reject_top_task().await;
-    assert_eq!((garden.plan().await.candidates.len(), model.requests().len()), (0, 3));
+    let unchanged = (garden.plan().await.candidates.len(), model.requests().len());
+    assert_eq!(unchanged, (0, 1), "the model reads a tree once");
+    garden.commit(&[("other.py", "pass\n")]);
+    assert_eq!((garden.plan().await.candidates.len(), model.requests().len()), (0, 2));
 }
 
 #[tokio::test]

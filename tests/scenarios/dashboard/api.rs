@@ -134,3 +134,16 @@ fn the_api_reads_measures_and_controls_a_fleet_with_its_token() {
     }
     assert_mentions(&env.wait_for("fix-add", "cancelled")["reason"], "by the API");
 }
+
+#[test]
+fn the_fleet_page_says_what_the_last_audit_looked_for_and_left() {
+    let env = crate::typos::misspelt(Deployment::Embedded);
+    env.repo.commit(&[("a.md", "It is in [the other](gone.md).\n")]);
+    let env = env.start();
+    env.wait_for("fix-typos", "ready");
+    let (url, token) = (watch_url(&env), generated_token(&env));
+    let page = send(|client| client.get(format!("{url}/fleet")).bearer_auth(&token)).1;
+    assert_mentions(&page, "typos looked for misspelt words and broken links in 3 files: 1 task.");
+    assert_mentions(&page, "Proposed: Fix a typo and a broken link in README.md");
+    assert_mentions(&page, "Left the link to gone.md in a.md: it leads nowhere");
+}

@@ -2,4 +2,5 @@
 
 pub mod beds;
 pub mod harvest;
+pub mod sowing;
 pub mod watering;

@@ -12,12 +12,14 @@ use crate::context::CliContext;
 use crate::error::{CommandError, Result};
 use crate::logging::notify;
 
-const PROJECT: [(&str, &str); 6] = [
+const PROJECT: [(&str, &str); 8] = [
     (".gitignore", "/target\n/Cargo.lock\n"),
     ("Cargo.toml", include_str!("../../demo/Cargo.toml.in")),
+    ("README.md", include_str!("../../demo/README.md.in")),
     ("src/lib.rs", include_str!("../../demo/src/lib.rs")),
     ("src/beds.rs", include_str!("../../demo/src/beds.rs")),
     ("src/harvest.rs", include_str!("../../demo/src/harvest.rs")),
+    ("src/sowing.rs", include_str!("../../demo/src/sowing.rs")),
     ("src/watering.rs", include_str!("../../demo/src/watering.rs")),
 ];
 

@@ -11,6 +11,7 @@ use hedgerow_formats::{BACKLOG_DIR, strip_control};
 use hedgerow_plan::{BuildUnit, ConfiguredCommands, ROOT};
 use hedgerow_project::plan_of_checkout;
 use hedgerow_settings::{Environment, REPO_FILE};
+use hedgerow_sources::all_sources;
 use hedgerow_views::next_steps::quoted;
 use serde_json::json;
 
@@ -26,7 +27,8 @@ pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<(
     let (plan, _) = plan_of_checkout(root, &ConfiguredCommands::default()).await;
     let units: Vec<_> = plan.units.iter().filter(|unit| unit.fallback_for.is_empty()).collect();
     let checks: Vec<_> = units.iter().flat_map(|unit| lines(unit)).collect();
-    let detectors = [linters_in(root), vec![BuiltinDetector::NAME]].concat();
+    let sources = all_sources().iter().map(|source| source.name().as_str()).collect();
+    let detectors = [linters_in(root), vec![BuiltinDetector::NAME], sources].concat();
 
     let path = root.join(REPO_FILE);
     // Hand-written checks share one environment, so suggest only one unit's.

@@ -26,8 +26,8 @@ const FOOTER: &str = "\
 Examples:
   hedgerow demo                           Try it, with no API key and no server
   hedgerow prove                          Show what the tests prove about this checkout's work
-  hedgerow run .                          Maintain this repository, with the linters' own fixes
-  hedgerow run . --model anthropic/NAME   The same, with a model for what linters cannot fix
+  hedgerow run .                          Maintain this repository, with what needs no model
+  hedgerow run . --model anthropic/NAME   The same, with a model for the rest
   hedgerow why fix-add                    Explain a task's state, and what to do next
 
 `hedgerow COMMAND --help` shows a command's options and examples.

@@ -75,16 +75,16 @@ impl SourceHistory {
     pub fn reason_to_leave(&self, finding: &Finding) -> Option<String> {
         let is_in = |all: &[Finding]| all.iter().any(|it| it.fingerprint == finding.fingerprint);
         if is_in(&self.open) {
-            Some("it is already proposed".to_owned())
+            Some("already proposed".to_owned())
         } else if is_in(&self.turned_down) {
-            Some("it was turned down".to_owned())
+            Some("turned down before".to_owned())
         } else if is_in(&self.merged) {
-            Some("a fix for it was merged, and someone has put it back".to_owned())
+            Some("a fix was merged, and someone has undone it".to_owned())
         } else if let Some(reason) = self.muted.get(&finding.rule) {
             Some(format!("{} is muted, because {reason}", finding.rule))
         } else {
             let reason = self.given_up.get(&finding.fingerprint)?;
-            Some(format!("its last task failed. {}", reason.trim_end_matches('.')))
+            Some(format!("the last task failed. {}", reason.trim_end_matches('.')))
         }
     }
 

@@ -52,7 +52,8 @@ pub(super) async fn examine(
     if report.diagnoses.len() > found {
         return Ok(());
     }
-    let detail = "none is configured, so only linters' own fixes are made; use --model or [models]";
+    let detail =
+        "none is configured, so only work that needs none is done; use --model or [models]";
     report.add("model", Ok((Warning, detail.to_owned())))
 }
 

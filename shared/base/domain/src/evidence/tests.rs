@@ -99,3 +99,23 @@ fn a_new_test_that_passes_either_way_is_a_gap_only_if_no_test_is_fixed() {
     facts.tests.fixed.clear();
     assert!(Evidence::of(facts).gaps[1].text.contains("`test_nine`"));
 }
+
+#[test]
+fn a_sources_proof_heads_the_evidence_and_decides_whether_a_model_is_needed() {
+    let judge = |edit: fn(&mut EvidenceFacts, &mut SourceProof)| {
+        let mut facts = EvidenceFacts { purpose: finding(None), ..fix() };
+        let mut proof = SourceProof { shown: "Seen".into(), suffices: true, ..Default::default() };
+        facts.tests.fixed.clear();
+        edit(&mut facts, &mut proof);
+        let evidence = Evidence::of(EvidenceFacts { proof: Some(proof), ..facts });
+        (evidence.grade, evidence.is_enough_without_model(), evidence.headline() == "Seen")
+    };
+    assert_eq!(judge(|_, _| {}), (Grade::Proven, true, true));
+    assert_eq!(judge(|facts, _| facts.lines = lines(&[2], &[])), (Grade::Checked, true, false));
+    assert_eq!(judge(|_, proof| proof.failures = names("No")), (Grade::Failed, false, false));
+    assert_eq!(judge(|facts, _| facts.base_tests = broken()), (Grade::Failed, false, false));
+    assert_eq!(
+        judge(|facts, it| (facts.is_inert, it.gaps, it.suffices) = (true, names("Unseen"), false)),
+        (Grade::Checked, false, false)
+    );
+}

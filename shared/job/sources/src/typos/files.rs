@@ -63,6 +63,7 @@ pub(super) fn format_of(path: &str, text: &str) -> Option<ProseFormat> {
     );
     let is_skipped = folders.split('/').any(is_skipped_folder)
         || is_document && (is_others.is_match(name) || is_translated(name))
+        || pattern!(r"^readme[._-][a-z]{2}([-_][a-z]+)?\.").is_match(name) && !name.contains("en.")
         || is_history(path)
         || is_manifest(Path::new(path))
         || is_test_data(&lower)

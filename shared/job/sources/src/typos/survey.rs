@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_detectors::builtin::MAX_FILE_BYTES;
 use hedgerow_domain::CommitId;
-use hedgerow_formats::pattern;
+use hedgerow_formats::{is_in_task_folder, pattern};
 use hedgerow_git::FileEntry;
 use hedgerow_runtime::JobExit;
 
@@ -33,7 +33,8 @@ pub(super) struct Surveyor {
 
 impl Surveyor {
     pub(super) fn read(&mut self, path: &str, text: &str) {
-        if is_history(path) {
+        // These quote the typos that were found, which does not make them the project's words.
+        if is_history(path) || is_in_task_folder(path.as_ref()) {
             return;
         }
         let is_own = self.own.contains(path) && !self.settings.excludes(path);

@@ -68,7 +68,7 @@ fn code_quotations_and_names_are_left() {
         ("a.md", "It prints \"will recieve the data\" to the log."),
         ("a.md", "This is by Ann Recieve and the others."),
         ("a.md", "A typo such as recieve is found."),
-        ("a.md", "It is not parseable, and the file is writeable."),
+        ("a.md", "It is not parseable, and it focusses on a writeable file."),
         ("a.rst", "It is this::\n\n    It will recieve the data.\n"),
         ("a.rst", "It is this.\n\n.. code-block:: text\n\n    It will recieve the data.\n"),
         ("a.py", "# It is the text.\nx = 'It will recieve the data.'\n"),
@@ -101,7 +101,7 @@ fn other_languages_are_left() {
 #[test]
 fn history_licences_test_data_and_generated_files_are_left() {
     let paths = "CHANGELOG.md docs/release-notes.rst LICENSE.md tests/input.md tests/cases/a.md \
-                 docs/fr/a.md README.de.md data/a.md";
+                 docs/fr/a.md README.de.md README-id.md data/a.md";
     for path in paths.split_whitespace() {
         assert_eq!(corrections(&[(path, SENTENCE)]), [""; 0], "{path}");
     }

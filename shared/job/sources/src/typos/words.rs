@@ -119,7 +119,9 @@ impl WordSurvey {
         if count(typo) >= 3 && count(typo) > count(right) {
             return Some("it is how this project writes the word".to_owned());
         }
-        if count(right) == 0 && typo.len() < SURE_LETTERS {
+        // Two letters in the wrong order leave little doubt about the word that was meant.
+        let is_swap = has_same_letters(typo, right);
+        if count(right) == 0 && typo.len() + usize::from(is_swap) < SURE_LETTERS {
             return Some(format!("it may not mean \"{right}\", which the project never uses"));
         }
         let distance = osa_distance(typo, right);
@@ -130,9 +132,7 @@ impl WordSurvey {
                 && !self.dictionary.contains_key(word.as_str())
                 && osa_distance(typo, word) <= distance
         });
-        // Two letters in the wrong order leave no doubt about the word that was meant.
-        let rival =
-            rivals.map(|(word, _)| word).min().filter(|_| !has_same_letters(typo, right))?;
+        let rival = rivals.map(|(word, _)| word).min().filter(|_| !is_swap)?;
         Some(format!("it may mean \"{right}\" or \"{rival}\""))
     }
 }
@@ -152,7 +152,9 @@ fn is_plain_slip(typo: &str, right: &str) -> bool {
     let is_form = right.starts_with(typo) && right.len() > typo.len() + 1
         || typo.starts_with("un") != right.starts_with("un")
         || typo.strip_suffix('s') == Some(right) && !typo.ends_with("ss");
-    osa_distance(typo, right) <= most && usual(typo) != usual(right) && !is_form
+    // British English doubles these letters before an ending.
+    let is_doubled = pattern!(r"(?:(s)s|(l)l)(es|ed|ing|er)$").replace(typo, "$1$2$3") == right;
+    osa_distance(typo, right) <= most && usual(typo) != usual(right) && !is_form && !is_doubled
 }
 
 fn has_same_letters(one: &str, other: &str) -> bool {
