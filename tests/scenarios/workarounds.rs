@@ -93,6 +93,7 @@ fn an_allow_goes_only_if_its_lint_fires_in_no_build() {
         "{idle}pub fn idle() -> u8 {{\n    1\n}}\n\n\
          #[allow(clippy::needless_return)]\npub fn needed() -> u8 {{\n    return 1;\n}}\n\n\
          #[allow(clippy::stutter)]\npub fn renamed() {{}}\n\n\
+         #[allow(clippy::manual_div_ceil)]\npub fn later(a: u8, b: u8) -> u8 {{\n    (a + b - 1) / b\n}}\n\n\
          #[cfg(windows)]\n#[allow(clippy::needless_return)]\npub fn elsewhere() {{}}\n\n\
          #[cfg(feature = \"a\")]\npub fn name() -> u8 {{ 1 }}\n#[cfg(not(feature = \"a\"))]\npub fn name() -> String {{ String::new() }}\n\n\
          #[allow(clippy::clone_on_copy)]\npub fn with_a() -> String {{\n    let name = name();\n    format!(\"{{:?}}\", (name.clone(), name))\n}}\n\n\
@@ -103,7 +104,7 @@ fn an_allow_goes_only_if_its_lint_fires_in_no_build() {
     env.repo.commit(&[
         (
             "Cargo.toml",
-            "[package]\nname = 'shop'\nversion = '0.1.0'\nedition = '2021'\n[features]\na = []\n",
+            "[package]\nname = 'shop'\nversion = '0.1.0'\nedition = '2021'\nrust-version = '1.60'\n[features]\na = []\n",
         ),
         (".gitignore", "target\nCargo.lock\n"),
         ("src/lib.rs", &code),

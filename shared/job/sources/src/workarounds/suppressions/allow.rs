@@ -131,6 +131,9 @@ pub(super) async fn judge(
             all.keep_all(&does_not_run("clippy"));
             break;
         };
+        let hidden = check.resolve(".clippy.toml");
+        let settings =
+            if files.text(&hidden).is_empty() { check.resolve("clippy.toml") } else { hidden };
         for call in check.check.linters.iter().filter(|call| call.name == "clippy") {
             set_level(&bench, files, all, "expect").await?;
             let output = bench
@@ -148,6 +151,9 @@ pub(super) async fn judge(
                 {
                     break;
                 }
+                if features == Some("") {
+                    bench.write(&settings, &for_newest_rust(files.text(&settings))).await?;
+                }
                 // Some of these may not build here, as a feature for nightly does not.
                 for index in marks(&bench.run(&line(call, features), WANTED).await?.output) {
                     all.0.get_mut(index).into_iter().for_each(|it| it.keep(super::STILL_NEEDED));
@@ -163,6 +169,12 @@ pub(super) async fn judge(
         ));
     }
     Ok(())
+}
+
+/// Clippy holds back advice that the project's least Rust cannot follow. An `allow` for such a lint is
+/// needed again when that version rises.
+fn for_newest_rust(settings: &str) -> String {
+    format!("msrv = \"1.999\"\n{}", pattern!(r"(?m)^\s*msrv\s*=.*").replace_all(settings, ""))
 }
 
 fn has_features(files: &TextSnapshot) -> bool {
@@ -182,7 +194,9 @@ fn line(call: &LinterCall, features: Option<&str>) -> String {
         Vec::from_iter(words.map(|it| shell_word(it))).join(" ")
     });
     let cargo = features.map_or(cargo, |it| format!("--workspace --all-targets --keep-going {it}"));
-    format!("{} {cargo} -- {lints} --cap-lints warn", call.program)
+    // Clippy notices a new option, and not a new settings file.
+    let extra = features.map_or("", |_| "-A unknown_lints");
+    format!("{} {cargo} -- {lints} --cap-lints warn {extra}", call.program)
 }
 
 fn marks(output: &str) -> Vec<usize> {
