@@ -139,9 +139,13 @@ impl Checkpoint {
             return Ok(None);
         }
         // A reply or a retry may come days later, and may depend on what was merged meanwhile.
-        let newer = (is_rewritten || (!is_same_job && task.head.is_none())).then_some(tip);
+        let can_move = !is_same_job && task.parent_commit().is_none();
+        let newer = (is_rewritten || can_move).then_some(tip);
         for tip in newer.into_iter().chain((!is_rewritten).then_some(&details.tip)) {
             let start = StartingPoint::of(context, task, tip).await?;
+            if details.job.is_some() && details.is_merge != (start.parents.len() > 1) {
+                continue;
+            }
             let (edits, is_exact) = match &session.work.patch {
                 None => (None, true),
                 Some(patch) => match edits_in(context, task, &start, patch).await? {
@@ -207,7 +211,9 @@ impl Checkpoint {
                 false => format!("{RESTARTED} {NEWER_BASE}"),
             });
         }
-        if let Some(loss) = self.loss.filter(|loss| !session.was_told(loss)) {
+        // A placeholder is still there at the next interruption, but each loss of edits is news.
+        if let Some(loss) = self.loss.filter(|loss| *loss == EDITS_LOST || !session.was_told(loss))
+        {
             session.push_user(loss);
         }
         let gone = format!(

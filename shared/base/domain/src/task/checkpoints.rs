@@ -14,7 +14,7 @@ pub(super) struct Checkpoints {
     pub review: Option<BlobId>,
 }
 
-/// The latest checkpoint of a step or revision that has no commit yet.
+/// The latest checkpoint of a step or revision that is not pushed yet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct WorkCheckpoint {
     pub id: BlobId,

@@ -117,6 +117,10 @@ impl Task {
                 if is_checkpoint {
                     self.set_checkpoint(exchange);
                 }
+                // Crashes with kept turns between them are not in a row.
+                if is_checkpoint && is_turn && !outage {
+                    self.progress.crashes = 0;
+                }
             }
             Event::Checkpointed { checkpoint } => self.set_checkpoint(checkpoint),
             Event::ConversationDropped { reason, keeps_edits } => {
@@ -126,9 +130,7 @@ impl Task {
             Event::UsedNetwork { hosts } => self.progress.hosts.add(hosts),
             Event::LinterGaveUp { reason } => self.linter_gave_up = Some(reason),
             Event::ChecksFailed { .. } => self.progress.attempt.failed_checks += 1,
-            Event::Committed { change } => {
-                (self.progress.committed, self.checkpoints.work) = (Some(change), None);
-            }
+            Event::Committed { change } => self.progress.committed = Some(change),
             Event::Pushed { .. } => {
                 self.changes.extend(self.progress.committed.take());
                 self.set_head(self.changes.last().map(|change| change.head.clone()));

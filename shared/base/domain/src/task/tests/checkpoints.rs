@@ -31,14 +31,20 @@ fn a_crash_does_not_raise_the_turn_limit_and_a_retry_goes_on() {
     assert_eq!(work(&world), Some((blob("second"), false)));
     assert_eq!(world.task("t").progress.attempt.turns, 0);
     world.report("t", JobReport::Committed(change("made")));
+    assert_eq!(work(&world), Some((blob("second"), false)));
+    world.report("t", JobReport::Pushed);
     assert_eq!(work(&world), None);
 }
 
 #[test]
-fn a_task_that_keeps_crashing_is_escalated_whatever_its_progress_and_keeps_only_its_edits() {
+fn only_crashes_with_no_turn_between_them_escalate_and_the_edits_are_kept() {
     let mut world = working(Limits::default());
     for _ in 0..Limits::default().crashes {
         take_turn(&mut world, "turn");
+        world.report("t", crashed());
+    }
+    for _ in 1..Limits::default().crashes {
+        assert_eq!(world.task("t").status(), Status::Working);
         world.report("t", crashed());
     }
     assert_eq!(world.task("t").status(), Status::Escalated);
