@@ -21,7 +21,8 @@
 //! 8. `hedgerow-action-rules`: its credential files in `credentials.rs`.
 //! 9. `hedgerow-syntax`: its language's grammar, if the gates and detectors should read its code.
 //!    Then also list its manifest in the auditor's `packages.rs`.
-//! 10. The manual: `docs/guides/build-and-checks.md`.
+//! 10. `hedgerow-packages`: its rules in `ecosystems/`, if hedgerow should change its dependencies.
+//! 11. The manual: `docs/guides/build-and-checks.md`.
 
 mod bundler;
 mod cargo;

@@ -161,9 +161,24 @@ fn command(command: &ast::Command) -> Vec<ScriptStatement> {
         ast::Command::Function(function) => {
             vec![ScriptStatement::Compound { text, parts: parts(&function.body.0) }]
         }
-        ast::Command::ExtendedTest(_) => {
-            let words = text.split(' ').map(str::to_owned).collect();
+        ast::Command::ExtendedTest(test) => {
+            let words = [vec!["[[".to_owned()], test_words(&test.expr), vec!["]]".into()]].concat();
             vec![ScriptStatement::Simple(ParsedCommand { words, ..ParsedCommand::default() })]
+        }
+    }
+}
+
+fn test_words(test: &ast::ExtendedTestExpr) -> Vec<String> {
+    use ast::ExtendedTestExpr::{And, BinaryTest, Not, Or, Parenthesized, UnaryTest};
+    let word = |text: &str| vec![text.to_owned()];
+    match test {
+        And(left, right) => [test_words(left), word("&&"), test_words(right)].concat(),
+        Or(left, right) => [test_words(left), word("||"), test_words(right)].concat(),
+        Not(inner) => [word("!"), test_words(inner)].concat(),
+        Parenthesized(inner) => [word("("), test_words(inner), word(")")].concat(),
+        UnaryTest(test, operand) => vec![test.to_string(), operand.to_string()],
+        BinaryTest(test, left, right) => {
+            vec![left.to_string(), test.to_string(), right.to_string()]
         }
     }
 }

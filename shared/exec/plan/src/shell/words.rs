@@ -101,7 +101,7 @@ fn variable(name: &str, context: &Context) -> Option<String> {
 }
 
 fn parameter(source: &str, context: &Context) -> Option<String> {
-    let form = pattern!(r"^\$\{?(\w+)(?::?[-=]([^$`]*?)|(//?)\\?([\w.+-]+)/?([\w.-]*))?\}?$");
+    let form = pattern!(r"^\$\{?(\w+)(?::?[-=]([^$`]*?)|(//?)\\?([\w .+-]+)/?([\w ,.-]*))?\}?$");
     let found = form.captures(source)?;
     let value = variable(&found[1], context);
     match (found.get(2), found.get(3).map(|it| it.as_str())) {

@@ -155,3 +155,14 @@ fn a_task_of_poe_is_read_for_what_it_runs() {
     let kinds = Vec::from_iter(plan.units[0].checks[0].kinds());
     assert_eq!(kinds, [crate::CheckKind::Test, crate::CheckKind::Types]);
 }
+
+#[test]
+fn a_condition_and_a_replacement_may_contain_spaces() {
+    for (features, command) in [("usual ones", "pytest"), ("slow tests", "pytest --slow-tests")] {
+        let script = format!(
+            "FLAG='{features}'\nif [[ \"$FLAG\" = \"usual ones\" ]]; then FLAG=''\n\
+             else FLAG=\"--${{FLAG// /-}}\"; fi\npytest $FLAG"
+        );
+        assert_eq!(always(&plan_of_script(&script, &[PACKAGE])), [command]);
+    }
+}
