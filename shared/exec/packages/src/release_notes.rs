@@ -62,7 +62,7 @@ fn rank(path: &str) -> Option<(bool, usize)> {
         r"^(docs?/(\w+/)?)?(change-?log|changes|history|news|releases?|release[-_]?notes|whats[-_]?new)(/index)?(\.(md|rst|txt|markdown|adoc))?$"
     );
     let is_description = pattern!(r"^(readme(\.\w+)?|pkg-info|metadata)$").is_match(&path);
-    (is_description || changelog.is_match(&path)).then(|| (is_description, path.len()))
+    (is_description || changelog.is_match(&path)).then_some((is_description, path.len()))
 }
 
 /// The sections whose headings name a version in the range, and whether they had to be cut.

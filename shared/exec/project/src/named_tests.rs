@@ -108,7 +108,8 @@ impl TestSuites {
             others.iter().for_each(|test| run.add(test));
             missing.retain(|name| !stands_for_all(name));
         }
-        if !missing.is_empty() && !(others.is_empty() && run.tests.is_empty()) {
+        let has_run = !others.is_empty() || !run.tests.is_empty();
+        if has_run && !missing.is_empty() {
             let examples = others.iter().map(|test| test.id.clone()).take(3).collect();
             run.unknown = Some((missing.iter().map(|it| it.written.into()).collect(), examples));
         }

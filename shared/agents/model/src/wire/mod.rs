@@ -101,7 +101,7 @@ impl RawReply {
             }
         }
         let model = endpoint.author.clone();
-        let verbatim = (!items.is_empty() && stop != StopReason::Refused).then(|| ProviderTurn {
+        let verbatim = (!items.is_empty() && stop != StopReason::Refused).then_some(ProviderTurn {
             model,
             items,
             thinking_tokens,

@@ -102,7 +102,12 @@ async fn failure_on_old_version(
         return Ok(None);
     }
     let commit = mirror
-        .commit(&tree, &[checker.base.clone()], "Old version", &CommitIdentity::default())
+        .commit(
+            &tree,
+            std::slice::from_ref(&checker.base),
+            "Old version",
+            &CommitIdentity::default(),
+        )
         .await?;
     let report = checker.check(&commit, &mut WatchedFiles::default()).await?;
     let report = checker.slot.context.masked_checks(report).await?;

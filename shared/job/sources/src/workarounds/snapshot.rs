@@ -88,11 +88,9 @@ impl TextSnapshot {
                 .is_match(line)
         });
         let at = Path::new(path);
-        self.files.contains_key(path)
-            && !is_input
-            && !is_copy
-            && !path.contains("{{")
-            && !(is_foreign(at) || is_build_product(at) || self.filter.ignores(at))
+        let is_not_own = is_foreign(at) || is_build_product(at) || self.filter.ignores(at);
+        let is_left = is_input || is_copy || is_not_own || path.contains("{{");
+        self.files.contains_key(path) && !is_left
     }
 
     /// The project's own source files that match `sign` and have no syntax error.
