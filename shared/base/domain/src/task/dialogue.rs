@@ -127,9 +127,10 @@ impl Task {
         self.issue_notes.iter().enumerate().skip(self.issue_notes_posted)
     }
 
-    /// Whether people talk to it on its issue, because it has no pull request.
+    /// Whether people talk to it on its issue, or on the pull request that it repairs, because it
+    /// has no pull request of its own.
     pub(super) fn is_on_issue(&self) -> bool {
-        self.issue().is_some() && self.head.is_none()
+        self.origin_number().is_some() && self.head.is_none()
     }
 
     /// The commits on the branch that the gardener made, oldest first.

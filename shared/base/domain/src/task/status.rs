@@ -64,7 +64,10 @@ impl Phase {
             Self::Revising => Status::Revising,
             Self::Ready => Status::Ready,
             Self::Merged => Status::Merged,
-            Self::Done => Status::Done,
+            Self::Done
+            | Self::Ended { ending: EndReason::NothingToDo | EndReason::PatchPosted, .. } => {
+                Status::Done
+            }
             Self::Ended { ending: EndReason::Closed, .. } => Status::Closed,
             Self::Ended { ending: EndReason::Cancelled, .. } => Status::Cancelled,
             Self::Ended { ending: EndReason::Obsolete | EndReason::FileGone, .. } => Status::Stale,

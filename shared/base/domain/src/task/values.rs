@@ -315,4 +315,8 @@ pub enum EndReason {
     Obsolete,
     /// The task file was removed from the default branch.
     FileGone,
+    /// A run of a recurring task found nothing to change.
+    NothingToDo,
+    /// The repair of a fork's pull request was posted there as a patch.
+    PatchPosted,
 }

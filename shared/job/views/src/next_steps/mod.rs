@@ -150,6 +150,7 @@ async fn explain_with(
     let pause = Pauses::read(store).await?.reason_for(task);
     let outcome = match task.status() {
         Status::Ready => why_ready(task),
+        Status::Done if task.head.is_none() => String::new(),
         Status::Done if !task.has_file() => "It was merged.".to_owned(),
         Status::Done => "It was merged, and its task file is out of the backlog.".to_owned(),
         _ if pause.is_some() => String::new(),
@@ -182,6 +183,9 @@ async fn explain_with(
             ),
             _ => format!("Once that is fixed it resumes by itself, or at once with: {run}"),
         }],
+        Status::Closed | Status::Cancelled if let Some(repair) = task.repair() => {
+            vec![format!("To have it done afresh, comment `/hedgerow fix` on #{}.", repair.number)]
+        }
         Status::Closed | Status::Cancelled if task.issue().is_some() => {
             vec!["To have it done afresh, comment `/hedgerow fix` on its issue.".to_owned()]
         }
