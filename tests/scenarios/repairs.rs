@@ -33,6 +33,14 @@ fn adapts(_: &ModelRequest) -> Answer {
     then_finishes(writes("uses.txt", BUMP.1))
 }
 
+fn puts_it_back_first() -> impl Script {
+    counting(|call, request| match call {
+        0 => then_finishes(writes("requirements.txt", "left==1.0\n# For now.\n")),
+        _ => and_writes(writes(BUMP.0, BUMP.1), "uses.txt", BUMP.1)
+            .and_call("finish", json!({"summary": format!("Adapted in call {}.", request.index)})),
+    })
+}
+
 /// Pushes a new branch, on which CI fails.
 fn red_branch(env: &TestEnv, forge: &impl TestForge, name: &str, files: &[(&str, &str)]) -> String {
     env.repo.git(&["branch", name]);
@@ -48,12 +56,7 @@ fn names(env: &TestEnv) -> Vec<String> {
 }
 
 fn a_bots_failing_pull_request_is_repaired_until_it_passes_by_itself<F: TestForge>() {
-    let puts_it_back_first = counting(|call, request| match call {
-        0 => then_finishes(writes("requirements.txt", "left==1.0\n# For now.\n")),
-        _ => and_writes(writes(BUMP.0, BUMP.1), "uses.txt", BUMP.1)
-            .and_call("finish", json!({"summary": format!("Adapted in call {}.", request.index)})),
-    });
-    let (env, forge) = project::<F>(puts_it_back_first);
+    let (env, forge) = project::<F>(puts_it_back_first());
     let bots = json!([forge.login(Writer), forge.login(Outsider)]).to_string();
     let env = env.set("pull_request.upgrade_bots", &bots);
     let commit = red_branch(&env, &forge, "renovate/left-2.x", &[BUMP]);
@@ -154,4 +157,21 @@ fn only_an_upgrades_own_failure_is_repaired_and_not_again_once_turned_down() {
     env.run().exits(0);
     assert_eq!((names(&env).len(), env.calls_to("gardener")), (2, 1));
     assert_mentions(&env.task(&format!("repair-{unrelated}"))["reason"], "Nothing shows that");
+}
+
+#[test]
+fn a_bare_command_keeps_the_upgrade_without_ci_and_a_setup_secret_keeps_a_fork_out() {
+    let (env, forge) = project::<GitHub>(puts_it_back_first());
+    let env = env.set("sandbox.setup_secrets", r#"["PRIVATE_TOKEN"]"#);
+    env.repo.git(&["branch", "dependabot/pip/left-2.0"]);
+    env.repo.commit_on("dependabot/pip/left-2.0", &[BUMP]);
+    push(&env, &forge, "dependabot/pip/left-2.0");
+    let bot = forge.open_pull_as_app("dependabot", "dependabot/pip/left-2.0", "Bump left");
+    let fork = forge.open_from_fork("theirs", "Improve it", "");
+    forge.comment(Writer, bot, "/hedgerow fix");
+    forge.comment(Writer, fork, "/hedgerow fix");
+    env.run().exits(0);
+    assert_mentions(env.requests_to("gardener")[1].last_text(), "The upgrade has to stay");
+    assert_eq!(names(&env), [format!("repair-{bot}")]);
+    assert_mentions(&forge.pull(fork).comments[1].body, "does not repair a fork");
 }

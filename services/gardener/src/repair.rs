@@ -28,6 +28,12 @@ pub(crate) async fn reason_to_end(
 ) -> Result<Option<String>> {
     let task = job.task()?;
     let Some(repair) = task.repair().filter(|_| task.head.is_none()) else { return Ok(None) };
+    // This process may have credentials that the auditor's lacks.
+    if repair.is_fork
+        && let Some(why) = context.reason_to_refuse_forks()
+    {
+        return Ok(Some(why.to_owned()));
+    }
     let RepairOrigin { number, commit, .. } = repair;
     if !context.mirror.fetch_pull_commit(&context.forge.remote().await?, *number, commit).await? {
         return Ok(Some(format!("Pull request {number} no longer has commit {}.", commit.short())));
@@ -100,9 +106,7 @@ pub(crate) async fn confirm(
 
 /// A writer may well ask for part of an upgrade to be dropped.
 fn has_other_orders(task: &Task, repair: &RepairOrigin) -> bool {
-    repair.failed_jobs.is_empty()
-        || !task.clarifications.is_empty()
-        || task.loops.change_requests > 0
+    repair.has_words || !task.clarifications.is_empty() || task.loops.change_requests > 0
 }
 
 /// Posts the change on the fork's pull request, and finishes the job. It is safe to repeat.

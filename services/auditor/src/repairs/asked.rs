@@ -46,11 +46,13 @@ pub(super) async fn consider(
     }
     let commit = match commit_when_asked(context, pull, start).await? {
         Ok(commit) => commit,
-        Err(body) => {
-            let comment = DesiredComment { key, body, on_lines: None };
-            return Ok(context.forge.comment_on_issue(pull.number, &[comment]).await?);
-        }
+        Err(body) => return refuse(context, pull, key, body).await,
     };
+    let is_fork = pull.is_fork || !is_on_its_branch(context, pull, &commit).await?;
+    if is_fork && let Some(why) = context.reason_to_refuse_forks() {
+        return refuse(context, pull, key, format!("Nothing was started. {why}")).await;
+    }
+    let pull = &ProposedBranch { is_fork, ..pull.clone() };
     if let Some(task) = earlier.clone().rfind(|task| is_under_way(task)) {
         // The same work goes on, and hears the command as a note.
         if task.repair().is_some_and(|it| it.commit == commit && it.started_by.is_some()) {
@@ -71,7 +73,29 @@ pub(super) async fn consider(
     file(job, context, index, request).await
 }
 
-/// The head that the writer saw. The inner error is the comment that says why nothing starts.
+async fn refuse(
+    context: &RepoContext,
+    pull: &ProposedBranch,
+    key: String,
+    body: String,
+) -> Result<()> {
+    let comment = DesiredComment { key, body, on_lines: None };
+    Ok(context.forge.comment_on_issue(pull.number, &[comment]).await?)
+}
+
+/// Anyone can open a pull request on Gitea by pushing to `refs/for/`. It names this repository as its
+/// head's, although no branch here has its commits.
+async fn is_on_its_branch(
+    context: &RepoContext,
+    pull: &ProposedBranch,
+    commit: &CommitId,
+) -> Result<bool> {
+    let Some(tip) = context.refs.branches.get(&pull.branch) else { return Ok(false) };
+    Ok(context.mirror.history_contains(tip, commit).await?)
+}
+
+/// The last commit that is dated before the command. Its author chose that date, so it is trusted no
+/// more than any other. The inner error is the comment that says why nothing starts.
 async fn commit_when_asked(
     context: &RepoContext,
     pull: &ProposedBranch,

@@ -6,9 +6,7 @@ use hedgerow_domain::{
     Command, CommitId, ParsedTask, RepairOrigin, TaskCommand, TaskId, TaskKey, TaskOrigin, TaskSpec,
 };
 use hedgerow_forge::{CiRun, CiState, IssueStart, Post, ProposedBranch};
-use hedgerow_formats::{
-    SlashCommand, close_fence, quoted_report, report_title, shorten, visible_markdown,
-};
+use hedgerow_formats::{SlashCommand, close_fence, quoted_report, report_title, shorten};
 use hedgerow_runtime::ClaimedJob;
 
 use crate::backlog::redacted;
@@ -16,6 +14,7 @@ use crate::ci_outcome::CiOutcome;
 use crate::issues::command_in;
 use crate::poll_ci;
 use crate::task_index::TaskIndex;
+use crate::writers_text::visible_words;
 
 const MAX_TITLE_CHARS: usize = 100;
 const MAX_DESCRIPTION_CHARS: usize = 16_000;
@@ -74,7 +73,7 @@ pub(super) async fn file(
     let command = comments.iter().find(|post| start.is_some_and(|start| start.id == post.id));
     let words = match command.and_then(command_in) {
         Some(SlashCommand::Fix(words)) => {
-            close_fence(shorten(visible_markdown(&words).trim(), MAX_WORDS_CHARS))
+            close_fence(shorten(&visible_words(&words), MAX_WORDS_CHARS))
         }
         _ => String::new(),
     };
@@ -129,6 +128,7 @@ pub(super) async fn file(
             .filter(|post| command_in(post).is_some())
             .map(|post| post.id.clone())
             .collect(),
+        has_words: !words.is_empty(),
         failed_jobs: failed_jobs.collect(),
         passes_on_base: failures.passes_on_base,
     });

@@ -105,7 +105,9 @@ impl RegistryClient {
         let indexes = set.ecosystem().rules().indexes(self, set, (name, source)).await;
         match indexes.iter().filter(|it| it.is_public).count() {
             0 => false,
-            public if public == indexes.len() => true,
+            public if public == indexes.len() => {
+                set.ecosystem().rules().comes_from(self, &indexes[0].url, name).await
+            }
             _ => self.find(set, name, source).await.is_ok_and(|(index, _)| index.is_public),
         }
     }

@@ -128,6 +128,10 @@ impl Registries {
         self.indexes.iter().map(|index| &index.url)
     }
 
+    pub fn has_credentials(&self) -> bool {
+        !self.credentials.is_empty()
+    }
+
     pub fn has_credential_for(&self, url: &Url) -> bool {
         self.credential_for(url).is_some()
     }

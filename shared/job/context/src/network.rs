@@ -16,6 +16,17 @@ impl WorkerContext {
 }
 
 impl RepoContext {
+    /// Why a fork's code may not run here, if it may not. The proxy adds both kinds of secret to a
+    /// change's downloads, and the default branch's environment has what they downloaded.
+    pub fn reason_to_refuse_forks(&self) -> Option<&'static str> {
+        let has_secrets = self.worker_context.registries.has_credentials()
+            || !self.settings.sandbox.setup_secrets.is_empty();
+        has_secrets.then_some(
+            "hedgerow has registry credentials or setup secrets here, so it does not repair a fork: \
+             the fork's code could copy a private package into the patch.",
+        )
+    }
+
     /// The route to the network for this plan's setup, and for look-ups in its registries.
     pub async fn egress(&self, plan: &BuildPlan) -> Result<Arc<Egress>> {
         let setup = plan.units.iter().flat_map(|unit| &unit.setup).map(|it| &it.step.command);

@@ -103,6 +103,9 @@ pub struct RepairOrigin {
     pub started_at: Timestamp,
     /// The ids of the pull request's commands, up to the one that started the task.
     pub heard: Vec<String>,
+    /// Whether the person who asked wrote anything after the command.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub has_words: bool,
     /// The CI jobs that failed. The task ends once they pass. Empty if a person asked for more.
     pub failed_jobs: Vec<String>,
     /// Whether CI shows that one of those jobs passes on the default branch.

@@ -110,14 +110,18 @@ impl EcosystemRules for GoRules {
         }
         let public = client.public_registries("go").await;
         let proxies = setting("GOPROXY").or(public.first().map(Url::as_str)).unwrap_or_default();
-        // Go itself tells the public checksum database about such a module.
-        let is_told = !is_listed("GONOSUMDB") && setting("GOSUMDB").is_none();
         let proxies = proxies.split([',', '|']).filter_map(|it| {
             // The proxy names loopback with a dot for Go's sake.
             let it = it.replace("//localhost.:", "//localhost:");
-            PackageIndex::new(&it, is_told || is_among(&public, &it) && !is_listed("GONOSUMDB"))
+            PackageIndex::new(&it, is_among(&public, &it) && !is_listed("GONOSUMDB"))
         });
         proxies.collect()
+    }
+
+    /// Go fetches a module that its proxy lacks from the module's own host, which may be private.
+    async fn comes_from(&self, client: &RegistryClient, index: &Url, module: &str) -> bool {
+        let list = escaped(&format!("{module}/@v/list"));
+        client.page(index, &list, "*/*").await.is_ok_and(|page| page.is_some())
     }
 
     async fn releases(

@@ -75,6 +75,11 @@ pub(crate) trait EcosystemRules: Sync {
         package: (&str, &PackageSource),
     ) -> Vec<PackageIndex>;
 
+    /// Whether a locked package comes from this index, where no private one is configured.
+    async fn comes_from(&self, _client: &RegistryClient, _index: &Url, _name: &str) -> bool {
+        true
+    }
+
     /// `None` if the registry has no such package.
     async fn releases(
         &self,

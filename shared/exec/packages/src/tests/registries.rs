@@ -96,8 +96,11 @@ async fn the_operators_index_gets_the_operators_credential() {
 
 #[tokio::test]
 async fn osv_hears_only_of_public_packages_and_a_public_namesake_is_not_offered() {
-    let public =
-        TestRegistry::with([TestRelease::python("left", "1.0"), TestRelease::python("ours", "99")]);
+    let public = TestRegistry::with([
+        TestRelease::python("left", "1.0"),
+        TestRelease::python("ours", "99"),
+        TestRelease::go("a.test/left", "v1.0.1"),
+    ]);
     let private = TestRegistry::with([TestRelease::python("ours", "1.0").language(">=3.9")]);
     private.serve_html_only();
     public.advise("TEST-1", "PyPI", "left", "0", "1.1");
@@ -105,7 +108,8 @@ async fn osv_hears_only_of_public_packages_and_a_public_namesake_is_not_offered(
     let index = format!("{}/pypi/simple", private.url());
     let settings = [("PIP_EXTRA_INDEX_URL", index.as_str()), ("GOPRIVATE", "*.corp.test")];
     let client = RegistryClient::new(egress(&public, &settings));
-    let go = "module s.test\nrequire a.test/left v1.0.1\nrequire git.corp.test/ours/x v1.0.0\n";
+    let go = "module s.test\nrequire a.test/left v1.0.1\nrequire git.corp.test/ours/x v1.0.0\n\
+              require a.test/unlisted v1.0.0\n";
     let sets = read(&[("requirements.txt", "left==1.0\nours==1.0\n"), ("go.mod", go)]).sets;
 
     let report = OsvClient::new(public.url().parse().ok()).advisories(&client, &sets).await;

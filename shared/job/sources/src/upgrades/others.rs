@@ -21,21 +21,10 @@ pub async fn undone_upgrades(
     for set in &moved.sets {
         let [old, new] = [&before, &now].map(|it| it.sets.iter().find(|it| it.id() == set.id()));
         let Some(old) = old else { continue };
-        let ranges = |set: &DependencySet, name: &str| {
-            Vec::from_iter(set.declarations(name).map(|it| it.requirement.clone()))
-        };
         for name in
             set.declared.iter().map(|it| &it.name).chain(set.locked.iter().map(|it| &it.name))
         {
-            let [was, wanted] = [old, set].map(|set| locked_versions(set, name).pop());
-            let is_moved = was != wanted || ranges(old, name) != ranges(set, name);
-            let is_back = new.is_none_or(|new| match (locked_versions(new, name).pop(), &wanted) {
-                (Some(version), Some(wanted)) => is_older(set.ecosystem(), &version, wanted),
-                _ => {
-                    ranges(new, name) == ranges(old, name) && ranges(old, name) != ranges(set, name)
-                }
-            });
-            if is_moved && is_back && !undone.contains(name) {
+            if is_undone(name, old, set, new) && !undone.contains(name) {
                 undone.push(name.clone());
             }
         }
@@ -49,6 +38,44 @@ pub async fn undone_upgrades(
         }
     }
     Ok(undone)
+}
+
+/// Whether `moved` upgrades the package from `old`, and `new` takes that back or caps it.
+pub(super) fn is_undone(
+    name: &str,
+    old: &DependencySet,
+    moved: &DependencySet,
+    new: Option<&DependencySet>,
+) -> bool {
+    let ecosystem = moved.ecosystem();
+    let ranges = |set: &DependencySet| {
+        Vec::from_iter(set.declarations(name).map(|it| it.requirement.clone()))
+    };
+    let (before, bots) = (ranges(old), ranges(moved));
+    let [was, wanted] = [old, moved].map(|set| locked_versions(set, name).pop());
+    if was == wanted && before == bots {
+        return false;
+    }
+    let Some(new) = new else { return true };
+    let (version, now) = (locked_versions(new, name).pop(), ranges(new));
+    if let (Some(version), Some(wanted)) = (&version, &wanted) {
+        return is_older(ecosystem, version, wanted);
+    }
+    let holds_back = |range: &String| {
+        let bounds = ecosystem.bounds(range);
+        match &wanted {
+            Some(wanted) => {
+                ecosystem.allows(range, wanted) == Some(false)
+                    && bounds.lower.is_none_or(|lower| is_older(ecosystem, &lower, wanted))
+            }
+            None => bounds.upper.or(version.clone()).is_some_and(|upper| {
+                bots.iter().filter(|it| !before.contains(it)).any(|it| {
+                    ecosystem.bounds(it).upper.is_none_or(|cap| is_older(ecosystem, &upper, &cap))
+                })
+            }),
+        }
+    };
+    now == before && before != bots || now.iter().filter(|it| !bots.contains(it)).any(holds_back)
 }
 
 /// What the hooks whose pins `head` changes print, if they fail there and pass on the checker's base.

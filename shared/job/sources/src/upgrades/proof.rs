@@ -26,7 +26,9 @@ pub(super) async fn verify(
     let mut wanted = Upgrade::all_of(change.findings);
     wanted.retain(|it| before.lacks(it));
     // On a newer base, some of several upgrades may have had to be left out.
-    let (missing, made): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|it| after.lacks(it));
+    let (missing, made): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|it| {
+        after.lacks(it) || it.hook.as_ref().is_some_and(|hook| !after.hooks.has(hook))
+    });
     let mut proof = SourceProof::default();
     if made.is_empty() {
         let lines =

@@ -6,6 +6,7 @@ use hedgerow_plan::RepoFiles;
 use super::holds::reason_to_hold;
 use super::hooks::{HookConfig, HookUpgrade};
 use super::inventory::Inventory;
+use super::others::is_undone;
 
 struct TextFiles(Vec<String>, Vec<String>);
 
@@ -114,5 +115,42 @@ fn a_hooks_pin_moves_with_its_comment_and_nothing_else_changes() {
     assert_eq!(moved("two", "2.0.0"), text.replace("\"1.0.0\"", "\"2.0.0\""));
     for (url, tag) in [("two", "0.9.0"), ("noted", "v2.0.0"), ("moving", "v2.0.0")] {
         assert_eq!(moved(url, tag), text);
+    }
+}
+
+#[test]
+fn a_hook_that_is_put_back_or_removed_is_not_upgraded_whatever_its_comment() {
+    let upgrade = HookUpgrade { url: "one".into(), tag: "v2.0.0".into(), commit: String::new() };
+    for (url, rev, expected) in [
+        ("one", "v2.0.0", true),
+        ("one", "v2.1.0 # 3 is broken", true),
+        ("one", "v1.0.0 # 2 is broken", false),
+        ("one", "main", false),
+        ("two", "v2.0.0", false),
+    ] {
+        let config = HookConfig::parse(&format!("repos:\n- repo: {url}\n  rev: {rev}\n"));
+        assert_eq!(config.has(&upgrade), expected, "{url} {rev}");
+    }
+}
+
+#[test]
+fn a_cap_undoes_a_bots_upgrade_where_there_is_no_lock_file() {
+    let set = |range: &str| {
+        let text = format!("other==1.0\nfoo{range}\n");
+        inventory(&[("requirements.txt", text.as_str())]).sets.remove(0)
+    };
+    for (old, bots, new, expected) in [
+        ("==1.0", "==2.0", "<2", true),
+        ("==1.0", "==2.0", "==1.5", true),
+        ("==1.0", "==2.0", "==2.0", false),
+        ("==1.0", "==2.0", ">=2.1", false),
+        (">=1,<2", ">=1,<3", ">=1.1,<2", true),
+        (">=1,<2", ">=1,<3", "==1.5", true),
+        (">=1,<2", ">=1,<3", ">=2,<3", false),
+        (">=1", ">=2", "<2", true),
+        ("==1.0", "==1.0", "<1", false),
+    ] {
+        let found = is_undone("foo", &set(old), &set(bots), Some(&set(new)));
+        assert_eq!(found, expected, "{old} {bots} {new}");
     }
 }

@@ -98,6 +98,13 @@ impl HookConfig {
         self.outdated(upgrade).is_some()
     }
 
+    /// Whether the repository is pinned, and only at the upgrade's tag or later, held or not.
+    pub(in crate::upgrades) fn has(&self, upgrade: &HookUpgrade) -> bool {
+        let pins = self.pins.iter().filter(|pin| pin.url == upgrade.url);
+        let oldest = pins.map(|pin| tag_numbers(&pin.tag)).min();
+        oldest.is_some_and(|oldest| oldest >= tag_numbers(&upgrade.tag))
+    }
+
     fn outdated(&self, upgrade: &HookUpgrade) -> Option<&HookPin> {
         let pin = self.pins.iter().find(|pin| pin.url == upgrade.url && pin.hold.is_none())?;
         (tag_numbers(&pin.tag) < tag_numbers(&upgrade.tag)).then_some(pin)
