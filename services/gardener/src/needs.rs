@@ -24,7 +24,7 @@ async fn dependency(
     working: &mut WorkingChange<'_>,
 ) -> Result<std::result::Result<String, String>> {
     let action = call.action;
-    let tool = match DependencyTool::new(&working.slot().project, call).await {
+    let tool = match DependencyTool::new(working.slot(), call).await {
         Ok(tool) if action != DependencyAction::Versions => tool,
         tool => return Ok(tool.map(|tool| tool.versions())),
     };

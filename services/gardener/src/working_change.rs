@@ -92,14 +92,15 @@ impl<'a> WorkingChange<'a> {
     }
 
     /// Prepares the workspace for the agent or linter: the work as uncommitted edits, with
-    /// dependencies installed from its manifests. A failed setup is reported by the checks.
-    pub(crate) async fn prepare_workspace(&mut self) -> Result<()> {
+    /// dependencies installed from its manifests. Returns the setup command that failed, which the
+    /// checks also report.
+    pub(crate) async fn prepare_workspace(&mut self) -> Result<Option<CheckResult>> {
         if self.prepared.is_some() {
-            return Ok(());
+            return Ok(None);
         }
         let spec =
             CheckoutSpec { head: self.start.scratch.clone(), content: self.content().await? };
-        self.checker.open(&spec).await?;
+        let failure = self.checker.open(&spec).await?;
         let slot = &self.checker.slot;
         let keep = |path: &Path| !is_build_product(path) && !slot.is_from_setup(path);
         let seen = match slot.has_run_setup {
@@ -107,7 +108,8 @@ impl<'a> WorkingChange<'a> {
             false => self.work.clone(),
         };
         self.prepared = Some((spec.content, seen));
-        self.checker.slot.restore_set_aside(std::mem::take(&mut self.uncommitted)).await
+        self.checker.slot.restore_set_aside(std::mem::take(&mut self.uncommitted)).await?;
+        Ok(failure)
     }
 
     /// Hands the workspace to the checks.

@@ -36,6 +36,7 @@ enum ToolKind {
     List,
     Fetch,
     Tests,
+    Dependency,
     Conversation,
     Other,
 }
@@ -51,6 +52,14 @@ impl Action {
             ToolKind::Read => format!("reading {}", text(&PATHS)),
             ToolKind::Search => format!("searching for {}", text(&["pattern"])),
             ToolKind::Tests => "running tests".into(),
+            ToolKind::Dependency => {
+                let verb = match text(&["action"]) {
+                    "versions" => "looking up",
+                    "remove" => "removing",
+                    _ => "adding",
+                };
+                format!("{verb} the package {} {}", text(&["name"]), text(&["version"]))
+            }
             ToolKind::List => "listing files".into(),
             ToolKind::Fetch => format!("fetching {}", text(&["url"])),
             _ if self.tool == "finish" => "finishing".into(),
@@ -75,6 +84,7 @@ impl Action {
             "search" | "Grep" => ToolKind::Search,
             "list_files" | "Glob" | "LS" => ToolKind::List,
             "run_tests" => ToolKind::Tests,
+            "dependency" => ToolKind::Dependency,
             "WebFetch" => ToolKind::Fetch,
             tool if in_table(CONVERSATION_TOOLS, tool) => ToolKind::Conversation,
             _ => ToolKind::Other,
@@ -136,6 +146,11 @@ pub(crate) fn judge(shell: &mut ShellAnalyzer, action: &Action) {
         }
         // Its arguments only choose among the tests that the checks run, and reach no shell.
         ToolKind::Tests => shell.findings.note_effect(),
+        ToolKind::Dependency if action.text(&["action"]) == Some("versions") => {}
+        ToolKind::Dependency => {
+            shell.findings.note_effect();
+            action.text(&["file"]).into_iter().for_each(|it| shell.access(PathAccess::Write, it));
+        }
         ToolKind::Conversation => {}
         ToolKind::Other => {
             shell.findings.concern(format!("The rules do not know `{}`.", action.tool))

@@ -114,7 +114,7 @@ pub async fn apply(
                 files.retain(|it| {
                     read_in_checkout(project.dir(), it).as_deref() != before.bytes(it)
                 });
-                let (moves, commands) = (moves(set, &after), run.commands);
+                let (moves, commands) = (set.moves_to(&after), run.commands);
                 return Ok(AppliedEdits { files, moves, commands, set: after });
             }
             Err(failure) => failure,
@@ -220,7 +220,7 @@ async fn hold_back(
     let mut goals = Vec::from_iter(asked.iter().filter(|it| it.is_exact()).cloned());
     for _ in 0..HOLD_BACK_ROUNDS {
         let (now, known) = (run.current()?, goals.len());
-        let mut moved = moves(run.set, &now);
+        let mut moved = run.set.moves_to(&now);
         moved.retain(|it| it.to.is_some() && goals.iter().all(|goal| goal.name != it.name));
         let names = Vec::from_iter(moved.iter().map(|it| it.name.clone()));
         let found = registry.releases_of(&now, &names).await;
@@ -263,24 +263,28 @@ async fn hold_back(
     Ok(())
 }
 
-fn moves(old: &DependencySet, new: &DependencySet) -> Vec<VersionMove> {
-    let (ecosystem, mut moves) = (old.ecosystem(), Vec::new());
-    for name in BTreeSet::from_iter(old.locked.iter().chain(&new.locked).map(|it| &it.name)) {
-        let [before, after] =
-            [old, new].map(|set| BTreeSet::from_iter(set.versions_of(name).map(|it| &it.version)));
-        let mut gone = Vec::from_iter(before.difference(&after).copied());
-        let mut added = Vec::from_iter(after.difference(&before).copied());
-        // Compatible versions are paired first.
-        added.sort_by_key(|to| !gone.iter().any(|from| ecosystem.is_compatible(from, to)));
-        for to in added {
-            let compatible = gone.iter().position(|from| ecosystem.is_compatible(from, to));
-            let from = compatible.or(gone.len().checked_sub(1)).map(|at| gone.remove(at).clone());
-            moves.push(VersionMove { name: name.clone(), from, to: Some(to.clone()) });
+impl DependencySet {
+    /// How the locked versions differ in a later state of this set.
+    pub fn moves_to(&self, new: &Self) -> Vec<VersionMove> {
+        let (ecosystem, mut moves) = (self.ecosystem(), Vec::new());
+        for name in BTreeSet::from_iter(self.locked.iter().chain(&new.locked).map(|it| &it.name)) {
+            let [before, after] = [self, new]
+                .map(|set| BTreeSet::from_iter(set.versions_of(name).map(|it| &it.version)));
+            let mut gone = Vec::from_iter(before.difference(&after).copied());
+            let mut added = Vec::from_iter(after.difference(&before).copied());
+            // Compatible versions are paired first.
+            added.sort_by_key(|to| !gone.iter().any(|from| ecosystem.is_compatible(from, to)));
+            for to in added {
+                let compatible = gone.iter().position(|from| ecosystem.is_compatible(from, to));
+                let from =
+                    compatible.or(gone.len().checked_sub(1)).map(|at| gone.remove(at).clone());
+                moves.push(VersionMove { name: name.clone(), from, to: Some(to.clone()) });
+            }
+            let gone = gone.into_iter().map(|from| Some(from.clone()));
+            moves.extend(gone.map(|from| VersionMove { name: name.clone(), from, to: None }));
         }
-        let gone = gone.into_iter().map(|from| Some(from.clone()));
-        moves.extend(gone.map(|from| VersionMove { name: name.clone(), from, to: None }));
+        moves
     }
-    moves
 }
 
 impl DependencyEdit {

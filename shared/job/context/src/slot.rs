@@ -248,7 +248,7 @@ impl BuildSlot<'_> {
         wanted.map(|(index, _)| index).collect()
     }
 
-    pub(crate) async fn record_hosts(&self) -> Result<()> {
+    pub async fn record_hosts(&self) -> Result<()> {
         crate::network::record_hosts(self.project.egress(), self.progress).await
     }
 

@@ -4,7 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use hedgerow_agent::{Exchange, Recording, RerunHooks, RerunOutcome, Rules, Tools};
+use hedgerow_agent::{
+    DependencyAction, DependencyCall, Exchange, Recording, RerunHooks, RerunOutcome, Rules, Tools,
+};
 use hedgerow_context::{
     BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result, SharedFolder,
 };
@@ -15,6 +17,7 @@ use hedgerow_project::is_build_product;
 use hedgerow_runtime::JobExit;
 use tokio::sync::Mutex;
 
+use crate::DependencyTool;
 use crate::conversation_start::FEEDBACK_FILE;
 use crate::role_tools::{protected_paths, tools_in_checkout, vetter};
 
@@ -120,7 +123,8 @@ async fn snapshot(slot: &BuildSlot<'_>) -> Result<Tree> {
 }
 
 impl GardenerRerunHooks<'_> {
-    async fn tidy(&self) -> Result<()> {
+    /// Makes a `dependency` call's change if there is one, and otherwise tidies the work.
+    async fn prepare_again(&self, dependency: Option<DependencyTool>) -> Result<()> {
         let (mirror, checker) = (&self.context.mirror, &mut *self.checker.lock().await);
         let commit = async |tree: &Tree| {
             mirror
@@ -132,8 +136,13 @@ impl GardenerRerunHooks<'_> {
         let mut uncommitted = checker.slot.untracked(&commit(&tree).await?).await?;
         uncommitted.retain(|path| !checker.slot.is_from_setup(path));
         checker.slot.set_aside(uncommitted.clone()).await?;
-        tree = checker.update_locks(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
-        tree = checker.format(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
+        if let Some(tool) = dependency {
+            let changed = tool.change(&mut checker.slot, &commit(&tree).await?).await?;
+            tree = changed.map_or(tree, |it| it.tree);
+        } else {
+            tree = checker.update_locks(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
+            tree = checker.format(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
+        }
         checker
             .open(&CheckoutSpec { head: self.start.clone(), content: commit(&tree).await? })
             .await?;
@@ -162,8 +171,20 @@ impl GardenerRerunHooks<'_> {
 #[async_trait]
 impl RerunHooks for GardenerRerunHooks<'_> {
     async fn after_answer(&self) {
-        if let Err(error) = self.tidy().await {
+        if let Err(error) = self.prepare_again(None).await {
             tracing::warn!("cannot set up and format the workspace. {error}");
+        }
+    }
+
+    async fn change_dependency(&self, call: DependencyCall) {
+        if call.action == DependencyAction::Versions {
+            return;
+        }
+        let tool = DependencyTool::new(&self.checker.lock().await.slot, call).await;
+        if let Ok(tool) = tool
+            && let Err(error) = self.prepare_again(Some(tool)).await
+        {
+            tracing::warn!("cannot change the dependency. {error}");
         }
     }
 }

@@ -26,6 +26,7 @@ pub(crate) fn gardeners_tools(context: &RepoContext, slot: &BuildSlot<'_>) -> To
     Tools::full(project.dir(), shell, protected_paths(context))
         .with_questions()
         .with_evidence()
+        .with_dependencies()
         .with_tests(Arc::new(ProjectTests(project.clone(), slot.test_suites.clone())))
         .with_guidance(Arc::new(NestedGuidance(context.guidance_files())))
 }

@@ -22,6 +22,7 @@ pub(crate) enum ToolInput {
     EditFile(EditFile),
     RunCommand { command: String },
     RunTests(RunTests),
+    Dependency(super::DependencyCall),
     Evidence {},
     Ask { question: String },
     Finish(FinishWork),
@@ -77,7 +78,7 @@ const RUNS_A_COMMAND: &str = "Run a /bin/sh command in the repository's root. It
 const TEXT: &str = "string";
 const NUMBER: &str = "integer";
 /// Lets the agent answer a block by the action reviewer. The feedback says when to use it.
-const REASON: (&str, &str) = ("reason", TEXT);
+pub(super) const REASON: (&str, &str) = ("reason", TEXT);
 
 pub(super) fn reading_tools() -> Vec<ToolDefinition> {
     vec![

@@ -4,6 +4,7 @@
 
 mod browse;
 mod command;
+mod dependency;
 mod edit;
 mod editable_file;
 mod excerpt;
@@ -23,6 +24,7 @@ use hedgerow_formats::{Redactor, one_line};
 use hedgerow_model::{ToolCall, ToolDefinition};
 
 pub use command::ShellConfig;
+pub use dependency::{DependencyAction, DependencyCall};
 pub use guidance::FolderGuidance;
 pub(crate) use guidance::has_guidance;
 pub(crate) use input::{EVIDENCE, ToolInput};
@@ -53,12 +55,14 @@ pub struct Tools {
 }
 
 /// What a tool call needs from the agent's caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ToolNeed {
     /// The result of an `evidence` call.
     Evidence,
     /// A throwaway copy of the workspace, in which commands can run.
     Copy,
+    /// The result of a `dependency` call, which has passed review.
+    Dependency(DependencyCall),
 }
 
 impl Tools {
@@ -102,6 +106,12 @@ impl Tools {
         self
     }
 
+    /// Adds `dependency`, which asks the caller for [`ToolNeed::Dependency`].
+    pub fn with_dependencies(mut self) -> Self {
+        self.definitions.push(dependency::definition());
+        self
+    }
+
     /// Adds `run_tests`.
     pub fn with_tests(mut self, runner: Arc<dyn TestRunner>) -> Self {
         self.definitions.push(run_tests::definition());
@@ -126,7 +136,7 @@ impl Tools {
         self.definitions.retain(|ToolDefinition { name, .. }| match names {
             _ if name == input::SEARCH => true,
             Some(names) => names.contains(name),
-            None if name == run_tests::RUN_TESTS => false,
+            None if name == run_tests::RUN_TESTS || name == dependency::DEPENDENCY => false,
             None if name == input::RUN_COMMAND => self.can_edit,
             None => name != EVIDENCE && name != input::ASK,
         });
@@ -250,6 +260,7 @@ impl Tools {
                 let outcome = tests.run(runner).await;
                 self.in_background(move |files| files.after_command(outcome)).await
             }
+            ToolInput::Dependency(_) => Err("Dependencies can't be changed here.".into()),
             ToolInput::Evidence {} => Err("The evidence can't be gathered here.".into()),
             ToolInput::Ask { .. } => Ok("Asked. The reply follows.".into()),
             ToolInput::Finish(_) => Ok("Finished.".into()),

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::editable_file::EditableFile;
+use super::editable_file::load_text;
 use super::{MAX_RESULT_BYTES, ToolOutcome, ToolWorkspace};
 
 #[derive(Debug, Deserialize)]
@@ -17,7 +17,7 @@ pub(crate) struct ReadFile {
 impl ReadFile {
     pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
         let place = workspace.readable(&self.path)?;
-        let text = EditableFile::load(&place.real, &place.name)?.text;
+        let text = load_text(&place.real, &place.name)?.text;
         // Mask before paging, because a secret that is split across pages would not be recognised.
         let text = workspace.secrets.mask(&text);
         let total = text.lines().count();

@@ -10,7 +10,7 @@ use hedgerow_action_rules::{credential_values, may_hold_credentials};
 use hedgerow_formats::{Placeholders, Redactor, placeholders_in};
 
 use super::browse::all_files;
-use super::editable_file::EditableFile;
+use super::editable_file::load_text;
 use super::{ToolOutcome, ToolWorkspace};
 
 #[derive(Clone, Default)]
@@ -133,7 +133,7 @@ impl ToolWorkspace {
             let Ok(metadata) = file.metadata() else { continue };
             let version = (metadata.len(), metadata.modified().ok());
             if keys.read.insert(file.clone(), version) != Some(version)
-                && let Ok(document) = EditableFile::load(&file, "")
+                && let Ok(document) = load_text(&file, "")
                 && document.text.contains("PRIVATE KEY")
             {
                 keys.lines.add_secrets_from(&self.secrets.redactor, document.text.as_bytes());
@@ -145,7 +145,7 @@ impl ToolWorkspace {
     fn texts(&self, of_credentials: bool) -> impl Iterator<Item = String> {
         let files = all_files(self).into_iter();
         let files = files.filter(move |(path, _)| may_hold_credentials(path) == of_credentials);
-        files.filter_map(|(_, file)| Some(EditableFile::load(&file, "").ok()?.text))
+        files.filter_map(|(_, file)| Some(load_text(&file, "").ok()?.text))
     }
 }
 
