@@ -24,7 +24,8 @@ mod streak;
 mod task;
 
 pub use audit::{
-    Audit, AuditCommand, AuditEvent, AuditOutcome, AuditReport, OpenProposal, Proposal,
+    Audit, AuditCommand, AuditEvent, AuditOutcome, AuditReport, AuditSearch, LeftFinding,
+    OpenProposal, Proposal,
 };
 pub use build::{BaselineSummary, BuildRecord, InferredPlan};
 pub use conversation::{AgentRole, ConversationStart};

@@ -129,7 +129,7 @@ fn the_stated_defaults_are_the_true_ones() {
     let file: String = stated.map(|(name, key)| format!("{name} = {}\n", key.default)).collect();
     assert!(file.contains("limits.retries") && schema_accepts(OPERATOR, &file));
     let settings = from_operator(&file);
-    assert_eq!(settings.prices.of("openai/NAME"), Some(&Price::default()));
+    assert_eq!(settings.prices.of("openai/NAME"), Some(Price::default()));
     assert_eq!(Settings { prices: Prices::default(), ..settings }, Settings::default());
 }
 
