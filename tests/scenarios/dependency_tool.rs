@@ -50,7 +50,6 @@ fn a_dependency_is_looked_up_added_and_still_installed_when_the_conversation_res
     let body = env.run_to_ready();
 
     let seen = Vec::from_iter(env.requests_to("gardener").iter().map(ModelRequest::last_text));
-    println!("{:#}", env.task("fix-add")["evidence"]);
     assert_mentions(&seen[1], "(withdrawn)\n1.1 20");
     assert_mentions(&seen[2], "is not a version or a range");
     assert_mentions(&seen[3], "Status: BLOCKED");

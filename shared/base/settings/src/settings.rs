@@ -319,7 +319,7 @@ keywords! {
     /// A detector that `audit.detectors` can name.
     DetectorName {
         Clippy = "clippy", Ruff = "ruff", Builtin = "builtin", Sarif = "sarif", Model = "model",
-        Upgrades = "upgrades", Workarounds = "workarounds", Typos = "typos", Bugs = "bugs",
+        Upgrades = "upgrades", Workarounds = "workarounds", Typos = "typos",
         Flaky = "flaky"
     }
     /// The agent that does a role's work: the built-in one, or an external one.

@@ -176,7 +176,12 @@ async fn attempt(
 /// A package that another move made unnecessary has nowhere to arrive.
 fn has_arrived(after: &DependencySet, goal: &LockGoal) -> bool {
     let versions = Vec::from_iter(after.versions_of(&goal.name));
-    versions.is_empty() || versions.iter().any(|it| goal.is_met(after.ecosystem(), &it.version))
+    let mut are_met = versions.iter().map(|it| goal.is_met(after.ecosystem(), &it.version));
+    // Yarn 1 can lock the new version beside the old one, and go on using the old one.
+    if after.manager == PackageManager::Yarn {
+        return are_met.all(|is_met| is_met);
+    }
+    versions.is_empty() || are_met.any(|is_met| is_met)
 }
 
 /// Runs the package manager, and refuses a result that has another form or names a mirror.

@@ -25,7 +25,9 @@ impl RepoContext {
         Ok(match name {
             BuiltinDetector::NAME => Box::new(BuiltinDetector::watching(wanted)),
             ModelFindings::NAME => Box::new(ModelFindings(wanted.to_vec())),
-            SarifDetector::NAME => Box::new(SarifDetector::new(self.settings.audit.sarif.clone(), wanted)),
+            SarifDetector::NAME => {
+                Box::new(SarifDetector::new(self.settings.audit.sarif.clone(), wanted))
+            }
             _ => linters()
                 .into_iter()
                 .find(|linter| linter.name() == name)

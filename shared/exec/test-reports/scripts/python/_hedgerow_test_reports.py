@@ -65,7 +65,10 @@ class Report:
 
 def explanation(summary: str, details: str) -> str:
     """The end of a traceback says the most."""
-    return summary.strip()[:600] + "\n" + details[-1300:]
+    end = details[-1300:]
+    if len(details) > len(end):
+        end = end.partition("\n")[2] or end
+    return summary.strip()[:600] + "\n" + end
 
 
 class PytestPlugin:

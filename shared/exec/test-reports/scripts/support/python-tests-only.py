@@ -149,8 +149,23 @@ class PytestChooser:
             or any("::" in str(it) for it in self.config.args)
         ):
             return None
+        self.extend_path(str(getattr(collector, "path", None) or collector.fspath))
         reports = import_module("_pytest.reports")
         return reports.CollectReport(collector.nodeid, "passed", None, [])
+
+    def extend_path(self, file: str) -> None:
+        """As importing the file would: a chosen test's imports may rely on it."""
+        mode = getattr(self.config.option, "importmode", "prepend")
+        if not file.endswith(".py") or mode == "importlib":
+            return
+        folder = os.path.dirname(file)
+        while folder != "/" and os.path.isfile(f"{folder}/__init__.py"):
+            folder = os.path.dirname(folder)
+        if mode == "append":
+            if folder not in sys.path:
+                sys.path.append(folder)
+        elif sys.path[:1] != [folder]:
+            sys.path.insert(0, folder)
 
     @wrapper
     def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:

@@ -204,6 +204,14 @@ fn pytest_runs_only_the_chosen_tests_and_needs_no_coverage() {
 }
 
 #[test]
+fn a_chosen_test_imports_what_it_does_in_a_full_run() {
+    let test = "import shop\ndef test_a(): pass\n";
+    let project = project(&[("shop/__init__.py", ""), ("test/test_a.py", test)]);
+    let id = "test/test_a.py::test_a";
+    project.choose("pytest --doctest-modules", &[id]).passed(true).gave(&[&format!("pass {id}")]);
+}
+
+#[test]
 fn unittest_and_django_run_only_the_chosen_tests() {
     let tests = format!("{ONE}class U(T):\n    def test_bad(self): self.fail()\nclass V(U): pass");
     let project = project(&[("settings.py", "SECRET_KEY = 'x'"), ("test_a.py", &tests)]);
