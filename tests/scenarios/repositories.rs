@@ -215,7 +215,7 @@ fn a_fleet_stops_maintaining_a_repository_that_is_removed() {
 #[test]
 fn task_check_prints_what_it_understood_or_the_cause() {
     let env = TestEnv::succeeding();
-    let understood = json!({ "title": "Fix add", "criteria": ["add returns the sum"], "steps": [], "files": [], "priority": "normal" });
+    let understood = json!({ "title": "Fix add", "criteria": ["add returns the sum"], "steps": [], "files": [], "priority": "normal", "schedule": null });
     assert_eq!(env.json(&["task", "check", TASK]), understood);
     env.repo.write("empty.md", "\n");
     assert_mentions(

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::description::ChangeDescription;
 use crate::feedback::{self, HistoryTold};
+use crate::new_workflows;
 use crate::starting_point::StartingPoint;
 use crate::working_change::WorkingChange;
 
@@ -133,6 +134,12 @@ impl Checkpoint {
             return Ok(None);
         }
         let tip = &context.refs.tip;
+        // The forge refused this work's commit for its old workflows, and would refuse it again.
+        if new_workflows::are_missing(context, task, tip).await?
+            && !new_workflows::are_missing(context, task, &details.tip).await?
+        {
+            return Ok(None);
+        }
         let is_rewritten = !context.mirror.history_contains(tip, &details.tip).await?;
         // A merge's patch would bring back the changes of the commits that were removed.
         if is_rewritten && (details.is_merge || task.starts_from_merge()) {
