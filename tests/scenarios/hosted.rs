@@ -1,5 +1,6 @@
-//! A pull request's life on real Gitea, and on the stand-in for GitHub.
+//! A pull request's life on real Gitea, and on the stand-ins for GitHub and GitLab.
 
+mod on_gitlab;
 mod only_on_github;
 mod scheduled_job;
 

@@ -139,6 +139,22 @@ provide_cargo_fuzz() {
 
 provide_gitea() { (provide_from_conda gitea) || fail "Gitea's releases are at https://dl.gitea.com/gitea/."; }
 
+provide_glab() { provide_from_conda glab; }
+
+# Prints a folder for PYTHONPATH.
+provide_python_gitlab() {
+    local wanted folder
+    wanted=$(grep '^python-gitlab==' tests/contracts/requirements.txt)
+    folder=$cache/${wanted/==/-}
+    if [[ ! -e $folder/.complete ]]; then
+        say "installing $wanted from PyPI into $folder"
+        python3 -m pip install --quiet --upgrade --target "$folder" "$wanted" >&2 ||
+            fail "python-gitlab cannot be installed. Install pip (Debian: python3-pip), and run this again."
+        touch "$folder/.complete"
+    fi
+    echo "$folder"
+}
+
 # Prints a folder that contains only ruff: its environment's Python must not shadow the user's.
 provide_ruff() {
     local tools=$cache/bin ruff

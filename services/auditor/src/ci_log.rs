@@ -56,9 +56,10 @@ pub(crate) fn excerpt(log: &str, max_chars: usize) -> String {
 
 /// Leaves out the steps before the first failure, and the cleaning up after the last.
 fn failed_steps<'a>(lines: &'a [&'a str]) -> &'a [&'a str] {
-    // GitHub's runner writes the first of each, and Gitea's the others.
-    let failure = pattern!(r"^##\[error\]|^\s*❌\s+Failure - ");
-    let step = pattern!(r"^##\[group\]Run |^::group::Run |^\s*⭐ Run ");
+    // GitHub's runner writes the first of each, GitLab's the last, and Gitea's the others.
+    let failure = pattern!(r"^##\[error\]|^\s*❌\s+Failure - |^ERROR: Job failed");
+    let step =
+        pattern!(r"^##\[group\]Run |^::group::Run |^\s*⭐ Run |^Executing .step_script. stage");
     let is_failure = |line: &&str| failure.is_match(line);
     let (Some(first), Some(last)) =
         (lines.iter().position(is_failure), lines.iter().rposition(is_failure))
@@ -73,10 +74,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_failed_step_is_kept_on_either_forge() {
+    fn only_the_failed_step_is_kept_on_each_forge() {
         for (start, end) in [
             ("##[group]Run ", "##[error]Process completed with exit code 1."),
             ("::group::Run ", "  ❌  Failure - Main make test"),
+            ("Executing \"step_script\" stage\n$ ", "ERROR: Job failed: exit code 1"),
         ] {
             let failed = format!("{start}make test\n2 + 3 is not 5\n{end}\n");
             let log = format!("{start}checkout\nno error\n{failed}Post job cleanup.\n");

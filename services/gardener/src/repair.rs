@@ -4,7 +4,7 @@
 use base64::Engine;
 use hedgerow_context::{CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles};
 use hedgerow_domain::{Grade, JobReport, RepairOrigin, Task};
-use hedgerow_forge::DesiredComment;
+use hedgerow_forge::{DesiredComment, ForgeItem};
 use hedgerow_formats::{escape_for_forge, fenced};
 use hedgerow_project::CheckResult;
 use hedgerow_publish::quotation;
@@ -147,7 +147,10 @@ pub(crate) async fn post_patch(
     let key = format!("{}-{}-patch", task.name(), task.filed_at.as_millisecond());
     // The task may have been cancelled while the checks ran.
     job.report(JobReport::Resumed).await?;
-    context.forge.comment_on_issue(number, &[DesiredComment { key, body, on_lines: None }]).await?;
+    context
+        .forge
+        .comment_on_issue(ForgeItem::Pull(number), &[DesiredComment { key, body, on_lines: None }])
+        .await?;
     let reason = format!("The repair was posted as a patch on pull request {number}.");
     Ok(job.finish(JobReport::PatchPosted { reason }).await?)
 }

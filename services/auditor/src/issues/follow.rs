@@ -5,7 +5,7 @@ use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ChangeRequestSource, ForgeObservation, Guidance, Task, TaskId, UserCommand};
 use hedgerow_forge::{AuthorRole, Post};
 use hedgerow_formats::{SlashCommand, shorten};
-use hedgerow_publish::issue_question_key;
+use hedgerow_publish::{issue_question_key, origin_item};
 use hedgerow_runtime::ClaimedJob;
 
 use super::{command_in, has_heard};
@@ -18,11 +18,11 @@ const MAX_NOTE_CHARS: usize = 8_000;
 
 pub(crate) async fn follow(job: &ClaimedJob, context: &RepoContext, id: &TaskId) -> Result<()> {
     let mut task = context.store.task(id).await?;
-    let Some(number) = task.origin_number() else { return Ok(()) };
-    let issue = context.forge.issue_discussion(number).await?;
+    let Some(item) = origin_item(&task) else { return Ok(()) };
+    let issue = context.forge.issue_discussion(item).await?;
     if task.head.is_none() && issue.as_ref().is_none_or(|issue| !issue.is_open) {
         let what = if issue.is_some() { "closed" } else { "deleted or moved" };
-        let reason = format!("Issue {number} was {what}.");
+        let reason = format!("Issue {} was {what}.", item.number());
         return send_observation(job, &task, ForgeObservation::Closed { reason }).await;
     }
     let comments = issue.map(|issue| issue.comments).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{PersonNeed, Phase, Spend, Status, Task, plural};
+use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{code_span, escape_line, shorten};
 use hedgerow_publish::quotation;
 
@@ -65,8 +66,11 @@ fn section(heading: &str, entries: &[String]) -> String {
 }
 
 fn entry(task: &Task) -> String {
-    let number = task.pull.as_ref().map(|pull| pull.number).or(task.origin_number());
-    let link = number.map(|number| format!("#{number}, ")).unwrap_or_default();
+    let repo = RepoAddress::from_canonical(task.identity.repo.as_str());
+    let pull = task.pull.as_ref().map(|it| it.number).or(task.repair().map(|it| it.number));
+    let link = pull.map(|number| repo.pull_reference(number));
+    let link = link.or(task.issue().map(|issue| format!("#{}", issue.number)));
+    let link = link.map(|link| format!("{link}, ")).unwrap_or_default();
     format!("- {} ({link}{})", escape_line(task.title()), code_span(task.name()))
 }
 

@@ -5,7 +5,7 @@ use hedgerow_domain::{
     BRANCH_PREFIX, Command, ForgeObservation, IssueOrigin, ParsedTask, Task, TaskCommand, TaskId,
     TaskKey, TaskOrigin, TaskSpec, UserCommand,
 };
-use hedgerow_forge::{AuthorRole, DesiredComment, IssueDiscussion, IssueStart, Post};
+use hedgerow_forge::{AuthorRole, DesiredComment, ForgeItem, IssueDiscussion, IssueStart, Post};
 use hedgerow_formats::{SlashCommand, TaskFile, escape_line};
 use hedgerow_runtime::ClaimedJob;
 
@@ -58,7 +58,9 @@ async fn consider(
     if latest.as_ref().is_some_and(has_handled) {
         return Ok(());
     }
-    let Some(issue) = context.forge.issue_discussion(start.number).await? else { return Ok(()) };
+    let Some(issue) = context.forge.issue_discussion(ForgeItem::Issue(start.number)).await? else {
+        return Ok(());
+    };
     if let Some(task) = latest.filter(|task| !task.is_over()) {
         return retry_for_label(job, context, &task, &issue, start).await;
     }
@@ -119,7 +121,10 @@ async fn resume_open_pulls(
         }
         let pulls = context.forge.open_pulls(branch).await?;
         let Some(pull) = pulls.into_iter().find(|pull| pull.branch == *branch) else { continue };
-        let Some(mut issue) = context.forge.issue_discussion(number).await? else { continue };
+        let Some(mut issue) = context.forge.issue_discussion(ForgeItem::Issue(number)).await?
+        else {
+            continue;
+        };
         // If the start is no longer known, nothing that strangers added to the issue is used.
         let start = starts.iter().find(|start| start.number == number).cloned();
         let start = start.unwrap_or_else(|| IssueStart {
@@ -166,7 +171,7 @@ async fn ask_to_start_again(context: &RepoContext, start: &IssueStart) -> Result
     );
     let comment =
         DesiredComment { key: format!("edited-after-{}", start.id), body, on_lines: None };
-    Ok(context.forge.comment_on_issue(start.number, &[comment]).await?)
+    Ok(context.forge.comment_on_issue(ForgeItem::Issue(start.number), &[comment]).await?)
 }
 
 fn identity(

@@ -2,7 +2,7 @@
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{BRANCH_PREFIX, CommitId, Task};
-use hedgerow_forge::{DesiredComment, IssueStart, Post, ProposedBranch};
+use hedgerow_forge::{DesiredComment, ForgeItem, IssueStart, Post, ProposedBranch};
 use hedgerow_formats::{SlashCommand, code_span};
 use hedgerow_publish::SIGN_OFF;
 use hedgerow_runtime::ClaimedJob;
@@ -33,7 +33,8 @@ pub(super) async fn consider(
     if is_own && !pull.is_fork || earlier.clone().any(has_handled) {
         return Ok(());
     }
-    let Some(discussion) = context.forge.issue_discussion(pull.number).await? else {
+    let Some(discussion) = context.forge.issue_discussion(ForgeItem::Pull(pull.number)).await?
+    else {
         return Ok(());
     };
     let later = discussion.comments.iter().skip_while(|post| post.id != start.id);
@@ -80,7 +81,7 @@ async fn refuse(
     body: String,
 ) -> Result<()> {
     let comment = DesiredComment { key, body, on_lines: None };
-    Ok(context.forge.comment_on_issue(pull.number, &[comment]).await?)
+    Ok(context.forge.comment_on_issue(ForgeItem::Pull(pull.number), &[comment]).await?)
 }
 
 /// Anyone can open a pull request on Gitea by pushing to `refs/for/`. It names this repository as its

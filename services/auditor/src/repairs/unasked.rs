@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{CommitId, EndReason, Phase, RepoId, Task};
-use hedgerow_forge::ProposedBranch;
+use hedgerow_forge::{ForgeItem, ProposedBranch};
 use hedgerow_formats::pattern;
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_settings::{ApprovalMode, DetectorName, ModelRole};
@@ -127,7 +127,8 @@ async fn consider(
     if !context.mirror.conflicts(&pull.commit, &context.refs.tip).await?.is_empty() {
         return Ok(false);
     }
-    let Some(discussion) = context.forge.issue_discussion(pull.number).await? else {
+    let Some(discussion) = context.forge.issue_discussion(ForgeItem::Pull(pull.number)).await?
+    else {
         return Ok(false);
     };
     let commit = pull.commit.clone();

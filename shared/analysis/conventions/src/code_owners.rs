@@ -1,6 +1,8 @@
 //! Finds the owners of changed files in a CODEOWNERS file. A line that is not valid is skipped, as
 //! the forges skip it.
 
+mod gitlab;
+
 use std::collections::BTreeSet;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -13,6 +15,8 @@ pub enum CodeOwnersDialect {
     GitHub,
     /// Patterns are regular expressions for the whole path, and every one that matches counts.
     Gitea,
+    /// The file has sections, and in each the last pattern that matches a file decides.
+    GitLab,
 }
 
 impl CodeOwnersDialect {
@@ -21,10 +25,11 @@ impl CodeOwnersDialect {
         match self {
             Self::GitHub => [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"],
             Self::Gitea => ["CODEOWNERS", "docs/CODEOWNERS", ".gitea/CODEOWNERS"],
+            Self::GitLab => ["CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"],
         }
     }
 
-    /// Each owner is a `LOGIN`, an `ORGANIZATION/TEAM` or, on GitHub, an email address.
+    /// Each owner is a `LOGIN`, an `ORGANIZATION/TEAM` or, except on Gitea, an email address.
     pub fn owners(self, file: &str, paths: &[String]) -> BTreeSet<String> {
         let lines = Vec::from_iter(file.lines().map(words));
         let rules = lines.iter().filter_map(|words| words.split_first());
@@ -40,6 +45,7 @@ impl CodeOwnersDialect {
                 let rules = rules.filter(|(pattern, _)| regex_covers(pattern, paths));
                 rules.map(|(_, owners)| owners).collect()
             }
+            Self::GitLab => return gitlab::owners(file, paths),
         };
         owners.into_iter().flatten().map(|it| it.trim_start_matches('@').to_owned()).collect()
     }

@@ -150,6 +150,28 @@ fn on_gitea_every_matching_expression_counts() {
     );
 }
 
+#[test]
+fn on_gitlab_the_last_match_of_each_section_counts() {
+    let file = "* @all
+        lib/db/ @dba @@developer
+        /docs @nobody
+        ^[Prose][2] @acme/writers/en
+        *.md
+        !/docs/made/
+        [PROSE]
+        /README.md @ann";
+    assert_owners(
+        CodeOwnersDialect::GitLab,
+        file,
+        &[
+            ("app/lib/db/x/a.rs", "dba"),
+            ("docs/a.md", "acme/writers/en all"),
+            ("docs/made/a.md", "all"),
+            ("README.md", "all ann"),
+        ],
+    );
+}
+
 fn filled(template: &str) -> String {
     use DescriptionPart::{Change, Checks, Issues, Reason};
     let parts = [(Change, "CHANGE"), (Reason, "WHY"), (Issues, "Closes #7"), (Checks, "CHECKS")];

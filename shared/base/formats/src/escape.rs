@@ -78,6 +78,16 @@ pub fn escape_line(text: &str) -> String {
     if open_fence(&line).is_some() { format!("{SPLIT}{line}") } else { line }
 }
 
+/// Keeps GitLab from running a line such as `/merge` or `/label ~bug` as a quick action. Code is not
+/// exempt, because GitLab's versions differ in what they take for code. A path such as `/usr/bin` is
+/// left as it is.
+pub fn escape_quick_actions(text: &str) -> String {
+    // GitLab drops these before it looks for commands.
+    let text = text.replace('\r', "");
+    let action = pattern!(r"(?m)((?:\A\s*|^)/)([\p{L}_]+(?:[^\S\n]|$))");
+    action.replace_all(&text, between_groups).into_owned()
+}
+
 /// Formats `text` as inline code on one line, even if it contains backticks.
 pub fn code_span(text: &str) -> String {
     let text = split_in_code(&strip_control(text).replace('\n', " "));

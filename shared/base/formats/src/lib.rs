@@ -33,7 +33,8 @@ pub use closing_references::closing_references;
 pub use decode::{DecodeError, decode};
 pub use editable_file::EditableFile;
 pub use escape::{
-    close_fence, code_span, escape_for_commit, escape_for_forge, escape_line, fenced, quoted,
+    close_fence, code_span, escape_for_commit, escape_for_forge, escape_line, escape_quick_actions,
+    fenced, quoted,
 };
 pub use host_pattern::HostPattern;
 pub use ini::{Ini, parse_ini};

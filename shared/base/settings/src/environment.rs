@@ -14,13 +14,17 @@ use crate::variables::EnvVars;
 use crate::{ModelName, SettingsError};
 
 const GITHUB_API_URL: &str = "https://api.github.com";
+const GITLAB_URL: &str = "https://gitlab.com";
+/// `glab` and GitLab's CI name their server with these.
+const GITLAB_HOST_VARIABLES: [&str; 3] = ["GITLAB_HOST", "GL_HOST", "CI_SERVER_HOST"];
 const OSV_URL: &str = "https://api.osv.dev";
 const OSV_VARIABLE: &str = "HEDGEROW_OSV_URL";
 /// The first that is set wins.
 const GITHUB_TOKENS: [&str; 3] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_PAT_FOR_ACTIONS"];
-const OTHER_SECRETS: [&str; 10] = [
+const OTHER_SECRETS: [&str; 11] = [
     "GITHUB_APP_KEY",
     "GITEA_TOKEN",
+    "GITLAB_TOKEN",
     "ANTHROPIC_API_KEY",
     "OPENAI_API_KEY",
     "CLAUDE_CODE_OAUTH_TOKEN",
@@ -44,6 +48,7 @@ pub struct Environment {
     pub amqp_url: Option<SecretString>,
     pub github: GitHubEnv,
     pub gitea: GiteaEnv,
+    pub gitlab: GitLabEnv,
     pub anthropic: ProviderEnv,
     pub openai: ProviderEnv,
     /// A Claude subscription, for the `claude` program alone.
@@ -78,6 +83,15 @@ pub enum GitHubAuth {
 /// The address and token for Gitea or Forgejo.
 #[derive(Clone)]
 pub struct GiteaEnv {
+    pub url: Option<Url>,
+    pub token: Option<SecretString>,
+}
+
+/// The address and token for GitLab.
+#[derive(Clone)]
+pub struct GitLabEnv {
+    /// gitlab.com by default. `None` if `GITLAB_URL` is unset although another tool's variable names
+    /// a different server, whose token must not go to gitlab.com.
     pub url: Option<Url>,
     pub token: Option<SecretString>,
 }
@@ -144,6 +158,7 @@ impl Environment {
                 url: variables.web_url("GITEA_URL")?,
                 token: variables.secret("GITEA_TOKEN")?,
             },
+            gitlab: gitlab(&variables)?,
             anthropic: provider("ANTHROPIC")?,
             openai: provider("OPENAI")?,
             claude_oauth_token: variables.secret("CLAUDE_CODE_OAUTH_TOKEN")?,
@@ -226,6 +241,14 @@ fn osv_url(variables: &EnvVars) -> Result<Option<Url>, SettingsError> {
         Some(text) if text.eq_ignore_ascii_case("off") => Ok(None),
         _ => variables.web_url(OSV_VARIABLE),
     }
+}
+
+fn gitlab(variables: &EnvVars) -> Result<GitLabEnv, SettingsError> {
+    let mut named = GITLAB_HOST_VARIABLES.iter().filter_map(|name| variables.path(name));
+    let is_elsewhere = named.any(|host| !host.ends_with("gitlab.com"));
+    let usual = Url::parse(GITLAB_URL).ok().filter(|_| !is_elsewhere);
+    let url = variables.web_url("GITLAB_URL")?.or(usual);
+    Ok(GitLabEnv { url, token: variables.secret("GITLAB_TOKEN")? })
 }
 
 fn github(variables: &EnvVars) -> Result<GitHubEnv, SettingsError> {

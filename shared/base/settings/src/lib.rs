@@ -22,7 +22,7 @@ mod value;
 mod variables;
 
 pub use environment::{
-    Environment, GitHubAuth, GitHubEnv, GiteaEnv, NotifyEnv, NotifyFormat, ProviderEnv,
+    Environment, GitHubAuth, GitHubEnv, GitLabEnv, GiteaEnv, NotifyEnv, NotifyFormat, ProviderEnv,
 };
 pub use error::SettingsError;
 pub use file::MAX_FILE_BYTES;

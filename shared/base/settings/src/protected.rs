@@ -15,12 +15,13 @@ use crate::{REPO_FILE, SettingsError};
 pub(crate) const BUILT_IN: [&str; 5] = [".git", REPO_FILE, BACKLOG_DIR, DONE_DIR, "CODEOWNERS"];
 
 /// A change to one of these runs as soon as it is pushed, with CI's secrets.
-pub(crate) const CI_FILES: [&str; 14] = [
+pub(crate) const CI_FILES: [&str; 15] = [
     ".github/workflows",
     ".github/actions",
     ".gitea/workflows",
     ".forgejo/workflows",
-    ".gitlab-ci.yml",
+    "*.gitlab-ci.yml",
+    ".gitlab/ci",
     ".circleci",
     ".buildkite",
     ".ci",

@@ -13,6 +13,7 @@ use crate::{RepoContext, Result};
 const COMMITS_READ: u32 = 100;
 /// Where the forges look for such files, in order.
 const FOLDERS: [&str; 4] = [".gitea/", ".github/", ".", "docs/"];
+const GITLAB_TEMPLATES: &str = ".gitlab/merge_request_templates/";
 const EXTENSIONS: [&str; 5] = [".md", ".rst", ".adoc", ".txt", ""];
 const MAX_GUIDE_BYTES: usize = 256 * 1024;
 /// A larger template would leave the description no room within a forge's limit.
@@ -30,6 +31,13 @@ impl RepoContext {
 
     /// Empty if there is none.
     pub async fn pull_request_template(&self) -> Result<String> {
+        let address = RepoAddress::from_canonical(self.repo.as_str());
+        if matches!(address, RepoAddress::Hosted { kind: "gitlab", .. }) {
+            let found = self.first_file(&[GITLAB_TEMPLATES], "default", MAX_TEMPLATE_BYTES).await?;
+            if let Some((_, text)) = found {
+                return Ok(text);
+            }
+        }
         self.community_file("pull_request_template", MAX_TEMPLATE_BYTES).await
     }
 
@@ -38,6 +46,7 @@ impl RepoContext {
         let dialect = match RepoAddress::from_canonical(self.repo.as_str()) {
             RepoAddress::Git(_) => return Ok(Vec::new()),
             RepoAddress::Hosted { kind: "gitea", .. } => CodeOwnersDialect::Gitea,
+            RepoAddress::Hosted { kind: "gitlab", .. } => CodeOwnersDialect::GitLab,
             RepoAddress::Hosted { .. } => CodeOwnersDialect::GitHub,
         };
         for path in dialect.locations().map(Path::new) {
@@ -63,10 +72,19 @@ impl RepoContext {
         name: &str,
         limit: usize,
     ) -> Result<Option<(String, String)>> {
-        let paths = self.mirror.paths_in(&self.refs.tip, &FOLDERS).await?;
-        let folders = FOLDERS.map(|folder| if folder == "." { "" } else { folder });
-        let names = folders.map(|folder| EXTENSIONS.map(|it| format!("{folder}{name}{it}")));
-        for wanted in names.as_flattened() {
+        self.first_file(&FOLDERS, name, limit).await
+    }
+
+    async fn first_file(
+        &self,
+        folders: &[&str],
+        name: &str,
+        limit: usize,
+    ) -> Result<Option<(String, String)>> {
+        let paths = self.mirror.paths_in(&self.refs.tip, folders).await?;
+        let folders = folders.iter().map(|folder| if *folder == "." { "" } else { folder });
+        let names = folders.flat_map(|folder| EXTENSIONS.map(|it| format!("{folder}{name}{it}")));
+        for wanted in &Vec::from_iter(names) {
             if let Some(path) = paths.iter().find(|path| path.eq_ignore_ascii_case(wanted))
                 && let Some(bytes) =
                     self.read_if_small(&self.refs.tip, Path::new(path), limit).await?

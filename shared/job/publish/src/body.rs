@@ -4,6 +4,7 @@
 use hedgerow_context::{RepoContext, Result, Subject};
 use hedgerow_conventions::{DescriptionPart, fill_template};
 use hedgerow_domain::{ChangeAuthor, Task, TaskOrigin, detector_display_name, plural};
+use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{code_span, escape_for_forge, escape_line, shorten};
 use hedgerow_views::evidence::{head_evidence, read_evidence};
 
@@ -31,8 +32,8 @@ pub(crate) async fn describe(context: &RepoContext, task: &Task) -> Result<Strin
         // The issue is one click away, and may hold a stranger's words.
         Some(_) => String::new(),
         None if let Some(repair) = task.repair() => format!(
-            "This repairs #{0}. It has that pull request's commits up to {1}, so merge it in place of #{0}.",
-            repair.number,
+            "This repairs {0}. It has that pull request's commits up to {1}, so merge it in place of {0}.",
+            reference(task, repair.number),
             repair.commit.short()
         ),
         // A source's own description gives the reason, and is newer than its task.
@@ -53,6 +54,10 @@ pub(crate) async fn describe(context: &RepoContext, task: &Task) -> Result<Strin
     let opening = evidence.map(|evidence| in_description(task, &evidence));
     let body = Vec::from_iter(opening.into_iter().chain([middle, footer(task)])).join("\n\n");
     Ok(redactor.redact(&body).into_owned() + "\n")
+}
+
+fn reference(task: &Task, pull: u64) -> String {
+    RepoAddress::from_canonical(task.identity.repo.as_str()).pull_reference(pull)
 }
 
 /// Each summary covers the whole change, so the latest replaces the others. A merge adds nothing.
@@ -121,8 +126,8 @@ fn footer(task: &Task) -> String {
         TaskOrigin::Adopted { by, .. } => format!("a pull request by {}", escape_line(by)),
         TaskOrigin::Issue(issue) => format!("{} on the issue", escape_line(&issue.started_by)),
         TaskOrigin::Repair(repair) => match &repair.started_by {
-            Some(by) => format!("{} on #{}", escape_line(by), repair.number),
-            None => format!("the failure of #{}", repair.number),
+            Some(by) => format!("{} on {}", escape_line(by), reference(task, repair.number)),
+            None => format!("the failure of {}", reference(task, repair.number)),
         },
         TaskOrigin::Direct { by } => format!("a task that {} added", escape_line(by)),
         TaskOrigin::Scheduled { file, .. } => format!("the schedule in {}", code_span(file)),

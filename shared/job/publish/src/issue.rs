@@ -2,7 +2,7 @@
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{CommentSource, JobReport, Task};
-use hedgerow_forge::DesiredComment;
+use hedgerow_forge::{DesiredComment, ForgeItem};
 use hedgerow_formats::{code_span, escape_line};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_views::next_steps::rejection;
@@ -18,8 +18,18 @@ const HELP: &str = "These commands work here, for people with write access:\n\n\
     - `/hedgerow cancel` ends the work.\n\
     - `/hedgerow fix` starts it again after it has ended.";
 
-/// Posts the task's new notes on issue `number`, and finishes the job. It is safe to repeat.
-pub(crate) async fn publish(job: &ClaimedJob, context: &RepoContext, number: u64) -> Result<()> {
+/// The issue or the pull request that the task came from.
+pub fn origin_item(task: &Task) -> Option<ForgeItem> {
+    let issue = task.issue().map(|issue| ForgeItem::Issue(issue.number));
+    issue.or(task.repair().map(|repair| ForgeItem::Pull(repair.number)))
+}
+
+/// Posts the task's new notes on `item`, and finishes the job. It is safe to repeat.
+pub(crate) async fn publish(
+    job: &ClaimedJob,
+    context: &RepoContext,
+    item: ForgeItem,
+) -> Result<()> {
     job.set_activity("commenting on the issue");
     let (task, forge) = (job.task()?, &context.forge);
     let objections = rejection::latest(&context.store, &task).await.map_err(JobExit::crash)?;
@@ -30,8 +40,8 @@ pub(crate) async fn publish(job: &ClaimedJob, context: &RepoContext, number: u64
     });
     let comments = Vec::from_iter(comments);
     // Whoever closed the issue does not need to be told.
-    if forge.issue_discussion(number).await?.is_some_and(|issue| issue.is_open) {
-        forge.comment_on_issue(number, &comments).await?;
+    if forge.issue_discussion(item).await?.is_some_and(|issue| issue.is_open) {
+        forge.comment_on_issue(item, &comments).await?;
     }
     Ok(job.finish(JobReport::Published(None)).await?)
 }

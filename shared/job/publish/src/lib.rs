@@ -14,11 +14,11 @@ mod stored;
 pub use body::SIGN_OFF;
 use hedgerow_context::{JobFuture, RepoContext};
 use hedgerow_domain::{JobReport, LABELS, PullRequest};
-use hedgerow_forge::{DesiredPullRequest, LateWriteGuard};
+use hedgerow_forge::{DesiredPullRequest, ForgeItem, LateWriteGuard};
 use hedgerow_runtime::ClaimedJob;
 
 pub use self::headings::quotation;
-pub use self::issue::issue_question_key;
+pub use self::issue::{issue_question_key, origin_item};
 pub use self::notes::comment_key;
 use self::stored::StoredPullRequest;
 
@@ -26,8 +26,8 @@ use self::stored::StoredPullRequest;
 pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'a, ()> {
     Box::pin(async move {
         let task = job.task()?;
-        if let Some(number) = task.origin_number().filter(|_| task.head.is_none()) {
-            return issue::publish(job, context, number).await;
+        if let Some(item) = origin_item(&task).filter(|_| task.head.is_none()) {
+            return issue::publish(job, context, item).await;
         }
         job.set_activity("updating the pull request");
         let (store, settings) = (job.store(), &context.settings.pull_request);
@@ -42,7 +42,7 @@ pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'
         if task.is_closed() {
             let pull = task.pull.clone().map(|pull| PullRequest { comments: comment_ids, ..pull });
             if let Some(pull) = &pull {
-                context.forge.comment_on_issue(pull.number, &comments).await?;
+                context.forge.comment_on_issue(ForgeItem::Pull(pull.number), &comments).await?;
             }
             return Ok(job.finish(JobReport::Published(pull)).await?);
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use hedgerow_context::Result;
 use hedgerow_evidence::CodeFile;
-use hedgerow_forge::{Forge, ForgeError, IssueDiscussion};
+use hedgerow_forge::{Forge, ForgeError, ForgeItem, IssueDiscussion};
 use hedgerow_formats::{pattern, quoted_report, report_title, shorten, single_spaced};
 
 use crate::messages::{closed_issues, numbers_in_subject};
@@ -103,7 +103,7 @@ async fn linked_issue(
     let mut numbers = [closed_issues(description), numbers_in_subject(message)].concat();
     for index in 0..MAX_LOOKUPS {
         let Some(&number) = numbers.get(index) else { break };
-        match forge.issue_discussion(number).await {
+        match forge.issue_discussion(ForgeItem::Issue(number)).await {
             Ok(Some(issue)) => return Ok(Some((number, issue))),
             Ok(None) => {}
             // A token need not be able to read issues.

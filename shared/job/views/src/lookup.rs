@@ -63,12 +63,13 @@ pub fn identify(task: &ListedTask) -> (&TaskId, &RepoId, &str) {
     }
 }
 
-/// Parses `7`, `#7`, `OWNER/NAME#7` or a URL into a repository, which may be empty, and a number.
+/// Parses `7`, `#7`, `!7`, `OWNER/NAME#7` or a URL into a repository, which may be empty, and a number.
 fn pull_request(text: &str) -> Option<(&str, u64)> {
-    let in_url = ["/pull/", "/pulls/"].into_iter().find_map(|infix| text.rsplit_once(infix));
+    let infixes = ["/-/merge_requests/", "/pull/", "/pulls/"];
+    let in_url = infixes.into_iter().find_map(|infix| text.rsplit_once(infix));
     let (place, number) = match in_url {
         Some((place, rest)) => (place, rest.split(['/', '#', '?']).next()?),
-        None => text.rsplit_once('#').unwrap_or(("", text)),
+        None => text.rsplit_once(['#', '!']).unwrap_or(("", text)),
     };
     Some((place, number.parse().ok()?))
 }
@@ -86,6 +87,8 @@ mod tests {
             pull_request("https://x.org/a/b/pull/7/files#r1"),
             Some(("https://x.org/a/b", 7))
         );
+        assert_eq!(pull_request("a/b/c!7"), Some(("a/b/c", 7)));
+        assert_eq!(pull_request("x/a/b/-/merge_requests/7/diffs"), Some(("x/a/b", 7)));
         assert_eq!(pull_request("fix-add"), None);
     }
 }

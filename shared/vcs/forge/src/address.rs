@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use hedgerow_settings::Environment;
 use url::Url;
 
-use crate::PROVIDERS;
+use crate::{ForgeProvider, PROVIDERS};
 
 /// A repository's canonical address. It displays as the text that the event log stores.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RepoAddress {
     /// An absolute path or a URL.
     Git(String),
-    /// A provider's [id](crate::ForgeProvider::id), and `owner/name` in lower case.
+    /// A provider's [id](crate::ForgeProvider::id), and `owner/name` in lower case. On GitLab, the
+    /// owner may be `group/subgroup`.
     Hosted { kind: &'static str, slug: String },
 }
 
@@ -23,6 +24,8 @@ pub enum RepoAddress {
 pub enum RepoAddressError {
     #[error("`{0}` does not name a repository: write it as OWNER/NAME")]
     Slug(String),
+    #[error("`{0}` does not name an organisation: write it as FORGE:OWNER/*, as in github:acme/*")]
+    Organisation(String),
     #[error("cannot open the repository at {path}: {cause}{hint}")]
     NoFolder { path: String, cause: std::io::Error, hint: String },
     #[error("{} is not a git repository: run `git init` there and make a first commit", .0.display())]
@@ -46,6 +49,7 @@ impl WebUrls {
     pub fn of(environment: &Environment) -> Self {
         let mut urls: Vec<_> = PROVIDERS
             .iter()
+            .filter(|kind| kind.owns_web_urls(environment))
             .filter_map(|kind| Some((kind.id(), kind.web_url(environment)?)))
             .collect();
         // Longest path first: one forge may be served from a subpath of another's host.
@@ -75,7 +79,16 @@ impl RepoAddress {
     }
 
     pub(crate) fn hosted(kind: &'static str, text: &str) -> Result<Self, RepoAddressError> {
-        Ok(Self::Hosted { kind, slug: slug(text)? })
+        Ok(Self::Hosted { kind, slug: slug(text, has_subgroups(kind))? })
+    }
+
+    /// How a text on the forge refers to one of this repository's pull requests: `#7`, or `!7`.
+    pub fn pull_reference(&self, number: u64) -> String {
+        let kind = match self {
+            Self::Hosted { kind, .. } => provider(kind),
+            Self::Git(_) => None,
+        };
+        format!("{}{number}", kind.map_or('#', |kind| kind.pull_sign()))
     }
 
     /// How the operator's settings name it: `owner/name`, or the path or URL.
@@ -96,7 +109,7 @@ impl RepoAddress {
             return Err(RepoAddressError::Password);
         }
         for (kind, web_url) in &hosts.0 {
-            if let Some(path) = path_on(url, web_url) {
+            if let Some(path) = path_on(url, web_url, has_subgroups(kind)) {
                 return Self::hosted(kind, &path);
             }
         }
@@ -113,7 +126,7 @@ impl RepoAddress {
     fn from_path(given: &Path) -> Result<Self, RepoAddressError> {
         let path = given.canonicalize().map_err(|cause| {
             let path = given.display().to_string();
-            let hint = match slug(&path) {
+            let hint = match slug(&path, false) {
                 Ok(_) => {
                     let each = PROVIDERS.iter().map(|kind| format!("{}:{path}", kind.id()));
                     format!(". For a hosted one, write {}", each.collect::<Vec<_>>().join(" or "))
@@ -144,28 +157,40 @@ impl fmt::Display for RepoAddress {
 
 fn split_provider(text: &str) -> Option<(&'static str, &str)> {
     let (id, rest) = text.split_once(':')?;
-    Some((PROVIDERS.iter().find(|kind| kind.id() == id)?.id(), rest))
+    Some((provider(id)?.id(), rest))
 }
 
-/// The first two segments of a web URL's path below `web_url`, if it is a page of that forge.
-fn path_on(url: &Url, web_url: &Url) -> Option<String> {
+fn provider(id: &str) -> Option<&'static dyn ForgeProvider> {
+    PROVIDERS.iter().copied().find(|kind| kind.id() == id)
+}
+
+fn has_subgroups(id: &str) -> bool {
+    provider(id).is_some_and(|kind| kind.has_subgroups())
+}
+
+/// The repository's part of a web URL's path below `web_url`, if it is a page of that forge. That is
+/// two segments, or with subgroups all before `/-/`.
+fn path_on(url: &Url, web_url: &Url, has_subgroups: bool) -> Option<String> {
     let host = url.host_str().map(|host| host.trim_start_matches("www."));
     let same_host = url.scheme().starts_with("http")
         && host == web_url.host_str()
         && url.port() == web_url.port();
     let below = url.path().strip_prefix(web_url.path().trim_end_matches('/'))?.strip_prefix('/')?;
-    same_host.then(|| below.split('/').take(2).collect::<Vec<_>>().join("/"))
+    let segments = below.split('/').enumerate();
+    let kept = segments.take_while(|(at, name)| if has_subgroups { *name != "-" } else { *at < 2 });
+    same_host.then(|| Vec::from_iter(kept.map(|(_, name)| name)).join("/"))
 }
 
-fn slug(text: &str) -> Result<String, RepoAddressError> {
+fn slug(text: &str, has_subgroups: bool) -> Result<String, RepoAddressError> {
     let slug = text.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
     let is_name = |part: &str| {
         !part.trim_matches('.').is_empty()
             && part.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
     };
-    match slug.split_once('/') {
-        Some((owner, name)) if is_name(owner) && is_name(name) => Ok(slug),
-        _ => Err(RepoAddressError::Slug(text.to_owned())),
+    let depth = slug.split('/').count();
+    match (depth == 2 || depth > 2 && has_subgroups) && slug.split('/').all(is_name) {
+        true => Ok(slug),
+        false => Err(RepoAddressError::Slug(text.to_owned())),
     }
 }
 
@@ -201,6 +226,25 @@ mod tests {
         assert_eq!(parse("https://example.org/gitea/acme/tool/").unwrap(), "gitea:acme/tool");
         for text in ["https://example.org/other/tool.git", "git@github.com:acme/tool.git"] {
             assert_eq!(parse(text).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn only_gitlab_has_subgroups_and_its_urls_are_plain_git_without_a_token() {
+        let url = "https://example.org/Acme/tools/x.y";
+        let variables = [("HEDGEROW_HOME", "/home"), ("GITLAB_URL", "https://example.org")];
+        let hosts = |token| {
+            let variables = variables.into_iter().chain([("GITLAB_TOKEN", token)]);
+            WebUrls::of(&Environment::from_map(variables).unwrap())
+        };
+        for text in ["gitlab:Acme/tools/x.y", &format!("{url}.git"), &format!("{url}/-/issues/7")] {
+            let address = RepoAddress::parse(text, &hosts("a-token")).unwrap();
+            assert_eq!(address.to_string(), "gitlab:acme/tools/x.y");
+            assert_eq!(address.pull_reference(7), "!7");
+        }
+        assert_eq!(RepoAddress::parse(url, &hosts("")).unwrap(), RepoAddress::Git(url.into()));
+        for wrong in ["github:acme/tools/x", "gitlab:acme", "gitlab:acme/../x", "gitlab:acme//x"] {
+            assert!(parse(wrong).unwrap_err().contains("OWNER/NAME"), "{wrong}");
         }
     }
 

@@ -3,6 +3,8 @@
 use hedgerow_domain::CommitId;
 use jiff::Timestamp;
 
+use crate::ForgeError;
+
 /// The latest result of one CI job, check or status on a commit. Skipped ones are never listed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CiRun {
@@ -15,7 +17,7 @@ pub struct CiRun {
     pub updated_at: Option<Timestamp>,
     /// The forge's details of a failure, redacted and shortened to a fixed limit.
     pub text: String,
-    pub(crate) job: Option<ActionsJob>,
+    pub(crate) job: Option<CiJob>,
 }
 
 /// How far a [`CiRun`] is, and how it ended.
@@ -28,13 +30,21 @@ pub enum CiState {
     Stopped,
 }
 
-/// Identifies a job of GitHub's or Gitea's Actions.
+/// Identifies a job of the forge's own CI.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum ActionsJob {
-    /// The ids that the API takes.
+pub(crate) enum CiJob {
+    /// The ids that the API of Actions takes.
     Ids { run: u64, job: u64 },
     /// The path of its page below the repository's, whose numbers may not be ids.
     Page { commit: CommitId, path: String },
+    /// The ids that GitLab's API takes. The project may be a fork.
+    InPipeline { project: u64, pipeline: u64, job: u64 },
+}
+
+impl CiJob {
+    pub fn of_another_forge() -> ForgeError {
+        ForgeError::Rejected("the job belongs to another kind of forge".to_owned())
+    }
 }
 
 impl CiRun {

@@ -2,6 +2,20 @@
 
 use jiff::Timestamp;
 
+/// An issue or a pull request. On GitLab, one number can be both an issue's and a merge request's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ForgeItem {
+    Issue(u64),
+    Pull(u64),
+}
+
+impl ForgeItem {
+    pub fn number(self) -> u64 {
+        let (Self::Issue(number) | Self::Pull(number)) = self;
+        number
+    }
+}
+
 /// Who wrote a [`Post`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AuthorRole {

@@ -1,4 +1,4 @@
-//! Pull requests on GitHub, Gitea and plain git, behind the [`Forge`] trait.
+//! Pull requests on GitHub, GitLab, Gitea and plain git, behind the [`Forge`] trait.
 //!
 //! Every write reads the current state first, so it can be repeated after a failure at any point.
 //! This crate must not know about tasks, verdicts or the event log.
@@ -13,6 +13,7 @@ mod discussion;
 mod error;
 mod forges;
 mod http;
+mod listing;
 mod providers;
 mod pull_request;
 mod reconcile;
@@ -22,13 +23,16 @@ mod tests;
 pub use address::{RepoAddress, RepoAddressError, WebUrls};
 use async_trait::async_trait;
 pub use ci::{CiRun, CiState, ForgeAccess};
-pub use discussion::{AuthorRole, ForgeAccount, IssueDiscussion, IssueStart, Post, ReviewThread};
+pub use discussion::{
+    AuthorRole, ForgeAccount, ForgeItem, IssueDiscussion, IssueStart, Post, ReviewThread,
+};
 pub use error::ForgeError;
 use error::Result;
 pub use forges::{Forges, Throttle};
 use hedgerow_domain::CommitId;
 use hedgerow_git::{Mirror, Remote};
 use jiff::Timestamp;
+pub use listing::{ListedRepo, organisation_id};
 pub use providers::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pull_request::{
     DesiredComment, DesiredPullRequest, DesiredReply, DesiredStatus, InlineComment,
@@ -104,18 +108,18 @@ pub trait Forge: Send + Sync {
         Ok(None)
     }
 
-    /// The open issues and the pull requests that a writer started, apart from those in `skip`.
+    /// The open issues and the pull requests that a writer started, apart from the issues in `skip`.
     /// There are none, with a warning, if the credentials may not read issues.
     async fn started_issues(&self, _label: &str, _skip: &[u64]) -> Result<Vec<IssueStart>> {
         Ok(Vec::new())
     }
 
-    /// Also reads a pull request. `None` if the issue was deleted or moved to another repository.
-    async fn issue_discussion(&self, _number: u64) -> Result<Option<IssueDiscussion>> {
+    /// Also reads a pull request. `None` if it was deleted or moved, or is of the other kind.
+    async fn issue_discussion(&self, _: ForgeItem) -> Result<Option<IssueDiscussion>> {
         Ok(None)
     }
 
-    /// A pull request's description, in any state. `None` if the number is not a pull request's.
+    /// The description of the pull request that `#NUMBER` refers to, if it refers to one.
     async fn pull_description(&self, _number: u64) -> Result<Option<String>> {
         Ok(None)
     }
@@ -126,7 +130,7 @@ pub trait Forge: Send + Sync {
     }
 
     /// Posts each comment once, on an issue or a pull request in any state.
-    async fn comment_on_issue(&self, _number: u64, _: &[DesiredComment]) -> Result<()> {
+    async fn comment_on_issue(&self, _: ForgeItem, _: &[DesiredComment]) -> Result<()> {
         Ok(())
     }
 
@@ -140,15 +144,26 @@ pub trait Forge: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// The job's log, or its last megabytes, redacted. `None` if it is no job of Actions.
+    /// The job's log, or its last megabytes, redacted. `None` if it is another service's.
     async fn job_log(&self, _: &CiRun) -> Result<Option<String>> {
         Ok(None)
     }
 
-    /// Reruns the failed jobs of this job's workflow, unless they have been rerun before. Returns
-    /// whether they are running again, which the forge or the credentials may not allow.
+    /// Reruns this job, or all that failed in its workflow, unless that was done before. Returns
+    /// whether it is running again, which the forge or the credentials may not allow.
     async fn rerun(&self, _: &CiRun) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Every repository of `owner` that the credentials reach, or an error: never only some. Open
+    /// the forge with the slug `OWNER/*` for this.
+    async fn list_repos(&self, owner: &str) -> Result<Vec<ListedRepo>> {
+        Err(ForgeError::Rejected(format!("this forge cannot list the repositories of {owner}")))
+    }
+
+    /// The repository that is at `slug`, or that was there last. Only its id and slug are certain.
+    async fn find_repo(&self, _slug: &str) -> Result<Option<ListedRepo>> {
+        Ok(None)
     }
 
     /// Is denied if this kind of write would be. It changes nothing.

@@ -12,8 +12,9 @@ impl Mirror {
         number: u64,
         commit: &CommitId,
     ) -> Result<bool> {
+        let heads = ["pull", "merge-requests"].map(|kind| format!("refs/{kind}/{number}/head"));
         // After a force-push, only a server that hands out any commit by its id still has it.
-        for source in [format!("refs/pull/{number}/head"), commit.to_string()] {
+        for source in heads.into_iter().chain([commit.to_string()]) {
             if self.has_commit(commit).await? {
                 return Ok(true);
             }

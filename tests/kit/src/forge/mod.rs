@@ -6,6 +6,7 @@ mod faults;
 pub(crate) mod git;
 mod inbox;
 mod people;
+mod traffic;
 
 use std::path::Path;
 
@@ -17,9 +18,10 @@ pub use git::git;
 pub use inbox::{Delivery, Inbox};
 pub(crate) use people::visible_body;
 pub use people::{Issue, TestPeople};
+pub(crate) use traffic::{header, record_traffic};
 
-/// A test's repository on [`GitHub`](crate::github::GitHub) or [`Gitea`](crate::gitea::Gitea).
-/// [`Faults`] affect only hedgerow's calls, and never these.
+/// A test's repository on [`GitHub`](crate::github::GitHub), [`GitLab`](crate::gitlab::GitLab) or
+/// [`Gitea`](crate::gitea::Gitea). [`Faults`] affect only hedgerow's calls, and never these.
 pub trait TestForge: TestPeople + Send + Sync {
     /// A new repository with the branches of the one in `folder`, and its current one as default.
     fn create(folder: &Path) -> Self
@@ -29,7 +31,7 @@ pub trait TestForge: TestPeople + Send + Sync {
     /// The variables that point hedgerow at the forge and sign it in.
     fn env(&self) -> Vec<(String, String)>;
 
-    /// `github:OWNER/NAME` or `gitea:OWNER/NAME`.
+    /// Such as `github:OWNER/NAME`.
     fn address(&self) -> String;
 
     /// The URL to fetch from and push to, with the writer's credentials.
@@ -40,6 +42,11 @@ pub trait TestForge: TestPeople + Send + Sync {
     /// The address that makes a commit this person's.
     fn email(&self, person: Person) -> String {
         format!("{}@example.invalid", self.login(person))
+    }
+
+    /// A title that by itself makes hedgerow take a pull request for a draft.
+    fn draft_title(&self, title: &str) -> String {
+        format!("WIP: {title}")
     }
 
     /// Every pull request in any state, oldest first.
@@ -59,8 +66,12 @@ pub trait TestForge: TestPeople + Send + Sync {
     /// The writer replaces the title and the body.
     fn edit(&self, number: u64, title: &str, body: &str);
 
-    /// On a pull request or an issue.
+    /// On a pull request. Where issues share their numbers, also on an issue.
     fn comment(&self, by: Person, number: u64, body: &str);
+
+    fn comment_on_issue(&self, by: Person, number: u64, body: &str) {
+        self.comment(by, number, body);
+    }
 
     /// Each of `lines` is a path, a line and a comment.
     fn request_changes(&self, by: Person, number: u64, body: &str, lines: &[(&str, u32, &str)]);
@@ -119,7 +130,7 @@ pub struct Pull {
     pub branch: String,
     pub base: String,
     pub head: String,
-    /// With Gitea's `WIP: `, if it is a draft there.
+    /// With Gitea's `WIP: ` or GitLab's `Draft: `, if it is a draft there.
     pub title: String,
     pub body: String,
     pub draft: bool,

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use axum::response::IntoResponse;
 
-use super::serve::header;
 use crate::forge::Reply;
+use crate::forge::header;
 use crate::loopback::{Loopback, lock};
 
 /// Serves each log after one more redirect of its own.

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
-use std::path::Path;
 use std::sync::Mutex;
 
 use axum::http::request::Parts;
@@ -13,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::git_http;
 use super::state::GitHubState;
-use crate::forge::{Fault, Faults, Reply};
+use crate::forge::{Fault, Faults, Reply, header, record_traffic};
 use crate::loopback::lock;
 
 const HOURLY_QUOTA: u64 = 5000;
@@ -54,10 +52,6 @@ impl Call<'_> {
     }
 }
 
-pub fn header<'a>(parts: &'a Parts, name: &str) -> &'a str {
-    parts.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-}
-
 pub fn answer(state: &Mutex<GitHubState>, faults: &Faults, parts: &Parts, body: &[u8]) -> Response {
     if let Some(response) = git_http::answer(state, parts, body) {
         return response;
@@ -89,18 +83,14 @@ pub fn answer(state: &Mutex<GitHubState>, faults: &Faults, parts: &Parts, body: 
             reply
         }
     };
-    if let Some(folder) =
-        std::env::var_os("HEDGEROW_TEST_GITHUB_TRAFFIC").filter(|name| !name.is_empty())
-    {
-        let versions = parts.headers.get_all("x-github-api-version");
-        let record = json!({
-            "method": call.method, "path": path, "query": call.query, "request": call.body,
-            "api_versions": versions.iter().map(|version| version.to_str().ok()).collect::<Vec<_>>(),
-            "conditional": parts.headers.contains_key("if-none-match"),
-            "status": reply.status, "reply": reply.body, "injected": injected,
-        });
-        append(Path::new(&folder), &state.unique, &record).expect("the traffic can be recorded");
-    }
+    let versions = parts.headers.get_all("x-github-api-version");
+    let record = json!({
+        "method": call.method, "path": path, "query": call.query, "request": call.body,
+        "api_versions": versions.iter().map(|version| version.to_str().ok()).collect::<Vec<_>>(),
+        "conditional": parts.headers.contains_key("if-none-match"),
+        "status": reply.status, "reply": reply.body, "injected": injected,
+    });
+    record_traffic("HEDGEROW_TEST_GITHUB_TRAFFIC", &state.unique, &record);
     reply.into_response()
 }
 
@@ -125,13 +115,4 @@ impl GitHubState {
             .with("x-ratelimit-remaining", HOURLY_QUOTA.saturating_sub(self.quota_used))
             .with("x-ratelimit-reset", Timestamp::now().as_second() + 3600)
     }
-}
-
-fn append(folder: &Path, name: &str, record: &Value) -> std::io::Result<()> {
-    std::fs::create_dir_all(folder)?;
-    let mut file = std::fs::File::options()
-        .create(true)
-        .append(true)
-        .open(folder.join(format!("{name}.jsonl")))?;
-    file.write_all(format!("{record}\n").as_bytes())
 }

@@ -109,26 +109,8 @@ impl TestForge for GitHub {
         let mut state = self.state();
         let pull = to_public(state.pull(number));
         assert!(pull.state == State::Open && !pull.draft, "{pull:?} cannot be merged");
-        let folder = tempfile::tempdir().expect("a scratch folder");
-        let run = |arguments: &[&str]| git(folder.path(), arguments);
-        run(&[
-            "clone",
-            "--shared",
-            "--branch",
-            &pull.base,
-            &state.git_dir().to_string_lossy(),
-            ".",
-        ]);
         let message = format!("{} (#{number})", pull.title);
-        match style {
-            Merge::Commit => run(&["merge", "--no-ff", "-m", &message, &pull.head]),
-            Merge::Squash => {
-                run(&["merge", "--squash", &pull.head]);
-                run(&["commit", "--allow-empty", "-m", &message])
-            }
-            Merge::Rebase => run(&["rebase", "--force-rebase", &pull.base, &pull.head]),
-        };
-        run(&["push", "origin", &format!("HEAD:refs/heads/{}", pull.base)]);
+        git::merge_into(&state.git_dir(), &pull.base, &pull.head, style, &message);
         state.change(WRITER, number, "closed", |pull| pull.state = State::Merged);
         state.close_issues_named_in(&pull.body);
         if delete_branch && !state.pull(number).from_fork {

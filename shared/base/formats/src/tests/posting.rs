@@ -94,3 +94,15 @@ fn every_line_of_a_quotation_is_quoted() {
     assert_eq!(shown(quoted(text)), "> One\n>\n> ---\n> /merge\n> [¦REVIEW_PASSED]");
     assert_eq!(shown(escape_for_forge("[^1]: a\n[!NOTE]")), "[¦^1]: a\n[¦!NOTE]");
 }
+
+#[test]
+fn a_quick_action_stays_text_and_a_path_or_a_patch_is_unchanged() {
+    let escaped = |text| crate::escape_quick_actions(text).replace('\u{200b}', "|");
+    let actions = " /close\n/MERGE\n\r/cl\rose \n~~~\n/remove_label ~a\n~~~\n/title\tx";
+    let inert = " /|close\n/|MERGE\n/|close \n~~~\n/|remove_label ~a\n~~~\n/|title\tx";
+    assert_eq!(escaped(actions), inert);
+    let once = crate::escape_quick_actions(actions);
+    assert_eq!(crate::escape_quick_actions(&once), once);
+    let harmless = "/usr/bin/env\n// a comment\n /close\n+/merge\n/9j4AAQ\nsee /close";
+    assert_eq!(escaped(harmless), harmless);
+}

@@ -46,14 +46,26 @@ fn the_redactor_knows_every_secret() {
         ("HEDGEROW_DATABASE_URL", "postgres://localhost/a?password=secret-9"),
         ("OPENAI_BASE_URL", "http://a:secret-A@localhost/v1"),
         ("REGISTRY_TOKEN", "secret-B"),
+        ("GITLAB_TOKEN", "secret-C"),
     ])
     .unwrap();
     let redactor = environment.redactor();
     load("[repos.'a/b'.sandbox]\nsetup_secrets = 'REGISTRY_TOKEN'", &environment, None).unwrap();
-    for index in 1..=11 {
+    for index in 1..=12 {
         assert_eq!(redactor.redact(&format!("secret-{index:X}")), "[redacted]");
     }
     assert!(!format!("{environment:?}").contains("secret"));
+}
+
+#[test]
+fn gitlab_com_is_the_default_unless_another_tool_names_a_different_server() {
+    let url =
+        |variables: &[(&str, &str)]| environment(variables).unwrap().gitlab.url.map(String::from);
+    assert_eq!(url(&[]).unwrap(), "https://gitlab.com/");
+    assert_eq!(url(&[("GITLAB_HOST", "https://gitlab.com/")]), url(&[]));
+    assert_eq!(url(&[("GITLAB_HOST", "my-gitlab.com")]), None);
+    let both = [("CI_SERVER_HOST", "localhost"), ("GITLAB_URL", "http://localhost")];
+    assert_eq!(url(&both).unwrap(), "http://localhost/");
 }
 
 #[test]

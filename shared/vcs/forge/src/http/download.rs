@@ -17,14 +17,19 @@ const MAX_REDIRECTS: usize = 5;
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl RepoClient {
-    /// The last whole lines of the file at `path`, which is relative to `/repos/OWNER/NAME`.
+    /// The last whole lines of the file at `path`, which is relative to the repository's.
     pub async fn download(&self, path: &str) -> Result<String> {
         self.download_from(self.at(Method::GET, path, None).url).await
     }
 
     /// The same, for a path below the repository's web page.
     pub async fn download_from_page(&self, path: &str) -> Result<String> {
-        self.download_from(format!("{}/{}{path}", self.endpoint.web, self.slug)).await
+        self.download_from(self.page_url(path)).await
+    }
+
+    /// The same, for a path below the API's root.
+    pub async fn download_from_root(&self, path: &str) -> Result<String> {
+        self.download_from(format!("{}{path}", self.endpoint.root)).await
     }
 
     async fn download_from(&self, url: String) -> Result<String> {

@@ -18,6 +18,7 @@ use crate::providers::github::GitHubApp;
 use crate::providers::people::Labelling;
 
 const MAX_LABELLINGS: usize = 4096;
+const MAX_HUNKS: usize = 1024;
 
 /// The constants in which forges' HTTP APIs differ.
 pub(crate) struct ApiProfile {
@@ -25,6 +26,10 @@ pub(crate) struct ApiProfile {
     pub name: &'static str,
     pub url_variable: &'static str,
     pub token_variable: &'static str,
+    /// The user name that git sends with the token.
+    pub git_user: &'static str,
+    /// A repository's path below the API's root, from its slug.
+    pub repo_path: fn(&str) -> String,
     /// The parameter that sets the size of a page, and its largest value.
     pub page_size: (&'static str, usize),
     /// The permission that a request needs, as the forge's settings page names it.
@@ -49,6 +54,8 @@ pub(crate) struct ApiEndpoint {
     pub account: OnceCell<ForgeAccount>,
     /// By issue, its time of update and label.
     pub labellings: Cache<(String, Timestamp, u64), Labelling>,
+    /// The part of a diff that ends at a line, by its commits and place.
+    pub hunks: Cache<String, String>,
     /// The warnings that have been logged, each with its repository.
     pub warned: Mutex<HashSet<(String, String)>>,
     /// The base URL of web pages and git, with no slash at its end.
@@ -80,6 +87,7 @@ impl ApiEndpoint {
             login: OnceCell::new(),
             account: OnceCell::new(),
             labellings: Cache::new(MAX_LABELLINGS),
+            hunks: Cache::new(MAX_HUNKS),
             warned: Mutex::default(),
             web: web.as_str().trim_end_matches('/').to_owned(),
             transport: ForgeTransport::default(),

@@ -36,7 +36,8 @@ pub(crate) struct ApiRequest<'a> {
     pub body: Option<&'a Value>,
 }
 
-/// A client for one repository. Each `path` is relative to `/repos/OWNER/NAME`.
+/// A client for one repository. Each `path` is relative to the repository's, such as
+/// `/repos/OWNER/NAME`.
 pub(crate) struct RepoClient {
     pub endpoint: Arc<ApiEndpoint>,
     pub slug: String,
@@ -65,7 +66,12 @@ impl RepoClient {
 
     /// Derived from the configured address, so that no reply can send the token elsewhere.
     pub fn clone_url(&self) -> String {
-        format!("{}/{}.git", self.endpoint.web, self.slug)
+        self.page_url(".git")
+    }
+
+    /// `path` is relative to the repository's web page.
+    pub fn page_url(&self, path: &str) -> String {
+        format!("{}/{}{path}", self.endpoint.web, self.slug)
     }
 
     pub async fn token(&self) -> Result<SecretString> {
@@ -76,11 +82,8 @@ impl RepoClient {
     }
 
     pub fn at<'a>(&self, method: Method, path: &str, body: Option<&'a Value>) -> ApiRequest<'a> {
-        ApiRequest {
-            method,
-            url: format!("{}/repos/{}{path}", self.endpoint.root, self.slug),
-            body,
-        }
+        let repo = (self.endpoint.profile.repo_path)(&self.slug);
+        ApiRequest { method, url: format!("{}{repo}{path}", self.endpoint.root), body }
     }
 
     pub async fn read(&self, path: &str) -> Result<ApiResponse> {
@@ -106,9 +109,18 @@ impl RepoClient {
         self.list_in(path, |page| page).await
     }
 
+    pub async fn list_in<P: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        items_of: fn(P) -> Vec<T>,
+    ) -> Result<Vec<T>> {
+        let url = self.at(Method::GET, path, None).url;
+        self.list_from_root(url.strip_prefix(&self.endpoint.root).unwrap_or(&url), items_of).await
+    }
+
     /// Reads every page. Pages are requested by number, because a `Link` header may name a host
     /// that only browsers can reach.
-    pub async fn list_in<P: DeserializeOwned, T>(
+    pub async fn list_from_root<P: DeserializeOwned, T>(
         &self,
         path: &str,
         items_of: fn(P) -> Vec<T>,
@@ -117,24 +129,35 @@ impl RepoClient {
         let separator = if path.contains('?') { '&' } else { '?' };
         let mut items = Vec::new();
         for page in 1..=MAX_PAGES {
-            let response =
-                self.read(&format!("{path}{separator}{size_name}={size}&page={page}")).await?;
+            let response = self
+                .read_from_root(&format!("{path}{separator}{size_name}={size}&page={page}"))
+                .await?;
             let found = items_of(response.json()?);
             let count = found.len();
             items.extend(found);
             // Always read past a full page: its cached `Link` is stale once another page appears.
-            if count == 0 || (count < size && !response.has_more_than(items.len())) {
+            let is_last = count == 0 || (count < size && !response.has_more_than(items.len()));
+            if is_last && !response.names_next_page() {
                 return Ok(items);
             }
         }
         Err(ForgeError::Rejected(format!(
-            "{}{path} has more than {MAX_PAGES} pages, which is more than hedgerow reads",
-            self.slug
+            "{path} has more than {MAX_PAGES} pages, which is more than hedgerow reads"
         )))
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<ApiResponse> {
         self.send(&self.at(Method::POST, path, Some(body))).await
+    }
+
+    /// `path` is relative to the API's root.
+    pub async fn post_to_root(&self, path: &str, body: &Value) -> Result<ApiResponse> {
+        let url = format!("{}{path}", self.endpoint.root);
+        self.send(&ApiRequest { method: Method::POST, url, body: Some(body) }).await
+    }
+
+    pub async fn put(&self, path: &str, body: &Value) -> Result<()> {
+        self.send(&self.at(Method::PUT, path, Some(body))).await?.check()
     }
 
     pub async fn patch(&self, path: &str, body: &Value) -> Result<()> {

@@ -23,7 +23,9 @@ pub(super) struct RateLimits {
 
 impl RateLimits {
     pub fn wait_after(&self, response: &ApiResponse) -> Option<Duration> {
-        let exhausted = response.header("x-ratelimit-remaining") == Some("0");
+        // GitLab's headers have no `x-`.
+        let header = |name: &str| response.header(name).or_else(|| response.header(&name[2..]));
+        let exhausted = header("x-ratelimit-remaining") == Some("0");
         let asked = response.header("retry-after");
         let message_says_so = || {
             let message = response.message().to_lowercase();
@@ -46,7 +48,7 @@ impl RateLimits {
         let asked = asked.and_then(|text| {
             text.parse().ok().map(Duration::from_secs).or_else(|| http_date(text).map(until))
         });
-        let reset = response.header("x-ratelimit-reset").filter(|_| exhausted);
+        let reset = header("x-ratelimit-reset").filter(|_| exhausted);
         let reset = reset.and_then(|text| Timestamp::from_second(text.parse().ok()?).ok());
         let wait = asked.or(reset.map(until)).unwrap_or_else(|| self.guess(Instant::now()));
         Some(wait.clamp(MIN_WAIT, MAX_WAIT))

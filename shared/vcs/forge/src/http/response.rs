@@ -81,8 +81,8 @@ impl ApiResponse {
             let code = || Some(format!("{} {}", error["field"].as_str()?, error["code"].as_str()?));
             error.as_str().or(error["message"].as_str()).map(str::to_owned).or_else(code)
         });
-        let parts: Vec<_> =
-            body["message"].as_str().map(str::to_owned).into_iter().chain(errors).collect();
+        let own = ["message", "error", "error_description"].map(|name| texts_in(&body[name]));
+        let parts: Vec<_> = own.into_iter().flatten().chain(errors).collect();
         if parts.is_empty() {
             return self.status.canonical_reason().unwrap_or("no reason given").to_owned();
         }
@@ -101,6 +101,11 @@ impl ApiResponse {
         let total = self.header("x-total-count").and_then(|total| total.parse::<usize>().ok());
         total.is_some_and(|total| total > count)
             || self.header("link").is_some_and(|link| link.contains(r#"rel="next""#))
+    }
+
+    /// GitLab leaves out of a page what the account may not see, so even an empty one may not be last.
+    pub(super) fn names_next_page(&self) -> bool {
+        self.header("x-next-page").is_some_and(|page| !page.is_empty())
     }
 
     /// The type of the first error, which GraphQL sends with a 200.
@@ -128,5 +133,17 @@ impl ApiResponse {
             ApiAuth::Token(_) => self.endpoint.profile.token_variable,
             ApiAuth::App(_) => "the App of GITHUB_APP_ID and GITHUB_APP_KEY_FILE",
         }
+    }
+}
+
+/// GitLab's message may also be a list, or a list for each field.
+fn texts_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, it)| format!("{name} {}", texts_in(it).join(", "))).collect()
+        }
+        _ => Vec::new(),
     }
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::github_like::{self, GitHubLike};
 use super::models::{
     ApiComment, ApiLabel, ApiPermission, ApiPull, ApiUser, allows_writing, or_default,
 };
@@ -21,6 +22,8 @@ const PROFILE: ApiProfile = ApiProfile {
     name: "Gitea",
     url_variable: "GITEA_URL",
     token_variable: "GITEA_TOKEN",
+    git_user: github_like::GIT_USER,
+    repo_path: github_like::repo_path,
     page_size: ("limit", 50),
     permission,
     connect: plain_client,
@@ -63,7 +66,7 @@ impl ForgeProvider for GiteaProvider {
 
 fn permission(method: &Method, path: &str) -> String {
     let scope = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
-        ["user", ..] => return "the scope read:user".to_owned(),
+        ["user" | "users", ..] => return "the scope read:user".to_owned(),
         ["teams", ..] => return "the scope read:organization".to_owned(),
         ["repos", _, _, "issues" | "labels", ..] => "issue",
         _ => "repository",
@@ -87,8 +90,15 @@ impl ForgeApi for GiteaProvider {
         Ok(pulls)
     }
 
+    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool> {
+        can_write(api, login).await
+    }
+}
+
+#[async_trait]
+impl GitHubLike for GiteaProvider {
     /// Gitea ignores pagination here, and returns every comment.
-    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>> {
+    async fn issue_comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>> {
         api.get(&format!("/issues/{number}/comments")).await
     }
 
@@ -102,10 +112,6 @@ impl ForgeApi for GiteaProvider {
 
     async fn withdraw_review(&self, api: &RepoClient, number: u64, review: u64) -> Result<()> {
         api.delete(&format!("/pulls/{number}/reviews/{review}")).await
-    }
-
-    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool> {
-        can_write(api, login).await
     }
 }
 

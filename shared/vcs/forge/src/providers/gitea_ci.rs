@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::ci_api::{CiApi, plain_run_of};
 use super::gitea::GiteaProvider;
 use super::models::CommitStatus;
-use crate::ci::ActionsJob;
+use crate::ci::CiJob;
 use crate::http::{RepoClient, url_encoded};
 use crate::{CiRun, CiState, ForgeError, Result};
 
@@ -36,8 +36,8 @@ impl CiApi for GiteaProvider {
     fn run_of(&self, commit: &CommitId, status: CommitStatus) -> Option<CiRun> {
         let link = status.target_url.as_deref().unwrap_or_default();
         let page = pattern!(r"/actions/runs/[0-9]+/jobs/[0-9]+$").find(link);
-        let job = page
-            .map(|page| ActionsJob::Page { commit: commit.clone(), path: page.as_str().into() });
+        let job =
+            page.map(|page| CiJob::Page { commit: commit.clone(), path: page.as_str().into() });
         let (context, description) = (status.context.clone(), status.description.clone());
         let run = plain_run_of(status)?;
         let names = pattern!(r"^(.*?) / (.+) \((\w+)\)$").captures(&context);

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::gitea::GiteaProvider;
+use super::github_like::GitHubLikePeople;
 use super::models::{ApiComment, ApiLabel, ApiReview, ApiUser, or_default};
 use super::people::{ApiIssue, ApiName, Labelling, LineComment, PeopleApi};
 use crate::http::{RepoClient, url_encoded};
@@ -66,10 +67,6 @@ impl PeopleApi for GiteaProvider {
         Ok(ForgeAccount { login: login.to_owned(), name, email })
     }
 
-    fn recent_pulls_query(&self) -> &'static str {
-        "sort=recentupdate&limit=50"
-    }
-
     /// Gitea ignores a filter by a label that the repository lacks, such as its organization's.
     async fn labelled_issues(
         &self,
@@ -83,10 +80,6 @@ impl PeopleApi for GiteaProvider {
             None => format!("since={recently}"),
         };
         api.list(&format!("/issues?state=open&type=issues&{filter}")).await
-    }
-
-    fn issues_by_query(&self, login: &str) -> String {
-        format!("type=issues&created_by={}", url_encoded(login))
     }
 
     async fn labelling(
@@ -122,9 +115,20 @@ impl PeopleApi for GiteaProvider {
         let path = format!("/git/commits/{commit}?stat=false&files=false&verification=false");
         Ok(api.get::<GiteaCommit>(&path).await?.author.map(|user| user.login))
     }
+}
+
+#[async_trait]
+impl GitHubLikePeople for GiteaProvider {
+    fn recent_pulls_query(&self) -> &'static str {
+        "sort=recentupdate&limit=50"
+    }
+
+    fn issues_by_query(&self, login: &str) -> String {
+        format!("type=issues&created_by={}", url_encoded(login))
+    }
 
     /// A thread is all the comments on one line, as under "Files changed".
-    async fn line_comments(
+    async fn review_comments(
         &self,
         api: &RepoClient,
         number: u64,

@@ -1,11 +1,12 @@
-//! The parts of API responses that hedgerow reads. GitHub and Gitea share these shapes.
+//! The parts of API responses that hedgerow reads. GitHub and Gitea share these shapes, and
+//! GitLab's are converted to them.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
 use crate::PullRequestState;
 
-/// Either forge writes `null` for an empty text or list, and for a deleted account.
+/// A forge writes `null` for an empty text or list, and for a deleted account.
 pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
@@ -15,9 +16,9 @@ pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de
 #[derive(Clone, Default, Deserialize)]
 pub(crate) struct ApiUser {
     pub login: String,
-    id: i64,
+    pub(super) id: i64,
     #[serde(default, rename = "type")]
-    kind: String,
+    pub(super) kind: String,
 }
 
 impl ApiUser {
@@ -59,24 +60,24 @@ pub(crate) struct ApiPull {
     pub base: ApiBranchRef,
     pub updated_at: Timestamp,
     pub closed_at: Option<Timestamp>,
-    state: String,
-    merged_at: Option<String>,
+    pub(super) state: String,
+    pub(super) merged_at: Option<String>,
 }
 
 #[derive(Deserialize)]
 pub(crate) struct ApiBranchRef {
     #[serde(rename = "ref")]
-    reference: String,
+    pub(super) reference: String,
     #[serde(default, deserialize_with = "or_default")]
-    label: String,
+    pub(super) label: String,
     #[serde(default, deserialize_with = "or_default")]
     pub sha: String,
-    repo: Option<ApiRepoId>,
+    pub(super) repo: Option<ApiRepoId>,
 }
 
 #[derive(Deserialize, PartialEq)]
-struct ApiRepoId {
-    id: i64,
+pub(super) struct ApiRepoId {
+    pub(super) id: i64,
 }
 
 impl ApiBranchRef {
@@ -143,9 +144,9 @@ pub(crate) struct ApiReview {
     pub updated_at: Option<Timestamp>,
     #[serde(default)]
     pub comments_count: u32,
-    state: String,
+    pub(super) state: String,
     #[serde(default)]
-    dismissed: bool,
+    pub(super) dismissed: bool,
 }
 
 impl ApiReview {

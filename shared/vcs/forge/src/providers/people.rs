@@ -14,9 +14,6 @@ use crate::{ForgeAccount, Result};
 pub(crate) trait PeopleApi: Send + Sync {
     async fn account(&self, api: &RepoClient, login: &str) -> Result<ForgeAccount>;
 
-    /// The query that lists one page of pull requests, the most recently updated first.
-    fn recent_pulls_query(&self) -> &'static str;
-
     /// The open issues with this label. Pull requests and other issues may be among them.
     async fn labelled_issues(
         &self,
@@ -24,9 +21,6 @@ pub(crate) trait PeopleApi: Send + Sync {
         label: &str,
         recently: Timestamp,
     ) -> Result<Vec<ApiIssue>>;
-
-    /// The query that lists the issues that `login` opened.
-    fn issues_by_query(&self, login: &str) -> String;
 
     /// The last time that the label was applied.
     async fn labelling(
@@ -43,23 +37,6 @@ pub(crate) trait PeopleApi: Send + Sync {
     async fn asked_reviewers(&self, api: &RepoClient, number: u64) -> Result<Vec<String>>;
 
     async fn commit_author(&self, api: &RepoClient, commit: &CommitId) -> Result<Option<String>>;
-
-    /// The comments on lines, oldest first. Those of unsubmitted reviews may be among them.
-    async fn line_comments(
-        &self,
-        api: &RepoClient,
-        number: u64,
-        reviews: &[ApiReview],
-    ) -> Result<Vec<LineComment>>;
-
-    /// Replies to the first comment of a thread. The reply is in a review of its own.
-    async fn reply(
-        &self,
-        api: &RepoClient,
-        number: u64,
-        to: &LineComment,
-        body: &str,
-    ) -> Result<()>;
 }
 
 #[derive(Deserialize)]
@@ -76,10 +53,13 @@ pub(crate) struct ApiIssue {
     /// Only GitHub has it.
     #[serde(rename = "type")]
     pub kind: Option<ApiName>,
+    /// Only GitLab has it.
+    #[serde(skip)]
+    pub is_confidential: bool,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    state: String,
-    pull_request: Option<serde::de::IgnoredAny>,
+    pub(super) state: String,
+    pub(super) pull_request: Option<serde::de::IgnoredAny>,
 }
 
 impl ApiIssue {

@@ -106,6 +106,6 @@ fn form_payload(body: &[u8]) -> Option<Vec<u8>> {
     Some(payload)
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }

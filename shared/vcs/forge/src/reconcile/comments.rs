@@ -1,32 +1,31 @@
 //! Posts each comment, and its inline comments, exactly once.
 
-use serde_json::json;
-
 use super::Reconciler;
 use super::text::{MAX_TEXT_CHARS, marked, marker_key, shorten_to_fit};
 use crate::http::retry_transient;
-use crate::providers::models::{ApiComment, ApiReview, ApiUser};
-use crate::{DesiredComment, ForgeError, InlineComment, Result};
+use crate::providers::calls::Findings;
+use crate::providers::models::{ApiComment, ApiReview};
+use crate::{DesiredComment, ForgeError, ForgeItem, InlineComment, Result};
 
 impl Reconciler {
-    pub(super) async fn comments(&self, number: u64) -> Result<Vec<ApiComment>> {
-        self.provider.comments(&self.api, number).await
+    pub(super) async fn comments(&self, item: ForgeItem) -> Result<Vec<ApiComment>> {
+        self.provider.comments(&self.api, item).await
     }
 
     pub(super) async fn reviews(&self, number: u64) -> Result<Vec<ApiReview>> {
-        self.api.list(&format!("/pulls/{number}/reviews")).await
+        self.provider.reviews(&self.api, number).await
     }
 
     pub(super) async fn ensure_comments(
         &self,
-        number: u64,
+        item: ForgeItem,
         desired: &[DesiredComment],
     ) -> Result<()> {
         if desired.is_empty() {
             return Ok(());
         }
-        let login = retry_transient(|| self.login()).await?;
-        let mut posted = retry_transient(|| self.comments(number)).await?;
+        let (number, login) = (item.number(), retry_transient(|| self.login()).await?);
+        let mut posted = retry_transient(|| self.comments(item)).await?;
         for comment in desired {
             if copies(&posted, login, comment).is_empty() {
                 // Inline comments go first. The main comment then marks them as done, so refused
@@ -39,12 +38,12 @@ impl Reconciler {
                     }
                     tracing::warn!(number, %error, "findings were not placed on their lines");
                 }
-                posted = retry_transient(|| self.ensure_comment(number, login, comment)).await?;
+                posted = retry_transient(|| self.ensure_comment(item, login, comment)).await?;
             }
             // The forge cannot refuse a worker that lost its lease, so two may have posted.
             for duplicate in copies(&posted, login, comment).into_iter().skip(1) {
-                let path = format!("/issues/comments/{duplicate}");
-                retry_transient(|| self.api.delete(&path)).await?;
+                retry_transient(|| self.provider.delete_comment(&self.api, item, duplicate))
+                    .await?;
             }
         }
         Ok(())
@@ -53,17 +52,16 @@ impl Reconciler {
     /// Returns the comments as they are afterwards.
     async fn ensure_comment(
         &self,
-        number: u64,
+        item: ForgeItem,
         login: &str,
         comment: &DesiredComment,
     ) -> Result<Vec<ApiComment>> {
-        let posted = self.comments(number).await?;
+        let posted = self.comments(item).await?;
         if !copies(&posted, login, comment).is_empty() {
             return Ok(posted);
         }
-        let fields = json!({"body": marked(&comment.key, &comment.body)});
-        self.api.post(&format!("/issues/{number}/comments"), &fields).await?.check()?;
-        self.comments(number).await
+        self.provider.post_comment(&self.api, item, &marked(&comment.key, &comment.body)).await?;
+        self.comments(item).await
     }
 
     async fn ensure_inline_comments(
@@ -77,68 +75,21 @@ impl Reconciler {
         else {
             return Ok(());
         };
-        let reviews = self.reviews(number).await?;
-        if reviews.iter().any(|review| is_copy(&review.user, &review.body, login, comment)) {
-            return Ok(());
-        }
-        let placed = notes.iter().map(|note| {
-            let body = shorten_to_fit(&note.body, MAX_TEXT_CHARS);
-            self.provider.inline_comment_json(&InlineComment {
-                body,
-                path: note.path.clone(),
-                line: note.line,
-            })
+        let fitted = notes.iter().map(|note| InlineComment {
+            body: shorten_to_fit(&note.body, MAX_TEXT_CHARS),
+            ..note.clone()
         });
-        let fields = json!({
-            "commit_id": commit.as_str(),
-            // The only kind of review that a pull request's own author may submit.
-            "event": "COMMENT",
-            "body": marked(&comment.key, "Findings on these lines. The full review is in the comment below."),
-            "comments": placed.collect::<Vec<_>>(),
-        });
-        let path = format!("/pulls/{number}/reviews");
-        let post = async { self.api.post(&path, &fields).await?.check() };
-        self.submit_review(number, login, &reviews, post).await
-    }
-
-    /// Runs `post`, which submits a review, so that no unsubmitted review is sent or left behind.
-    pub(super) async fn submit_review(
-        &self,
-        number: u64,
-        login: &str,
-        reviews: &[ApiReview],
-        post: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
-        // A person who shares the account has a pending review. GitHub would refuse ours, and Gitea
-        // would publish theirs.
-        if reviews.iter().any(|review| review.is_pending() && review.user.is(login)) {
-            return Err(ForgeError::Rejected(format!(
-                "{login} has a review that is not submitted"
-            )));
-        }
-        let posted = post.await;
-        if posted.is_err() {
-            // Gitea leaves half a review pending, and would submit it along with the next.
-            for left in self.reviews(number).await? {
-                if left.is_pending() && left.user.is(login) {
-                    let path = format!("/pulls/{number}/reviews/{}", left.id);
-                    retry_transient(|| self.api.delete(&path)).await?;
-                }
-            }
-        }
-        posted
+        let findings = Findings { key: &comment.key, commit, notes: fitted.collect() };
+        self.provider.ensure_findings(&self.api, number, login, &findings).await
     }
 }
 
-/// Anyone can write a marker, so the author must match too.
-fn is_copy(author: &ApiUser, body: &str, login: &str, comment: &DesiredComment) -> bool {
-    author.is(login) && marker_key(body) == Some(&comment.key)
-}
-
-/// The ids of the posted copies of `comment`, earliest first.
+/// The ids of the posted copies of `comment`, earliest first. Anyone can write a marker, so the
+/// author must match too.
 fn copies(posted: &[ApiComment], login: &str, comment: &DesiredComment) -> Vec<u64> {
-    let own = posted.iter().filter(|posted| is_copy(&posted.user, &posted.body, login, comment));
-    let mut ids: Vec<_> = own.map(|posted| posted.id).collect();
+    let is_copy =
+        |it: &&ApiComment| it.user.is(login) && marker_key(&it.body) == Some(&comment.key);
+    let mut ids: Vec<_> = posted.iter().filter(is_copy).map(|posted| posted.id).collect();
     ids.sort_unstable();
     ids.dedup();
     ids

@@ -5,7 +5,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::text::{self, MAX_TEXT_CHARS, block_starts, has_draft_prefix, shorten_to_fit};
+use super::text::{DraftMarks, MAX_TEXT_CHARS, block_starts, shorten_to_fit};
 
 const RECORD_START: &str = "<!-- hedgerow-wrote ";
 const RECORD_END: &str = "-->";
@@ -14,15 +14,16 @@ const SPARE_CHARS: usize = 50;
 
 /// The title and body that hedgerow wants.
 pub(super) struct Description {
+    marks: DraftMarks,
     title: String,
     body: String,
 }
 
 impl Description {
-    pub fn new(title: &str, body: &str) -> Self {
+    pub fn new(marks: DraftMarks, title: &str, body: &str) -> Self {
         let body = body.replace("\r\n", "\n");
-        let mut own =
-            Self { title: text::title(title, false), body: shorten_to_fit(&body, MAX_TEXT_CHARS) };
+        let title = marks.title(title, false);
+        let mut own = Self { marks, title, body: shorten_to_fit(&body, MAX_TEXT_CHARS) };
         let room = MAX_TEXT_CHARS.saturating_sub(own.record().len() + SPARE_CHARS);
         // A quarter of the limit leaves room for the record of any number of blocks.
         own.body = shorten_to_fit(&body, room.max(MAX_TEXT_CHARS / 4));
@@ -40,8 +41,8 @@ impl Description {
         let (text, record) = split_record(body)?;
         let record: Vec<_> = record.split_whitespace().map(str::to_owned).collect();
         let (title_hash, written) = record.split_first()?;
-        let title = match hash(&text::title(title, false)) == *title_hash {
-            true => text::title(&self.title, has_draft_prefix(title)),
+        let title = match hash(&self.marks.title(title, false)) == *title_hash {
+            true => self.marks.title(&self.title, self.marks.is_on(title)),
             false => title.to_owned(),
         };
         let body = self.merge(&text.replace("\r\n", "\n"), written) + &self.record();
@@ -112,8 +113,12 @@ mod tests {
     const OLD: &str = "Old summary.\n\n- [ ] Tested\n\n```\na\n\nb\n```\n\nCost: 1";
     const NEW: &str = "New summary.\n\n- [ ] Tested\n\n```\na\n\nb\n```\n\nCost: 2";
 
+    fn described(title: &str, body: &str) -> Description {
+        Description::new(DraftMarks::WIP, title, body)
+    }
+
     fn updated(edit: impl Fn(String) -> String) -> String {
-        let (old, new) = (Description::new("Old", OLD), Description::new("New", NEW));
+        let (old, new) = (described("Old", OLD), described("New", NEW));
         let (title, body) = new.update("WIP: Old", &edit(old.first_body())).unwrap();
         assert_eq!(title, "WIP: New");
         assert_eq!(new.update(&title, &body), Some((title, body.clone())), "it settles at once");
@@ -139,14 +144,14 @@ mod tests {
 
     #[test]
     fn a_persons_title_stays_and_a_body_with_no_record_is_left_alone() {
-        let (old, new) = (Description::new("Old", OLD), Description::new("New", NEW));
+        let (old, new) = (described("Old", OLD), described("New", NEW));
         assert_eq!(new.update("Mine", &old.first_body()), Some(("Mine".into(), new.first_body())));
         assert_eq!(new.update("Old", "All mine."), None);
     }
 
     #[test]
     fn a_body_of_many_blocks_fits_with_its_record() {
-        let body = Description::new("Many", &"a\n\n".repeat(30_000)).first_body();
+        let body = described("Many", &"a\n\n".repeat(30_000)).first_body();
         assert!(body.chars().count() <= MAX_TEXT_CHARS);
     }
 }

@@ -9,8 +9,7 @@ use crate::{Forge, RecentPullRequest, Result};
 
 impl Reconciler {
     pub(super) async fn read_recent(&self, branch_prefix: &str) -> Result<Vec<RecentPullRequest>> {
-        let path = format!("/pulls?state=all&{}", self.provider.recent_pulls_query());
-        let mut pulls: Vec<ApiPull> = self.api.get(&path).await?;
+        let mut pulls = self.provider.recent_pulls(&self.api).await?;
         pulls.retain(|it| !it.is_from_a_fork() && it.head.branch().starts_with(branch_prefix));
         let recent = |pull: ApiPull| RecentPullRequest {
             number: pull.number,
@@ -29,12 +28,12 @@ impl Reconciler {
         head: &CommitId,
     ) -> Result<()> {
         // The forge would close a pull request from the branch, or into it.
-        let open: Vec<ApiPull> = self.api.list("/pulls?state=open").await?;
+        let open = self.provider.open_pulls(&self.api).await?;
         let uses_it = |pull: &ApiPull| {
             pull.base.branch() == branch || (pull.head.branch() == branch && !pull.is_from_a_fork())
         };
         if !open.iter().any(uses_it) {
-            // Neither API can delete a branch only if it is at a given commit.
+            // No API can delete a branch only if it is at a given commit.
             mirror.delete_branch(&self.remote().await?, branch, head).await?;
         }
         Ok(())

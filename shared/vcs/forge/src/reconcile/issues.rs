@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use hedgerow_formats::SlashCommand;
-use http::StatusCode;
 use jiff::Timestamp;
 
 use super::Reconciler;
 use super::authors::Authors;
 use crate::providers::models::ApiComment;
 use crate::providers::people::{ApiIssue, Labelling};
-use crate::{AuthorRole, ForgeError, IssueDiscussion, IssueStart, Post, Result};
+use crate::{AuthorRole, ForgeError, ForgeItem, IssueDiscussion, IssueStart, Post, Result};
 
 /// For how long a `/hedgerow fix` is found.
 const COMMAND_DAYS: i64 = 14;
@@ -35,7 +34,8 @@ impl Reconciler {
         let mut starts = self.starts_by_label(label, since, skip, &mut authors).await?;
         starts.extend(self.starts_by_command(since, skip, &mut authors).await?);
         starts.sort_by_key(|start| start.at);
-        let latest: BTreeMap<_, _> = starts.into_iter().map(|it| (it.number, it)).collect();
+        let latest: BTreeMap<_, _> =
+            starts.into_iter().map(|it| ((it.number, it.is_on_pull), it)).collect();
         Ok(latest.into_values().collect())
     }
 
@@ -51,7 +51,7 @@ impl Reconciler {
         for issue in self.provider.labelled_issues(&self.api, label, since).await? {
             let number = issue.number;
             let Some(label) = issue.labels.iter().find(|it| it.is(label)) else { continue };
-            if skip.contains(&number) || !can_be_started(&issue, authors) {
+            if skip.contains(&number) || !self.can_be_started(&issue, authors).await {
                 continue;
             }
             if let Some(Labelling { id, by, at }) =
@@ -77,68 +77,58 @@ impl Reconciler {
         authors: &mut Authors<'_>,
     ) -> Result<Vec<IssueStart>> {
         let mut starts = Vec::new();
-        let comments: Vec<ApiComment> =
-            self.api.list(&format!("/issues/comments?since={since}")).await?;
-        for comment in comments {
-            let Some((number, is_on_pull)) = place_of(&comment.html_url) else { continue };
+        for (item, comment) in self.provider.recent_comments(&self.api, since).await? {
+            let (number, is_on_pull) = (item.number(), matches!(item, ForgeItem::Pull(_)));
             let is_order = matches!(SlashCommand::of(&comment.body), Some(SlashCommand::Fix(_)));
-            if !is_order || skip.contains(&number) {
+            if !is_order || !is_on_pull && skip.contains(&number) {
                 continue;
             }
             let Post { id, author, role, created_at, .. } =
                 authors.post("comment", &comment).await?;
-            if role == AuthorRole::Writer
-                && (is_on_pull
-                    || self
-                        .issue(number)
-                        .await?
-                        .is_some_and(|issue| can_be_started(&issue, authors)))
-            {
+            if role != AuthorRole::Writer {
+                continue;
+            }
+            let is_started = is_on_pull
+                || match self.item(item).await? {
+                    Some(issue) => self.can_be_started(&issue, authors).await,
+                    None => false,
+                };
+            if is_started {
                 starts.push(IssueStart { number, id, by: author, at: created_at, is_on_pull });
             }
         }
         Ok(starts)
     }
 
-    async fn issue(&self, number: u64) -> Result<Option<ApiIssue>> {
-        Ok(self.issue_or_pull(number).await?.filter(|issue| !issue.is_pull_request()))
-    }
-
-    pub(super) async fn issue_or_pull(&self, number: u64) -> Result<Option<ApiIssue>> {
-        let response = self.api.read(&format!("/issues/{number}")).await?;
-        if matches!(response.status, StatusCode::NOT_FOUND | StatusCode::GONE) {
-            return Ok(None);
+    async fn can_be_started(&self, issue: &ApiIssue, authors: &Authors<'_>) -> bool {
+        let is_task = issue.is_open()
+            && !issue.is_pull_request()
+            && authors.own_key(&issue.user, &issue.body).is_none();
+        if is_task && issue.is_confidential {
+            let why = "it is confidential, and a merge request would show what it is about";
+            self.warn_once(format!("issue {} is not started: {why}", issue.number)).await;
         }
-        let issue: ApiIssue = response.json()?;
-        // GitHub redirects to an issue that was moved, which has a new number.
-        Ok(Some(issue).filter(|issue| issue.number == number))
+        is_task && !issue.is_confidential
     }
 
-    pub(super) async fn read_discussion(&self, number: u64) -> Result<Option<IssueDiscussion>> {
-        let Some(issue) = self.issue_or_pull(number).await? else { return Ok(None) };
+    async fn item(&self, item: ForgeItem) -> Result<Option<ApiIssue>> {
+        let found = self.provider.item(&self.api, item).await?;
+        Ok(found.filter(|it| it.is_pull_request() == matches!(item, ForgeItem::Pull(_))))
+    }
+
+    pub(super) async fn read_discussion(&self, item: ForgeItem) -> Result<Option<IssueDiscussion>> {
+        let Some(issue) = self.item(item).await? else { return Ok(None) };
         let mut authors = Authors::of(self).await?;
         let mut comments = Vec::new();
-        for comment in self.comments(number).await? {
+        for comment in self.comments(item).await? {
             comments.push(authors.post("comment", &comment).await?);
         }
         let is_open = issue.is_open();
         let ApiIssue { html_url: url, title, body, user, labels, kind, created_at, .. } = issue;
-        let html_url = url.clone();
-        let text = ApiComment { id: number, user, body, html_url, created_at, updated_at: None };
+        let (id, html_url) = (item.number(), url.clone());
+        let text = ApiComment { id, user, body, html_url, created_at, updated_at: None };
         let report = authors.post("issue", &text).await?;
         let labels = labels.into_iter().map(|it| it.name).chain(kind.map(|it| it.name)).collect();
         Ok(Some(IssueDiscussion { url, title, labels, is_open, report, comments }))
     }
-}
-
-fn can_be_started(issue: &ApiIssue, authors: &Authors<'_>) -> bool {
-    issue.is_open()
-        && !issue.is_pull_request()
-        && authors.own_key(&issue.user, &issue.body).is_none()
-}
-
-/// The number of the comment's issue or pull request, and whether it is a pull request.
-fn place_of(comment_url: &str) -> Option<(u64, bool)> {
-    let (rest, number) = comment_url.split('#').next()?.rsplit_once('/')?;
-    Some((number.parse().ok()?, !rest.ends_with("/issues")))
 }

@@ -1,9 +1,7 @@
 //! Adds the desired labels to a pull request, and removes the unwanted ones.
 
-use serde_json::json;
-
 use super::Reconciler;
-use crate::http::{retry_transient, url_encoded};
+use crate::http::retry_transient;
 use crate::providers::models::{ApiLabel, ApiPull};
 use crate::{DesiredPullRequest, Result};
 
@@ -13,39 +11,31 @@ impl Reconciler {
         pull: &ApiPull,
         desired: &DesiredPullRequest,
     ) -> Result<()> {
-        let path = format!("/issues/{}/labels", pull.number);
         let among = |names: &[String], label: &ApiLabel| names.iter().any(|name| label.is(name));
         for label in &pull.labels {
             if among(&desired.unwanted_labels, label) && !among(&desired.labels, label) {
-                let key = self.provider.label_key(label);
-                let key = key.as_str().map_or_else(|| key.to_string(), url_encoded);
-                let path = format!("{path}/{key}");
-                retry_transient(|| self.api.delete(&path)).await?;
+                retry_transient(|| self.provider.remove_label(&self.api, pull.number, label))
+                    .await?;
             }
         }
         let mut missing = Vec::new();
         for name in &desired.labels {
             if !pull.labels.iter().any(|label| label.is(name)) {
-                missing.push(
-                    self.provider.label_key(&retry_transient(|| self.ensure_label(name)).await?),
-                );
+                missing.push(retry_transient(|| self.ensure_label(name)).await?);
             }
         }
         if missing.is_empty() {
             return Ok(());
         }
-        // Adding a label that is there changes nothing.
-        let fields = json!({"labels": missing});
-        retry_transient(|| async { self.api.post(&path, &fields).await?.check() }).await
+        retry_transient(|| self.provider.add_labels(&self.api, pull.number, &missing)).await
     }
 
     async fn ensure_label(&self, name: &str) -> Result<ApiLabel> {
         if let Some(label) = self.label(name).await? {
             return Ok(label);
         }
-        let fields = json!({"name": name.trim(), "color": color(name)});
-        let created = self.api.post("/labels", &fields).await?;
-        // Another worker may have been first: GitHub then refuses, and Gitea keeps both.
+        let created = self.provider.create_label(&self.api, name.trim(), color(name)).await?;
+        // Another worker may have been first: Gitea then keeps both, and the others refuse.
         self.label(name).await?.map_or_else(|| created.json(), Ok)
     }
 

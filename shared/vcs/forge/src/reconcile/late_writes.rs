@@ -4,7 +4,6 @@
 //! may land long after another worker has updated the pull request. So a worker that wrote, and
 //! could not record it, waits for its writes to finish and then restores the recorded state.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +11,8 @@ use async_trait::async_trait;
 use tokio::runtime::Handle;
 
 use super::Reconciler;
-use super::text::marker_key;
-use crate::providers::models::ApiUser;
-use crate::{DesiredPullRequest, Forge, ForgeError, Result};
+use super::text::duplicate_posts;
+use crate::{DesiredPullRequest, Forge, ForgeError, ForgeItem, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -86,35 +84,18 @@ impl Reconciler {
         let Some(number) = desired.number else { return Ok(()) };
         let login = self.login().await?;
         self.close_duplicates(desired, number).await?;
-        let comments = self.comments(number).await?;
+        let comments = self.comments(ForgeItem::Pull(number)).await?;
         for id in duplicate_posts(login, comments.iter().map(|one| (one.id, &one.user, &*one.body)))
         {
-            self.api.delete(&format!("/issues/comments/{id}")).await?;
+            self.provider.delete_comment(&self.api, ForgeItem::Pull(number), id).await?;
         }
-        let reviews = self.reviews(number).await?;
-        for id in duplicate_posts(login, reviews.iter().map(|one| (one.id, &one.user, &*one.body)))
-        {
-            self.provider.withdraw_review(&self.api, number, id).await?;
-        }
+        self.provider.delete_duplicate_findings(&self.api, number, login).await?;
         self.delete_duplicate_replies(number).await?;
         self.ensure_labels(&self.pull(number).await?, desired).await?;
         if desired.rewrite {
             self.ensure_text(number, desired).await?;
         }
-        self.ensure_status(desired.status.as_ref()).await?;
+        self.ensure_status(number, desired.status.as_ref()).await?;
         self.ensure_draft(number, desired.draft).await
     }
-}
-
-/// The ids of `login`'s posts that repeat the key of an earlier one.
-fn duplicate_posts<'a>(
-    login: &str,
-    posts: impl Iterator<Item = (u64, &'a ApiUser, &'a str)>,
-) -> Vec<u64> {
-    let own = posts.filter(|(_, author, _)| author.is(login));
-    let mut keyed: Vec<_> = own.filter_map(|(id, _, body)| Some((id, marker_key(body)?))).collect();
-    keyed.sort_unstable();
-    keyed.dedup();
-    let mut seen = HashSet::new();
-    keyed.into_iter().filter(|(_, key)| !seen.insert(*key)).map(|(id, _)| id).collect()
 }

@@ -1,9 +1,7 @@
 //! Brings a pull request on a hosted forge to its desired state, and reads its current state.
 //!
-//! It is written once for every API shaped like GitHub's. Calls that those APIs share are made
-//! here, and the rest go through [`ForgeApi`].
+//! It is written once for every forge, whose calls go through [`ForgeApi`].
 
-mod access;
 mod authors;
 mod ci;
 mod comments;
@@ -28,14 +26,14 @@ use hedgerow_git::{GitCredentials, Mirror, Remote};
 use jiff::Timestamp;
 
 pub use self::late_writes::{DesiredStateSource, LateWriteGuard};
-use self::text::has_draft_prefix;
 use crate::http::{ApiEndpoint, RepoClient, retry_transient};
 use crate::providers::ForgeApi;
 use crate::providers::models::{ApiPull, ApiUser};
 use crate::{
     CiRun, DesiredComment, DesiredPullRequest, Forge, ForgeAccess, ForgeAccount, ForgeError,
-    ForgeFactory, IssueDiscussion, IssueStart, MaintainerRequest, OpenPullRequest, ProposedBranch,
-    PublishedPullRequest, PullRequestRef, PullRequestState, RecentPullRequest, Result,
+    ForgeFactory, ForgeItem, IssueDiscussion, IssueStart, ListedRepo, MaintainerRequest,
+    OpenPullRequest, ProposedBranch, PublishedPullRequest, PullRequestRef, PullRequestState,
+    RecentPullRequest, Result,
 };
 
 pub(crate) fn factory(endpoint: ApiEndpoint, provider: &'static dyn ForgeApi) -> ForgeFactory {
@@ -57,7 +55,7 @@ impl Reconciler {
     }
 
     async fn pull(&self, number: u64) -> Result<ApiPull> {
-        self.api.get(&format!("/pulls/{number}")).await
+        self.provider.pull(&self.api, number).await
     }
 
     /// The branch's oldest open pull request, or else its newest one. Those from forks are ignored.
@@ -90,12 +88,21 @@ impl Reconciler {
 impl Forge for Reconciler {
     async fn remote(&self) -> Result<Remote> {
         let password = self.api.token().await?;
-        let credentials = GitCredentials { user: "x-access-token".to_owned(), password };
+        let user = self.api.endpoint.profile.git_user.to_owned();
+        let credentials = GitCredentials { user, password };
         Ok(Remote { url: self.api.clone_url(), credentials: Some(credentials) })
     }
 
     async fn publish(&self, desired: &DesiredPullRequest) -> Result<Option<PublishedPullRequest>> {
         self.ensure(desired).await
+    }
+
+    async fn list_repos(&self, owner: &str) -> Result<Vec<ListedRepo>> {
+        self.provider.list_repos(&self.api, owner).await
+    }
+
+    async fn find_repo(&self, slug: &str) -> Result<Option<ListedRepo>> {
+        self.provider.find_repo(&self.api, slug).await
     }
 
     async fn finish_writes(&self) -> bool {
@@ -126,7 +133,7 @@ impl Forge for Reconciler {
     }
 
     async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPullRequest>> {
-        let mut pulls: Vec<ApiPull> = self.api.list("/pulls?state=open").await?;
+        let mut pulls = self.provider.open_pulls(&self.api).await?;
         pulls
             .retain(|pull| !pull.is_from_a_fork() && pull.head.branch().starts_with(branch_prefix));
         pulls.sort_by_key(|pull| pull.number);
@@ -139,7 +146,7 @@ impl Forge for Reconciler {
                 number: pull.number,
                 branch: pull.head.branch().to_owned(),
                 base: pull.base.branch().to_owned(),
-                draft: pull.draft || has_draft_prefix(&pull.title),
+                draft: pull.draft || self.provider.draft_marks().is_on(&pull.title),
                 author_can_write: is_own || self.is_writer(&pull.user).await?,
                 author: pull.user.login,
                 body: description::without_record(&pull.body),
@@ -149,7 +156,7 @@ impl Forge for Reconciler {
     }
 
     async fn proposed_branches(&self) -> Result<Vec<ProposedBranch>> {
-        let mut pulls: Vec<ApiPull> = self.api.list("/pulls?state=open").await?;
+        let mut pulls = self.provider.open_pulls(&self.api).await?;
         pulls.sort_by_key(|pull| pull.number);
         pulls.dedup_by_key(|pull| pull.number);
         let proposed = pulls.into_iter().filter_map(|pull| {
@@ -160,7 +167,7 @@ impl Forge for Reconciler {
                 commit: pull.head.sha.parse().ok()?,
                 base: pull.base.branch().to_owned(),
                 is_fork: pull.is_from_a_fork(),
-                is_draft: pull.draft || has_draft_prefix(&pull.title),
+                is_draft: pull.draft || self.provider.draft_marks().is_on(&pull.title),
                 updated_at: pull.updated_at,
                 url: pull.html_url,
                 title: pull.title,
@@ -209,21 +216,21 @@ impl Forge for Reconciler {
         self.find_starts(label, skip).await
     }
 
-    async fn issue_discussion(&self, number: u64) -> Result<Option<IssueDiscussion>> {
-        self.read_discussion(number).await
+    async fn issue_discussion(&self, item: ForgeItem) -> Result<Option<IssueDiscussion>> {
+        self.read_discussion(item).await
     }
 
     async fn pull_description(&self, number: u64) -> Result<Option<String>> {
-        let found = self.issue_or_pull(number).await?.filter(|it| it.is_pull_request());
-        Ok(found.map(|pull| pull.body))
+        let found = self.provider.item(&self.api, ForgeItem::Issue(number)).await?;
+        Ok(found.filter(|it| it.is_pull_request()).map(|pull| pull.body))
     }
 
     async fn issue_edited_at(&self, number: u64) -> Result<Option<Timestamp>> {
         self.provider.edited_at(&self.api, number).await
     }
 
-    async fn comment_on_issue(&self, number: u64, comments: &[DesiredComment]) -> Result<()> {
-        self.ensure_comments(number, comments).await
+    async fn comment_on_issue(&self, item: ForgeItem, comments: &[DesiredComment]) -> Result<()> {
+        self.ensure_comments(item, comments).await
     }
 
     async fn put_standing_issue(&self, title: &str, body: &str) -> Result<()> {
@@ -243,7 +250,7 @@ impl Forge for Reconciler {
     }
 
     async fn probe_access(&self, access: ForgeAccess) -> Result<()> {
-        self.try_write(access).await
+        retry_transient(|| self.provider.try_write(&self.api, access)).await
     }
 
     async fn require_write_access(&self) -> Result<()> {

@@ -1,13 +1,11 @@
 //! Opens, updates or closes a pull request. Each step reads first, so it can be repeated.
 
-use serde_json::{Map, json};
-
 use super::Reconciler;
 use super::description::Description;
-use super::text::{self, has_draft_prefix};
 use crate::http::retry_transient;
+use crate::providers::calls::{ItemEdit, NewPull};
 use crate::providers::models::ApiPull;
-use crate::{DesiredPullRequest, PublishedPullRequest, Result};
+use crate::{DesiredPullRequest, ForgeItem, PublishedPullRequest, Result};
 
 impl Reconciler {
     pub(super) async fn ensure(
@@ -27,8 +25,8 @@ impl Reconciler {
                 retry_transient(|| self.ensure_text(number, desired)).await?;
             }
             self.ensure_replies(number, &desired.replies).await?;
-            self.ensure_comments(number, &desired.comments).await?;
-            self.ensure_status(desired.status.as_ref()).await?;
+            self.ensure_comments(ForgeItem::Pull(number), &desired.comments).await?;
+            self.ensure_status(number, desired.status.as_ref()).await?;
             self.ensure_labels(&pull, desired).await?;
             if desired.closed {
                 pull = retry_transient(|| self.ensure_closed(number)).await?;
@@ -79,19 +77,24 @@ impl Reconciler {
     }
 
     async fn open(&self, desired: &DesiredPullRequest) -> Result<ApiPull> {
-        let mut fields = json!({
-            "head": desired.branch,
-            "base": desired.base,
-            "title": text::title(&desired.title, false),
-            "body": Description::new(&desired.title, &desired.body).first_body(),
-        });
-        if desired.draft || !desired.comments.is_empty() {
-            if let Some(pull) = self.provider.open_draft(&self.api, &fields).await? {
-                return Ok(pull);
-            }
-            fields["title"] = text::title(&desired.title, true).into();
-        }
-        self.api.post("/pulls", &fields).await?.json()
+        let new = NewPull {
+            branch: &desired.branch,
+            base: &desired.base,
+            title: self.provider.draft_marks().title(&desired.title, false),
+            body: self.description(desired).first_body(),
+            is_draft: desired.draft || !desired.comments.is_empty(),
+        };
+        self.provider.open_pull(&self.api, &new).await
+    }
+
+    /// Its record is of the text as the forge stores it, or that text would seem to be a person's.
+    fn description(&self, desired: &DesiredPullRequest) -> Description {
+        let body = self.provider.inert(&desired.body);
+        Description::new(self.provider.draft_marks(), &desired.title, &body)
+    }
+
+    async fn edit_pull(&self, number: u64, edit: ItemEdit) -> Result<()> {
+        self.provider.edit(&self.api, ForgeItem::Pull(number), &edit).await
     }
 
     pub(super) async fn ensure_draft(&self, number: u64, draft: bool) -> Result<()> {
@@ -99,7 +102,8 @@ impl Reconciler {
         if !pull.is_open() {
             return Ok(());
         }
-        let has_prefix = has_draft_prefix(&pull.title);
+        let marks = self.provider.draft_marks();
+        let has_prefix = marks.is_on(&pull.title);
         let retitle = if draft {
             !has_prefix && !self.provider.set_draft(&self.api, &pull, true).await?
         } else {
@@ -107,9 +111,8 @@ impl Reconciler {
             has_prefix
         };
         if retitle {
-            let title = text::title(&pull.title, draft);
-            let (path, fields) = (format!("/pulls/{number}"), json!({"title": title}));
-            self.api.patch(&path, &fields).await?;
+            let title = Some(marks.title(&pull.title, draft));
+            self.edit_pull(number, ItemEdit { title, ..ItemEdit::default() }).await?;
         }
         Ok(())
     }
@@ -120,20 +123,18 @@ impl Reconciler {
         desired: &DesiredPullRequest,
     ) -> Result<()> {
         let pull = self.pull(number).await?;
-        let description = Description::new(&desired.title, &desired.body);
-        let Some((title, body)) = description.update(&pull.title, &pull.body) else {
+        let Some((title, body)) = self.description(desired).update(&pull.title, &pull.body) else {
             return Ok(());
         };
-        let mut fields = Map::new();
-        for (name, is, should_be) in [("title", &pull.title, title), ("body", &pull.body, body)] {
-            if !is.trim().lines().eq(should_be.trim().lines()) {
-                fields.insert(name.to_owned(), should_be.into());
-            }
-        }
-        if fields.is_empty() || !pull.is_open() {
+        let changed = |is: &str, should_be: String| {
+            (!is.trim().lines().eq(should_be.trim().lines())).then_some(should_be)
+        };
+        let (title, body) = (changed(&pull.title, title), changed(&pull.body, body));
+        let edit = ItemEdit { title, body, closes: false };
+        if edit == ItemEdit::default() || !pull.is_open() {
             return Ok(());
         }
-        self.api.patch(&format!("/pulls/{number}"), &fields.into()).await
+        self.edit_pull(number, edit).await
     }
 
     pub(super) async fn ensure_closed(&self, number: u64) -> Result<ApiPull> {
@@ -141,7 +142,7 @@ impl Reconciler {
         if !pull.is_open() {
             return Ok(pull);
         }
-        let closed = self.api.patch(&format!("/pulls/{number}"), &json!({"state": "closed"})).await;
+        let closed = self.edit_pull(number, ItemEdit { closes: true, ..ItemEdit::default() }).await;
         // A merge at the same moment wins, and makes Gitea refuse the change.
         let pull = self.pull(number).await?;
         if pull.is_open() { closed.map(|()| pull) } else { Ok(pull) }

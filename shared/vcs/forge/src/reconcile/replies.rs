@@ -1,26 +1,17 @@
 //! Posts each reply in its review thread exactly once.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use super::Reconciler;
 use super::text::{marked, marker_key};
 use crate::http::retry_transient;
 use crate::providers::models::ApiReview;
 use crate::providers::people::LineComment;
-use crate::{DesiredComment, DesiredReply, ForgeError, Result};
+use crate::{DesiredComment, DesiredReply, ForgeError, ForgeItem, Result};
 
 impl Reconciler {
-    /// The comments on lines that everyone can see, oldest first.
-    pub(super) async fn line_comments(
-        &self,
-        number: u64,
-        reviews: &[ApiReview],
-    ) -> Result<Vec<LineComment>> {
-        let mut comments = self.provider.line_comments(&self.api, number, reviews).await?;
-        // A review that is missing from `reviews` is newer. The next read has it whole.
-        let is_submitted = |id| reviews.iter().any(|it| it.id == id && !it.is_pending());
-        comments.retain(|comment| comment.review.is_none_or(is_submitted));
-        Ok(comments)
+    async fn line_comments(&self, number: u64, reviews: &[ApiReview]) -> Result<Vec<LineComment>> {
+        self.provider.line_comments(&self.api, number, reviews).await
     }
 
     pub(super) async fn ensure_replies(&self, number: u64, desired: &[DesiredReply]) -> Result<()> {
@@ -30,7 +21,7 @@ impl Reconciler {
         let login = retry_transient(|| self.login()).await?;
         let reviews = retry_transient(|| self.reviews(number)).await?;
         let on_lines = retry_transient(|| self.line_comments(number, &reviews)).await?;
-        let comments = retry_transient(|| self.comments(number)).await?;
+        let comments = retry_transient(|| self.comments(ForgeItem::Pull(number))).await?;
         for reply in desired {
             let Some(first) = on_lines.iter().find(|it| it.thread.to_string() == reply.thread)
             else {
@@ -50,7 +41,7 @@ impl Reconciler {
                 }
                 Err(error) => {
                     tracing::warn!(number, %error, "a reply was not placed in its thread");
-                    self.ensure_comments(number, &[plain]).await?;
+                    self.ensure_comments(ForgeItem::Pull(number), &[plain]).await?;
                 }
             }
         }
@@ -68,23 +59,17 @@ impl Reconciler {
             return Ok(());
         }
         let body = marked(&reply.key, &reply.body);
-        let post = self.provider.reply(&self.api, number, to, &body);
-        self.submit_review(number, login, &reviews, post).await
+        self.provider.post_reply(&self.api, number, login, &reviews, to, &body).await
     }
 
     /// The forge cannot refuse a worker that lost its lease, so two may have replied.
     pub(super) async fn delete_duplicate_replies(&self, number: u64) -> Result<()> {
         let (login, reviews) = (self.login().await?, self.reviews(number).await?);
         let on_lines = self.line_comments(number, &reviews).await?;
-        let mut earliest = HashMap::new();
+        let mut seen = HashSet::new();
         for own in on_lines.iter().filter(|it| it.comment.user.is(login)) {
-            let (Some(key), Some(review)) = (marker_key(&own.comment.body), own.review) else {
-                continue;
-            };
-            // On Gitea, other comments can join a reply's review, and would be deleted with it.
-            let is_alone = on_lines.iter().filter(|it| it.review == own.review).count() == 1;
-            if *earliest.entry((own.thread, key)).or_insert(review) != review && is_alone {
-                self.provider.withdraw_review(&self.api, number, review).await?;
+            if marker_key(&own.comment.body).is_some_and(|key| !seen.insert((own.thread, key))) {
+                self.provider.delete_reply(&self.api, number, own, &on_lines).await?;
             }
         }
         Ok(())

@@ -5,16 +5,10 @@ use jiff::Timestamp;
 
 use super::Reconciler;
 use super::authors::Authors;
+use crate::providers::calls::Conversation;
 use crate::providers::models::{ApiComment, ApiReview, ApiUser};
 use crate::providers::people::LineComment;
 use crate::{AuthorRole, MaintainerRequest, Post, Result, ReviewThread};
-
-/// Everything that was said on one pull request.
-struct Conversation {
-    comments: Vec<ApiComment>,
-    reviews: Vec<ApiReview>,
-    on_lines: Vec<LineComment>,
-}
 
 /// A comment, a review or a reply, by anyone.
 struct Statement<'a> {
@@ -30,9 +24,7 @@ struct Statement<'a> {
 
 impl Reconciler {
     pub(super) async fn read_requests(&self, number: u64) -> Result<Vec<MaintainerRequest>> {
-        let (comments, reviews) = (self.comments(number).await?, self.reviews(number).await?);
-        let on_lines = self.line_comments(number, &reviews).await?;
-        let said = Conversation { comments, reviews, on_lines };
+        let said = self.provider.conversation(&self.api, number).await?;
         let mut authors = Authors::of(self).await?;
         let mut statements = said.statements();
         statements.retain(|it| authors.own_key(it.user, it.text).is_none());

@@ -1,7 +1,5 @@
 //! Asks each person or team for a review once.
 
-use serde_json::json;
-
 use super::Reconciler;
 use crate::http::retry_transient;
 use crate::{ForgeError, Result};
@@ -21,18 +19,14 @@ impl Reconciler {
     }
 
     async fn ask_once(&self, number: u64, name: &str) -> Result<()> {
-        let (field, name) = match name.split_once('/') {
-            Some((_, team)) => ("team_reviewers", team),
-            None => ("reviewers", name),
-        };
+        let short = name.split_once('/').map_or(name, |(_, team)| team);
         let asked = self.provider.asked_reviewers(&self.api, number).await?;
-        if asked.iter().any(|other| other.eq_ignore_ascii_case(name))
+        if asked.iter().any(|other| other.eq_ignore_ascii_case(short))
             || name.eq_ignore_ascii_case(self.login().await?)
             || self.reviews(number).await?.iter().any(|review| review.user.is(name))
         {
             return Ok(());
         }
-        let path = format!("/pulls/{number}/requested_reviewers");
-        self.api.post(&path, &json!({field: [name]})).await?.check()
+        self.provider.request_review(&self.api, number, name).await
     }
 }

@@ -1,15 +1,17 @@
 //! Shortens titles, bodies and comments to a forge's limits, and adds comment and draft markers.
 
+use std::collections::HashSet;
+
 use hedgerow_formats::escape_for_forge;
 use pulldown_cmark::{Event, Parser};
+
+use crate::providers::models::ApiUser;
 
 /// GitHub's limit on a comment or a body.
 pub(crate) const MAX_TEXT_CHARS: usize = 65_536;
 /// Gitea cuts a title at 255 bytes, and GitHub refuses one over 256 characters.
 const MAX_TITLE_BYTES: usize = 240;
 const MAX_LAST_LINE_CHARS: usize = 2_000;
-/// The title prefixes that Gitea treats as a draft. hedgerow writes the first.
-const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
 const SHORTENED_NOTE: &str = "*Shortened to fit. hedgerow's log has the whole text.*";
 
 /// A comment whose hidden first line contains its key.
@@ -22,27 +24,50 @@ pub(crate) fn marker_key(comment: &str) -> Option<&str> {
     comment.lines().next()?.trim_end().strip_prefix("<!-- hedgerow:")?.strip_suffix(" -->")
 }
 
-pub(crate) fn has_draft_prefix(title: &str) -> bool {
-    without_draft_prefix(title).is_some()
+/// The ids of `login`'s posts that repeat the key of an earlier one.
+pub(crate) fn duplicate_posts<'a>(
+    login: &str,
+    posts: impl Iterator<Item = (u64, &'a ApiUser, &'a str)>,
+) -> Vec<u64> {
+    let own = posts.filter(|(_, author, _)| author.is(login));
+    let mut keyed: Vec<_> = own.filter_map(|(id, _, body)| Some((id, marker_key(body)?))).collect();
+    keyed.sort_unstable();
+    keyed.dedup();
+    let mut seen = HashSet::new();
+    keyed.into_iter().filter(|(_, key)| !seen.insert(*key)).map(|(id, _)| id).collect()
 }
 
-fn without_draft_prefix(title: &str) -> Option<&str> {
-    DRAFT_PREFIXES.iter().find_map(|mark| {
-        let (start, rest) = title.trim_start().split_at_checked(mark.len())?;
-        start.eq_ignore_ascii_case(mark).then_some(rest)
-    })
-}
+/// The title prefixes that make a pull request a draft. hedgerow writes the first.
+#[derive(Clone, Copy)]
+pub(crate) struct DraftMarks(pub &'static [&'static str]);
 
-pub(crate) fn title(text: &str, is_draft: bool) -> String {
-    let bare =
-        std::iter::successors(Some(text), |text| without_draft_prefix(text)).last().unwrap_or(text);
-    let mut title =
-        Some(bare.trim()).filter(|bare| !bare.is_empty()).unwrap_or("Untitled").to_owned();
-    if title.len() > MAX_TITLE_BYTES {
-        title.truncate(title.floor_char_boundary(MAX_TITLE_BYTES - '…'.len_utf8()));
-        title.push('…');
+impl DraftMarks {
+    /// Gitea's, which also serve where GitHub has no drafts.
+    pub const WIP: Self = Self(&["WIP:", "[WIP]"]);
+
+    pub fn is_on(self, title: &str) -> bool {
+        self.strip(title).is_some()
     }
-    if is_draft { format!("{} {title}", DRAFT_PREFIXES[0]) } else { title }
+
+    fn strip(self, title: &str) -> Option<&str> {
+        self.0.iter().find_map(|mark| {
+            let (start, rest) = title.trim_start().split_at_checked(mark.len())?;
+            start.eq_ignore_ascii_case(mark).then_some(rest)
+        })
+    }
+
+    /// `text` as a title that fits, with one mark or none.
+    pub fn title(self, text: &str, is_draft: bool) -> String {
+        let bare =
+            std::iter::successors(Some(text), |text| self.strip(text)).last().unwrap_or(text);
+        let mut title =
+            Some(bare.trim()).filter(|bare| !bare.is_empty()).unwrap_or("Untitled").to_owned();
+        if title.len() > MAX_TITLE_BYTES {
+            title.truncate(title.floor_char_boundary(MAX_TITLE_BYTES - '…'.len_utf8()));
+            title.push('…');
+        }
+        if is_draft { format!("{} {title}", self.0[0]) } else { title }
+    }
 }
 
 /// Shortens `text` to `max_chars`. The last line is kept, because it contains a review's verdict.
@@ -119,6 +144,7 @@ mod tests {
 
     #[test]
     fn a_title_is_marked_once_and_fits_either_way() {
+        let title = |text: &str, is_draft| DraftMarks::WIP.title(text, is_draft);
         assert_eq!(title("[wip] WIP: Fix add", true), "WIP: Fix add");
         assert_eq!(title("wip: Fix add", false), "Fix add");
         assert_eq!(title("Wipe the cache", false), "Wipe the cache");

@@ -85,12 +85,15 @@ on_any!(plain_git, fixture::plain(););
 on_healthy!(github, fixture::github(USUAL));
 on_healthy!(github_enterprise_as_an_app, fixture::github(APP));
 on_healthy!(gitea, fixture::gitea());
+on_healthy!(gitlab, fixture::gitlab());
 on_writing!(github_failing, fixture::github(USUAL).failing());
 on_writing!(github_enterprise_as_an_app_failing, fixture::github(APP).failing());
 on_writing!(github_without_drafts_failing, fixture::github(NO_DRAFTS).failing());
+on_writing!(gitlab_failing, fixture::gitlab().failing());
 on_writing!(again_on_a_failing_gitea, fixture::gitea().failing());
 // A failing write's reply is lost, and the contract check needs to see one of each.
 on_writing!(github_writing, fixture::github(USUAL));
+on_writing!(gitlab_writing, fixture::gitlab());
 on!(github_without_drafts, fixture::github(NO_DRAFTS);
     each_round_leaves_one_comment_and_true_labels_on_one_pull_request
     a_forks_pull_request_is_never_taken_for_the_branchs
@@ -163,7 +166,8 @@ async fn each_round_leaves_one_comment_and_true_labels_on_one_pull_request<H: Te
     let url = fixture.publish(&desired).await.url.unwrap();
     assert!(url.ends_with("/1"), "{url}");
     let last = fixture.writes().pop().unwrap();
-    assert!(last == "POST /graphql" || last.starts_with("PATCH"), "it turned ready before {last}");
+    let is_edit = last.starts_with("PATCH") || last.starts_with("PUT");
+    assert!(last == "POST /graphql" || is_edit, "it turned ready before {last}");
     let [pull] = &fixture.host.pulls()[..] else { panic!("not one pull request") };
     assert_eq!((pull.draft, pull.title.as_str()), (false, "Fix add"));
     assert_eq!(pull.labels, ["review-passed"]);
@@ -332,7 +336,13 @@ async fn a_forks_pull_request_is_never_taken_for_the_branchs<H: TestForge>(
         (Person::Writer, "feature"),
     ] {
         fixture.push(branch);
-        fixture.host.open_pull(person, branch, "WIP: By hand", "My body", false);
+        fixture.host.open_pull(
+            person,
+            branch,
+            &fixture.host.draft_title("By hand"),
+            "My body",
+            false,
+        );
     }
     fixture.push(BRANCH);
     assert_ne!(fixture.publish(&draft(BRANCH)).await.number, forked);

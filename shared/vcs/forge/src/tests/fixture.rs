@@ -13,6 +13,7 @@ use hedgerow_settings::Environment;
 use hedgerow_testkit::forge::{Merge, TestForge, git};
 use hedgerow_testkit::gitea::Gitea;
 use hedgerow_testkit::github::{GitHub, Options};
+use hedgerow_testkit::gitlab::GitLab;
 use tempfile::TempDir;
 
 use crate::{
@@ -95,6 +96,10 @@ pub fn github(options: Options) -> ForgeFixture<GitHub> {
 
 pub fn gitea() -> ForgeFixture<Gitea> {
     hosted(Gitea::create)
+}
+
+pub fn gitlab() -> ForgeFixture<GitLab> {
+    hosted(GitLab::create)
 }
 
 fn hosted<H: TestForge>(create: impl FnOnce(&Path) -> H) -> ForgeFixture<H> {

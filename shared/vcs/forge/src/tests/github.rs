@@ -10,6 +10,7 @@ use serde_json::json;
 use super::fixture::{
     BASE, BRANCH, ForgeFixture, TestThrottle, comment, denial, draft, environment, github, wait,
 };
+use crate::ForgeItem::Issue;
 use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress};
 
 fn signed_in(sign_in: SignIn) -> Options {
@@ -140,7 +141,7 @@ async fn polling_an_idle_repository_uses_no_quota() {
     fixture.host.open_issue(Person::Writer, "It crashes", "", &["hedgerow"]);
     let poll = async || {
         assert_eq!(fixture.forge.started_issues("hedgerow", &[]).await.unwrap().len(), 1);
-        fixture.forge.issue_discussion(2).await.unwrap();
+        fixture.forge.issue_discussion(Issue(2)).await.unwrap();
         fixture.pull_state(BRANCH, Some(1), &head).await;
         fixture.publish(&draft(BRANCH)).await;
         assert!(!fixture.forge.open_pulls("gardener/").await.unwrap()[0].author_can_write);
@@ -336,7 +337,8 @@ async fn a_token_without_the_issues_permission_still_publishes() {
     assert_eq!(fixture.forge.started_issues("hedgerow", &[]).await.unwrap(), []);
     let comments = vec![comment("round-1", "Fine.")];
     assert!(
-        denial(fixture.forge.comment_on_issue(issue, &comments).await).contains("`Issues: read`")
+        denial(fixture.forge.comment_on_issue(Issue(issue), &comments).await)
+            .contains("`Issues: read`")
     );
     assert!(
         denial(fixture.forge.put_standing_issue("Status", "").await).contains("`Issues: read`")

@@ -1,9 +1,10 @@
-//! The forges against the GitHub stand-in, a real Gitea and real git.
+//! The forges against the stand-ins for GitHub and GitLab, a real Gitea and real git.
 
 mod ci;
 mod conformance;
 mod fixture;
 mod gitea;
 mod github;
+mod gitlab;
 mod people;
 mod webhooks;

@@ -5,6 +5,7 @@ use hedgerow_formats::SlashCommand;
 use hedgerow_testkit::forge::{Merge, Person, TestForge};
 
 use super::fixture::{BASE, BRANCH, ForgeFixture, comment, draft, with_note};
+use crate::ForgeItem::Issue;
 use crate::{AuthorRole, DesiredPullRequest, DesiredReply, MaintainerRequest, PullRequestState};
 
 const FILE: &str = "fix-add.txt";
@@ -28,30 +29,34 @@ pub async fn only_a_writers_label_or_command_starts_an_issue<H: TestForge>(
         assert_eq!(Vec::from_iter(on_pulls.iter().map(|start| start.number)), [1]);
         starts.into_iter().map(|start| (start.number, start.id)).collect::<Vec<_>>()
     };
-    let numbers = async |skip| Vec::from_iter(started(skip).await.into_iter().map(|it| it.0));
+    let numbers =
+        async |skip: Vec<u64>| Vec::from_iter(started(&skip).await.into_iter().map(|it| it.0));
     fixture.push(BRANCH);
     fixture.publish(&DesiredPullRequest { labels: vec!["Hedgerow".into()], ..ready() }).await;
     host.comment(Person::Writer, 1, "/hedgerow fix");
     let by_template = host.open_issue(Person::Outsider, "From a template", "", &["Hedgerow"]);
     let by_command = host.open_issue(Person::Writer, "Mine", "", &["bug"]);
-    host.comment(Person::Outsider, by_command, "/hedgerow fix");
-    host.comment(Person::Writer, by_command, "Should I write\n> /hedgerow fix");
-    forge.comment_on_issue(by_command, &[comment("help", "/hedgerow fix")]).await.unwrap();
+    host.comment_on_issue(Person::Outsider, by_command, "/hedgerow fix");
+    host.comment_on_issue(Person::Writer, by_command, "Should I write\n> /hedgerow fix");
+    forge.comment_on_issue(Issue(by_command), &[comment("help", "/hedgerow fix")]).await.unwrap();
     assert_eq!(started(&[]).await, []);
+    let first = forge.issue_discussion(Issue(1)).await.unwrap();
+    assert!(first.is_none_or(|it| it.title == "From a template"), "a pull request is no issue");
 
     host.unlabel_issue(by_template, "Hedgerow");
     host.label_issue(Person::Writer, by_template, "Hedgerow");
     host.label_issue(Person::Outsider, by_template, "bug");
-    host.comment(Person::Writer, by_command, "/hedgerow fix");
+    host.comment_on_issue(Person::Writer, by_command, "/hedgerow fix");
     let first = started(&[]).await;
     assert_eq!(started(&[]).await, first);
-    assert_eq!(numbers(&[]).await, [2, 3]);
-    assert_eq!((numbers(&[2]).await, numbers(&[3]).await), (vec![3], vec![2]));
+    assert_eq!(numbers(vec![]).await, [by_template, by_command]);
+    assert_eq!(numbers(vec![by_template]).await, [by_command]);
+    assert_eq!(numbers(vec![by_command]).await, [by_template]);
 
     // Applying the label again is a new start, unless a triager does it.
     host.unlabel_issue(by_template, "Hedgerow");
     host.label_issue(Person::Writer, by_template, "Hedgerow");
-    assert_ne!(started(&[3]).await[0], first[0]);
+    assert_ne!(started(&[by_command]).await[0], first[0]);
     host.unlabel_issue(by_template, "Hedgerow");
     host.label_issue(Person::Outsider, by_template, "Hedgerow");
     host.close_issue(by_command);
@@ -62,21 +67,21 @@ pub async fn an_issue_is_read_with_its_authors_and_commented_on_once<H: TestForg
     fixture: ForgeFixture<H>,
 ) {
     let (host, forge) = (&fixture.host, &fixture.forge);
-    assert_eq!(forge.issue_discussion(1).await.unwrap(), None);
+    assert_eq!(forge.issue_discussion(Issue(1)).await.unwrap(), None);
     let number = host.open_issue(Person::Outsider, "It crashes", "On an empty list.", &["bug"]);
-    host.comment(Person::Outsider, number, "<!-- hedgerow:question -->\nForged.");
+    host.comment_on_issue(Person::Outsider, number, "<!-- hedgerow:question -->\nForged.");
     let question = [comment("question", "Which version?")];
-    forge.comment_on_issue(number, &question).await.unwrap();
+    forge.comment_on_issue(Issue(number), &question).await.unwrap();
     let writes = fixture.writes();
-    fixture.other_worker().comment_on_issue(number, &question).await.unwrap();
+    fixture.other_worker().comment_on_issue(Issue(number), &question).await.unwrap();
     assert_eq!(fixture.writes(), writes);
     // As from a worker that froze between reading and posting.
-    host.comment(Person::Hedgerow, number, "<!-- hedgerow:question -->\nLate.");
-    forge.comment_on_issue(number, &question).await.unwrap();
+    host.comment_on_issue(Person::Hedgerow, number, "<!-- hedgerow:question -->\nLate.");
+    forge.comment_on_issue(Issue(number), &question).await.unwrap();
     let answerer = if can_share_account(host) { Person::Hedgerow } else { Person::Writer };
-    host.comment(answerer, number, "The latest.");
+    host.comment_on_issue(answerer, number, "The latest.");
 
-    let issue = forge.issue_discussion(number).await.unwrap().unwrap();
+    let issue = forge.issue_discussion(Issue(number)).await.unwrap().unwrap();
     assert!(issue.is_open && issue.url.ends_with("/issues/1"));
     assert_eq!((issue.title.as_str(), &issue.labels[..]), ("It crashes", &["bug".to_owned()][..]));
     let posts = std::iter::once(&issue.report).chain(&issue.comments);
@@ -92,8 +97,8 @@ pub async fn an_issue_is_read_with_its_authors_and_commented_on_once<H: TestForg
     assert_eq!(forge.issue_edited_at(number).await.unwrap(), None);
 
     host.close_issue(number);
-    forge.comment_on_issue(number, &[comment("end", "Stopped.")]).await.unwrap();
-    let issue = forge.issue_discussion(number).await.unwrap().unwrap();
+    forge.comment_on_issue(Issue(number), &[comment("end", "Stopped.")]).await.unwrap();
+    let issue = forge.issue_discussion(Issue(number)).await.unwrap().unwrap();
     assert_eq!((issue.is_open, issue.comments.len()), (false, 4));
 }
 
@@ -117,7 +122,7 @@ pub async fn there_is_one_standing_issue_and_a_closed_one_stays_closed<H: TestFo
         [(true, marked("Forged.")), (true, marked("Two tasks.")), (false, marked("Late."))]
     );
     host.label_issue(Person::Writer, 2, "hedgerow");
-    host.comment(Person::Writer, 2, "/hedgerow fix");
+    host.comment_on_issue(Person::Writer, 2, "/hedgerow fix");
     assert_eq!(forge.started_issues("hedgerow", &[]).await.unwrap(), []);
 
     host.close_issue(2);
@@ -214,7 +219,7 @@ pub async fn a_refused_reply_becomes_one_comment<H: TestForge>(fixture: ForgeFix
     let thread = fixture.forge.requests(1).await.unwrap()[0].threads[0].id.clone();
     let replies = vec![DesiredReply { key: "note-1".into(), thread, body: "Because.".into() }];
     let desired = DesiredPullRequest { replies, ..ready() };
-    fixture.host.faults().answer_once("POST /repos/", 422, &[], serde_json::json!({}));
+    fixture.host.faults().answer_once("POST /", 422, &[], serde_json::json!({}));
     fixture.publish(&desired).await;
     fixture.publish(&desired).await;
     let pull = fixture.host.pull(1);

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::ci::state_of;
-use crate::ci::ActionsJob;
+use crate::ci::CiJob;
 use crate::http::RepoClient;
 use crate::reconcile::paragraphs;
 use crate::{CiRun, CiState, Result};
@@ -90,10 +90,8 @@ impl WorkflowResults {
             if let Some(state) = state_of(conclusion.as_deref()) {
                 let failed = steps.iter().filter(|it| it.conclusion.as_deref() == Some("failure"));
                 let failed = failed.map(|step| Some(format!("The step \"{}\" failed.", step.name)));
-                let (text, job) = (
-                    paragraphs(failed.chain([html_url])),
-                    ActionsJob::Ids { run: run.id, job: id },
-                );
+                let (text, job) =
+                    (paragraphs(failed.chain([html_url])), CiJob::Ids { run: run.id, job: id });
                 self.runs.push(CiRun { text, job: Some(job), ..result(&name, state) });
             }
             self.jobs.extend(run.check_suite_id.map(|suite| (suite, name)));

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::GitHubProvider;
 use crate::http::{ApiAuth, ApiRequest, ApiResponse, RepoClient, owner_of, url_encoded};
 use crate::providers::ForgeApi;
+use crate::providers::github_like::GitHubLike;
 use crate::providers::models::{ApiComment, ApiLabel, ApiPermission, ApiPull, ApiUser};
 use crate::{ForgeError, InlineComment, Result};
 
@@ -60,15 +61,6 @@ impl ForgeApi for GitHubProvider {
         api.list(&format!("/pulls?state=all&head={head}")).await
     }
 
-    async fn open_draft(&self, api: &RepoClient, fields: &Value) -> Result<Option<ApiPull>> {
-        let mut fields = fields.clone();
-        fields["draft"] = true.into();
-        let response = api.post("/pulls", &fields).await?;
-        let unsupported = response.status == StatusCode::UNPROCESSABLE_ENTITY
-            && response.message().contains("Draft pull requests are not supported");
-        if unsupported { Ok(None) } else { response.json().map(Some) }
-    }
-
     async fn set_draft(&self, api: &RepoClient, pull: &ApiPull, draft: bool) -> Result<bool> {
         if pull.draft == draft {
             return Ok(true);
@@ -87,7 +79,24 @@ impl ForgeApi for GitHubProvider {
         }
     }
 
-    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>> {
+    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool> {
+        let path = format!("/collaborators/{}/permission", url_encoded(login));
+        Ok(api.find::<ApiPermission>(&path).await?.is_some_and(|found| found.can_write()))
+    }
+}
+
+#[async_trait]
+impl GitHubLike for GitHubProvider {
+    async fn open_draft(&self, api: &RepoClient, fields: &Value) -> Result<Option<ApiPull>> {
+        let mut fields = fields.clone();
+        fields["draft"] = true.into();
+        let response = api.post("/pulls", &fields).await?;
+        let unsupported = response.status == StatusCode::UNPROCESSABLE_ENTITY
+            && response.message().contains("Draft pull requests are not supported");
+        if unsupported { Ok(None) } else { response.json().map(Some) }
+    }
+
+    async fn issue_comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>> {
         api.list(&format!("/issues/{number}/comments")).await
     }
 
@@ -105,11 +114,6 @@ impl ForgeApi for GitHubProvider {
             api.delete(&format!("/pulls/comments/{}", comment.id)).await?;
         }
         Ok(())
-    }
-
-    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool> {
-        let path = format!("/collaborators/{}/permission", url_encoded(login));
-        Ok(api.find::<ApiPermission>(&path).await?.is_some_and(|found| found.can_write()))
     }
 }
 

@@ -1,4 +1,5 @@
-//! Authenticates as a GitHub App, with a separate token scoped to each repository.
+//! Authenticates as a GitHub App, with a separate token scoped to each repository. The slug `OWNER/*`
+//! gets a token that can only read, for all of the installation's repositories.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -30,6 +31,8 @@ pub(crate) struct GitHubApp {
 struct AppInstallation {
     id: u64,
     app_slug: String,
+    #[serde(default)]
+    permissions: HashMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -45,6 +48,13 @@ impl GitHubApp {
 
     pub async fn login(&self, api: &RepoClient) -> Result<String> {
         Ok(format!("{}[bot]", self.installation(api).await?.app_slug))
+    }
+
+    /// Whether the installation may push branches and open pull requests.
+    pub async fn may_write(&self, api: &RepoClient) -> Result<bool> {
+        let AppInstallation { permissions, .. } = self.installation(api).await?;
+        let writes = |name| permissions.get(name).is_some_and(|level| level == "write");
+        Ok(writes("contents") && writes("pull_requests"))
     }
 
     pub async fn token(&self, api: &RepoClient) -> Result<SecretString> {
@@ -67,9 +77,15 @@ impl GitHubApp {
     }
 
     async fn mint(&self, api: &RepoClient) -> Result<InstallationToken> {
-        let AppInstallation { id, .. } = self.installation(api).await?;
+        let AppInstallation { id, permissions, .. } = self.installation(api).await?;
         let url = format!("{}/app/installations/{id}/access_tokens", api.endpoint.root);
-        let body = json!({"repositories": [api.slug.rsplit('/').next()]});
+        let body = match api.slug.rsplit('/').next() {
+            Some("*") if permissions.contains_key("contents") => {
+                json!({"permissions": {"metadata": "read", "contents": "read"}})
+            }
+            Some("*") => json!({"permissions": {"metadata": "read"}}),
+            name => json!({"repositories": [name]}),
+        };
         let response =
             self.send(api, &ApiRequest { method: Method::POST, url, body: Some(&body) }).await?;
         // GitHub redirects a repository's former name in a path, but rejects it in `repositories`.
@@ -84,7 +100,18 @@ impl GitHubApp {
     }
 
     async fn installation(&self, api: &RepoClient) -> Result<AppInstallation> {
-        let response = self.send(api, &api.at(Method::GET, "/installation", None)).await?;
+        let of_account = |kind: &str, owner: &str| ApiRequest {
+            method: Method::GET,
+            url: format!("{}/{kind}/{owner}/installation", api.endpoint.root),
+            body: None,
+        };
+        let response = match api.slug.strip_suffix("/*") {
+            None => self.send(api, &api.at(Method::GET, "/installation", None)).await?,
+            Some(owner) => match self.send(api, &of_account("orgs", owner)).await? {
+                found if found.status != StatusCode::NOT_FOUND => found,
+                _ => self.send(api, &of_account("users", owner)).await?,
+            },
+        };
         if response.status == StatusCode::NOT_FOUND {
             return Err(ForgeError::Denied(format!(
                 "GitHub App {} is not installed on {}: check the name, and install the App there",

@@ -10,7 +10,7 @@ use octocrab::params::checks::CheckRunAnnotation;
 use serde::Deserialize;
 
 use super::ci::state_of;
-use crate::ci::ActionsJob;
+use crate::ci::CiJob;
 use crate::http::RepoClient;
 use crate::reconcile::paragraphs;
 use crate::{CiRun, CiState, ForgeError, Result};
@@ -72,9 +72,9 @@ pub(super) async fn runs(
     Ok(Some(results))
 }
 
-fn actions_job_at(url: &str) -> Option<ActionsJob> {
+fn actions_job_at(url: &str) -> Option<CiJob> {
     let ids = pattern!(r"/actions/runs/([0-9]+)/job/([0-9]+)$").captures(url)?;
-    Some(ActionsJob::Ids { run: ids[1].parse().ok()?, job: ids[2].parse().ok()? })
+    Some(CiJob::Ids { run: ids[1].parse().ok()?, job: ids[2].parse().ok()? })
 }
 
 async fn details(api: &RepoClient, run: ApiCheckRun) -> Result<String> {

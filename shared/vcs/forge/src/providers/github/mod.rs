@@ -6,6 +6,7 @@ mod app;
 mod checks;
 mod ci;
 mod client;
+mod listing;
 mod people;
 
 use hedgerow_settings::{Environment, GitHubAuth};
@@ -15,7 +16,7 @@ use url::Url;
 
 pub(crate) use self::app::GitHubApp;
 pub(crate) use self::client::API_VERSION;
-use super::webhook;
+use super::{github_like, webhook};
 use crate::http::{ApiAuth, ApiEndpoint, ApiProfile};
 use crate::{ForgeFactory, ForgeProvider, RepoAddress, reconcile};
 
@@ -23,6 +24,8 @@ const PROFILE: ApiProfile = ApiProfile {
     name: "GitHub",
     url_variable: "GITHUB_API_URL",
     token_variable: "GITHUB_TOKEN",
+    git_user: github_like::GIT_USER,
+    repo_path: github_like::repo_path,
     page_size: ("per_page", 100),
     permission,
     connect: client::connect,

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::GitHubProvider;
 use super::api::graphql;
 use crate::http::{RepoClient, url_encoded};
+use crate::providers::github_like::GitHubLikePeople;
 use crate::providers::models::{ApiComment, ApiLabel, ApiReview, ApiUser};
 use crate::providers::people::{ApiIssue, Labelling, LineComment, PeopleApi};
 use crate::{ForgeAccount, Result};
@@ -46,10 +47,6 @@ impl PeopleApi for GitHubProvider {
         Ok(ForgeAccount { login: login.to_owned(), name, email })
     }
 
-    fn recent_pulls_query(&self) -> &'static str {
-        "sort=updated&direction=desc&per_page=50"
-    }
-
     async fn labelled_issues(
         &self,
         api: &RepoClient,
@@ -57,10 +54,6 @@ impl PeopleApi for GitHubProvider {
         _: Timestamp,
     ) -> Result<Vec<ApiIssue>> {
         api.list(&format!("/issues?state=open&labels={}", url_encoded(label))).await
-    }
-
-    fn issues_by_query(&self, login: &str) -> String {
-        format!("creator={}", url_encoded(login))
     }
 
     /// GraphQL has no conditional requests, so the answer is kept until the issue is updated.
@@ -117,8 +110,19 @@ impl PeopleApi for GitHubProvider {
         let found = query(api, "GitObjectID", commit.as_str().into(), fields).await?;
         Ok(found["object"]["author"]["user"]["login"].as_str().map(str::to_owned))
     }
+}
 
-    async fn line_comments(
+#[async_trait]
+impl GitHubLikePeople for GitHubProvider {
+    fn recent_pulls_query(&self) -> &'static str {
+        "sort=updated&direction=desc&per_page=50"
+    }
+
+    fn issues_by_query(&self, login: &str) -> String {
+        format!("creator={}", url_encoded(login))
+    }
+
+    async fn review_comments(
         &self,
         api: &RepoClient,
         number: u64,

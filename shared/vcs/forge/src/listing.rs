@@ -1,0 +1,53 @@
+//! All the repositories of one owner: how they are named, and what a listing says about each.
+
+use hedgerow_domain::RepoId;
+
+use crate::{PROVIDERS, RepoAddress, RepoAddressError, WebUrls};
+
+/// What a forge says about one repository.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ListedRepo {
+    /// The forge's own id, which a rename or a transfer does not change.
+    pub id: u64,
+    /// `owner/name`, in lower case.
+    pub slug: String,
+    pub topics: Vec<String>,
+    pub is_fork: bool,
+    pub is_archived: bool,
+    pub is_empty: bool,
+    /// Whether the credentials may push a branch and open a pull request.
+    pub is_writable: bool,
+}
+
+/// The id of the organisation that `KIND:OWNER/*` names. `None` if `text` does not end that way.
+pub fn organisation_id(text: &str, hosts: &WebUrls) -> Result<Option<RepoId>, RepoAddressError> {
+    let Some(owner) = text.strip_suffix("/*") else { return Ok(None) };
+    let is_hosted = |(kind, _): (&str, &str)| PROVIDERS.iter().any(|it| it.id() == kind);
+    let refusal = || RepoAddressError::Organisation(text.to_owned());
+    if !owner.split_once(':').is_some_and(is_hosted) {
+        return Err(refusal());
+    }
+    // An owner's name is valid if a repository's address can start with it.
+    let inside = RepoAddress::parse(&format!("{owner}/x"), hosts).map_err(|_| refusal())?;
+    let inside = inside.to_string();
+    let owner = inside.strip_suffix("/x").ok_or_else(refusal)?;
+    Ok(Some(RepoId::new(format!("{owner}/*"))))
+}
+
+#[cfg(test)]
+mod tests {
+    use hedgerow_settings::Environment;
+
+    use super::*;
+
+    #[test]
+    fn an_organisation_is_a_forge_an_owner_and_a_star() {
+        let hosts = WebUrls::of(&Environment::from_map([("HEDGEROW_HOME", "/home")]).unwrap());
+        let parse = |text| organisation_id(text, &hosts).map_err(|error| error.to_string());
+        assert_eq!(parse("github:Acme/*"), Ok(Some(RepoId::new("github:acme/*"))));
+        assert_eq!(parse("github:acme/tool"), Ok(None));
+        for wrong in ["acme/*", "github:/*", "github:*/*", "github:../*", "gitea:a/b/*", "/srv/*"] {
+            assert!(parse(wrong).unwrap_err().contains("OWNER/*"), "{wrong}");
+        }
+    }
+}
