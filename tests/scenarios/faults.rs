@@ -5,6 +5,7 @@ mod database;
 mod full_disk;
 mod late_writes;
 mod low_resources;
+mod privileges;
 mod repeated_failures;
 mod setup_outage;
 mod tls;

@@ -1,5 +1,6 @@
-//! The auditor. It finds work, and must not change code or review it. It has three jobs:
+//! The auditor. It finds work, and must not change code or review it. It has four jobs:
 //!
+//! - `organisations` lists an organisation's repositories, and adds and removes them.
 //! - `sync` polls a repository for task files (`backlog`), issues (`issues`), drafts to adopt
 //!   (`adoption`), pull requests to repair (`repairs`) and activity on pull requests (`poll_pull_requests`).
 //! - `audit` runs the detectors (`detection`), groups their findings (`grouping`), asks the sources
@@ -20,6 +21,7 @@ mod direct_task;
 mod grouping;
 mod issues;
 mod model_detector;
+mod organisations;
 mod packages;
 mod poll_ci;
 mod poll_closed;
@@ -47,8 +49,9 @@ pub use audit_plan::{AuditPlan, TaskCandidate, plan_audit};
 pub use backlog::reread;
 pub use direct_task::{DirectTaskError, FiledTask, file_direct_task};
 use hedgerow_context::WorkerContext;
-use hedgerow_domain::JobKind;
+use hedgerow_domain::{JobKind, Stream};
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
+pub use organisations::{ListingChanges, identify_repo, list_organisation};
 pub use proposal_history::{MutedRule, muted_rules};
 pub use task_text::distinct_findings;
 
@@ -72,9 +75,13 @@ impl Auditor {
 #[async_trait]
 impl JobHandler for Auditor {
     async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit> {
+        if matches!(job.stream(), Stream::Organisation(_)) {
+            return Ok(organisations::sync(job, &self.worker_context).await?);
+        }
         job.set_activity("fetching");
         if job.kind() == JobKind::Sync {
-            return Ok(sync::sync(job, &self.worker_context, &self.heads, &self.pulls).await?);
+            let poll = Box::pin(sync::sync(job, &self.worker_context, &self.heads, &self.pulls));
+            return Ok(job.free_slot_after(sync::POLL_PATIENCE, poll).await?);
         }
         let context = self.worker_context.open(job.repo(), job.store()).await?;
         if job.kind() == JobKind::Propose {

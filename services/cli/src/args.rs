@@ -109,6 +109,10 @@ pub enum StandaloneCommand {
     /// With REPO, it also tests the forge, runs the setup and the checks, and counts the passed,
     /// failed and skipped tests. Failing tests that would block no task are only a warning, and so
     /// is a run of no tests.
+    ///
+    /// Without REPO, it shows what the log has on each repository: its plan, tests, merged pull
+    /// requests, cost and trouble. With FORGE:OWNER/*, it lists that organisation, and shows the
+    /// same for its repositories.
     Doctor { repo: Option<String> },
     /// Show what the tests prove about a change, and what they do not
     ///
@@ -151,13 +155,15 @@ pub enum StandaloneCommand {
 /// Commands that run against the event log that the environment names.
 #[derive(Subcommand)]
 pub enum LogCommand {
-    /// Audit a repository, and work on its tasks until none can progress
+    /// Audit repositories, and work on their tasks until none can progress
     ///
     /// Runs every role in one process. It picks up the backlog, audits, and works on the tasks.
     /// Then it prints their status and what to do next.
     Run {
-        repo: String,
-        /// Keep running, keep maintaining the repository, and serve the dashboard
+        /// Repositories, or organisations as FORGE:OWNER/* [default: all that were added]
+        #[arg(value_name = "REPO")]
+        repos: Vec<String>,
+        /// Keep running, maintain every repository that was added, and serve the dashboard
         #[arg(long)]
         watch: bool,
         /// The dashboard's address [default: 127.0.0.1:7878, or a free port if that is taken]
@@ -318,11 +324,11 @@ pub enum LogCommand {
         #[arg(long, group = "what")]
         repo: Option<String>,
     },
-    /// Delete the transcripts, diffs and output of tasks that ended long ago
+    /// Free disk space: caches, and the transcripts of tasks that ended long ago
     Prune {
-        /// How long ago a task must have ended, such as 90d or 12h
+        /// Also delete the transcripts, diffs and output of tasks that ended this long ago, such as 90d
         #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
-        older_than: Duration,
+        older_than: Option<Duration>,
         /// Only report how much would be deleted
         #[arg(long)]
         dry_run: bool,
@@ -428,11 +434,30 @@ pub struct LogArgs {
 /// The subcommands of `repo`.
 #[derive(Subcommand)]
 pub enum RepoSubcommand {
-    /// Start maintaining a repository
-    Add { repo: String },
+    /// Start maintaining a repository, or all of an organisation's
+    ///
+    /// FORGE:OWNER/* adds every repository of an organisation, group or user that the credentials
+    /// reach, now and later. Archived, empty and unwritable ones are left out, and so are forks.
+    ///
+    /// Filters that are given replace all of the organisation's earlier ones. To have none, give
+    /// --include '*'.
+    Add {
+        repo: String,
+        #[command(flatten)]
+        filter: RepoFilterArgs,
+        /// Show what an organisation would add and remove, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// List the maintained repositories
-    List,
-    /// Have the auditor poll a repository now
+    List {
+        /// List only those of FORGE:OWNER/*
+        organisation: Option<String>,
+        /// List the organisations' other repositories instead, each with the reason
+        #[arg(long)]
+        left_out: bool,
+    },
+    /// Have the auditor poll a repository, or list an organisation, now
     Sync {
         repo: String,
         /// Also audit it, without waiting for the schedule
@@ -440,7 +465,30 @@ pub enum RepoSubcommand {
         audit: bool,
     },
     /// Stop maintaining a repository, but keep its history
+    ///
+    /// No organisation adds it again. FORGE:OWNER/* stops following the organisation, and removes
+    /// the repositories that it added.
     Remove { repo: String },
+}
+
+/// The options of `repo add` that choose among an organisation's repositories.
+#[derive(Args)]
+pub struct RepoFilterArgs {
+    /// Add only repositories whose name matches. Can be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub include: Vec<String>,
+    /// Leave out repositories whose name matches. Can be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+    /// Add only repositories that have one of these topics. Can be repeated
+    #[arg(long, value_name = "TOPIC")]
+    pub topic: Vec<String>,
+    /// Leave out repositories that have this topic. Can be repeated
+    #[arg(long, value_name = "TOPIC")]
+    pub exclude_topic: Vec<String>,
+    /// Add forks too
+    #[arg(long)]
+    pub forks: bool,
 }
 
 /// The subcommands of `dead-letters`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hedgerow_bus::{Bus, LocalBus, RabbitBus};
 use hedgerow_context::WorkerContext;
 use hedgerow_domain::{Command, RepoId, Task};
-use hedgerow_forge::{RepoAddress, WebUrls};
+use hedgerow_forge::{RepoAddress, WebUrls, organisation_id};
 use hedgerow_runtime::EventLog;
 use hedgerow_settings::{Environment, OperatorSettings, Settings};
 use hedgerow_store::{AppendRequest, Appended, ListedTask, Store, StoreLocation};
@@ -42,13 +42,28 @@ impl CliContext {
 
     /// Parses a repository's address. A local folder must exist.
     pub fn repo(&self, text: &str) -> Result<RepoId> {
+        if let Some(organisation) = self.organisation(text)? {
+            return Err(CommandError::usage(format!(
+                "{organisation} is a whole organisation, and this takes one repository"
+            )));
+        }
         Ok(RepoId::new(RepoAddress::parse(text, &self.web_urls())?.to_string()))
     }
 
-    /// Like `repo`, but also accepts a repository that is in the log and whose folder is missing.
+    /// Parses `FORGE:OWNER/*`. `None` if the text is not meant as that.
+    pub fn organisation(&self, text: &str) -> Result<Option<RepoId>> {
+        Ok(organisation_id(text, &self.web_urls())?)
+    }
+
+    /// Like `repo`, but gives the log's id for a repository that was renamed to this address.
+    pub async fn repo_at(&self, text: &str) -> Result<RepoId> {
+        Ok(self.store().repo_at(&self.repo(text)?).await?)
+    }
+
+    /// Like `repo_at`, but also accepts a repository that is in the log and whose folder is missing.
     pub async fn known_repo(&self, text: &str) -> Result<RepoId> {
-        let known = self.store().repos().await?.into_iter().find(|repo| repo.id.as_str() == text);
-        known.map_or_else(|| self.repo(text), |repo| Ok(repo.id))
+        let known = self.store().repo_ids().await?.into_iter().find(|id| id.as_str() == text);
+        Ok(self.store().repo_at(&known.map_or_else(|| self.repo(text), Ok)?).await?)
     }
 
     /// Finds the task that `text` names, even if this version cannot read its events.

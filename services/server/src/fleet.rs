@@ -8,7 +8,8 @@ use hedgerow_bus::{DeadLetter, QueueDepth};
 use hedgerow_domain::{Role, Stream, TaskId};
 use hedgerow_formats::strip_control;
 use hedgerow_store::{JobScope, JobView, Store, WorkerView};
-use hedgerow_views::repos::{self, RepoView};
+use hedgerow_views::organisations::{self, OrganisationView};
+use hedgerow_views::repo_overview::{self, RepoOverview};
 use serde::Serialize;
 
 use crate::DashboardServer;
@@ -23,7 +24,8 @@ pub struct FleetView {
     #[serde(flatten)]
     pub load: FleetLoad,
     pub leases: Vec<LeaseView>,
-    pub repos: Vec<RepoView>,
+    pub organisations: Vec<OrganisationView>,
+    pub repos: Vec<RepoOverview>,
 }
 
 /// The workers, jobs and queues of every role. The metrics use this too.
@@ -119,7 +121,7 @@ impl RoleView {
         }
         self.longest_wait_seconds = self.longest_wait_seconds.max(job.overdue.as_secs());
         // A repository's polling job never ends, so its age means nothing.
-        if !matches!(job.stream, Stream::Repo(_)) {
+        if !matches!(job.stream, Stream::Repo(_) | Stream::Organisation(_)) {
             self.oldest_job_seconds = self.oldest_job_seconds.max(job.age.as_secs());
         }
     }
@@ -134,7 +136,9 @@ impl FleetView {
                 leases.push(lease(store, job.clone(), holder).await);
             }
         }
-        Ok(Self { load, leases, repos: repos::maintained(store).await? })
+        let (organisations, repos) =
+            (organisations::followed(store).await?, repo_overview::read(store).await?);
+        Ok(Self { load, leases, organisations, repos })
     }
 }
 
@@ -146,6 +150,7 @@ async fn lease(store: &Store, job: JobView, holder: String) -> LeaseView {
         }
         Stream::Repo(repo) => (None, format!("a poll of {repo}")),
         Stream::Audit(repo) => (None, format!("an audit of {repo}")),
+        Stream::Organisation(id) => (None, format!("a listing of {id}")),
         other => (None, other.to_string()),
     };
     let JobView { stream, role, activity, due_in, .. } = job;

@@ -6,6 +6,7 @@ use super::*;
 
 const DATABASE: &str = "HEDGEROW_DATABASE_URL";
 const BROKER: &str = "HEDGEROW_AMQP_URL";
+const NEON: &str = "sslmode=require&channel_binding=require";
 
 /// The server's TLS address, under this host name.
 fn secure(server: &OwnServer, tls: &Tls, host: &str, query: &str) -> String {
@@ -43,6 +44,7 @@ fn both_servers_are_verified_against_a_private_ca() {
         (DATABASE, database("localhost", "sslmode=verify-full"), unknown),
         (DATABASE, database("localhost", &root(&rabbitmq_ca)), unknown),
         (DATABASE, database("localhost", &required), unknown),
+        (DATABASE, database("localhost", NEON), unknown),
         (DATABASE, database("127.0.0.1", &verified), misnamed),
         (DATABASE, database("127.0.0.1", &root(&postgres_ca)), misnamed),
         (DATABASE, database("localhost", &root(&missing.display())), "sslrootcert"),
@@ -71,6 +73,8 @@ fn both_servers_are_verified_against_a_private_ca() {
     for (variable, url, refusal) in [
         (DATABASE, database("localhost", "sslmode=verify-full"), None),
         (DATABASE, database("localhost", "sslrootcert=system"), None),
+        (DATABASE, database("localhost", NEON), None),
+        (DATABASE, database("127.0.0.1", NEON), Some(misnamed)),
         (DATABASE, database("127.0.0.1", &in_mode("verify-ca", &postgres_ca)), None),
         (DATABASE, database("localhost", &in_mode("verify-ca", &rabbitmq_ca)), Some(unknown)),
         (DATABASE, database("localhost", &in_mode("verify-full", &rabbitmq_ca)), Some(unknown)),

@@ -47,6 +47,7 @@ fixtures!(
     answers_and_reopening => "answers-and-reopening.jsonl",
     flaky_ci => "flaky-ci.jsonl",
     stuck_and_retry => "stuck-and-retry.jsonl",
+    organisation => "organisation.jsonl",
     one_machine => "one-machine.db",
 );
 
@@ -66,6 +67,23 @@ fn freeze(name: &str, run: fn() -> TestEnv) {
     assert!(!env.path("home/hedgerow.db-wal").exists(), "the store is not one whole file");
     std::fs::write(fixture.with_extension("states"), lines).unwrap();
     std::fs::write(fixture, std::fs::read(source).unwrap()).unwrap();
+}
+
+/// A repository that its organisation adds, that is renamed, and that once looks read-only.
+fn organisation() -> TestEnv {
+    let (mut env, github) = on_forge::<GitHub>(TestEnv::succeeding());
+    github.add_neighbour("old", json!({"archived": true}));
+    env.address = "github:acme/*".to_owned();
+    let env = run_to(env, "fix-add", "ready");
+    let read_only = json!([{"id": 1, "full_name": "Acme/Garden", "fork": false}]);
+    github.faults().answer_once("/orgs/acme/repos", 200, &[], read_only);
+    env.cli(&["repo", "add", &env.address]).exits(0);
+    github.faults().answer_once("/orgs/acme/repos", 200, &[], json!([]));
+    env.cli(&["run"]).exits(1);
+    github.rename("Orchard");
+    env.run().exits(0);
+    env.cli(&["repo", "remove", &env.address]).exits(0);
+    env
 }
 
 #[track_caller]

@@ -56,7 +56,7 @@ async fn run_project(app: &CliContext, folder: Option<PathBuf>) -> Result<ExitCo
     notify(format!(
         "A small untidy Rust project is in {repo}. Running hedgerow on it, with no model.\n"
     ));
-    let status = super::run::run(app, &repo, false, 2).await?;
+    let status = super::run::run(app, repo.clone().into(), false, 2).await?;
     let audit = app.store().audit(&repo).await?;
     let has_failed = audit.outcome.is_some_and(|outcome| !outcome.failures.is_empty());
     Ok(if has_failed { ExitCode::FAILURE } else { status })

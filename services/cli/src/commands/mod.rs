@@ -10,8 +10,10 @@ mod demo;
 mod doctor;
 mod health;
 mod history;
+mod idle_watcher;
 mod init;
 mod lessons;
+mod organisation;
 mod prove;
 mod repo;
 mod run;
@@ -83,9 +85,9 @@ async fn standalone(command: StandaloneCommand, options: GlobalOptions) -> Resul
 async fn with_log(app: &Arc<CliContext>, command: LogCommand) -> Result<ExitCode> {
     use LogCommand::*;
     match command {
-        Run { repo, watch, listen, concurrency } => {
-            let repo = app.repo(&repo)?;
-            let work = run::run(app, &repo, watch, concurrency.get());
+        Run { repos, watch, listen, concurrency } => {
+            let targets = run::RunTargets::parse(app, &repos)?;
+            let work = run::run(app, targets, watch, concurrency.get());
             return if watch { serve::serve_during(app, listen, work).await } else { work.await };
         }
         Status { repo, paging } => status::status(app, repo, paging).await?,
@@ -100,8 +102,10 @@ async fn with_log(app: &Arc<CliContext>, command: LogCommand) -> Result<ExitCode
         }
         Allow { task } => control::allow(app, &task).await?,
         Cancel { task } => control::cancel(app, &task).await?,
-        Audit { repo, explain } => return audit::audit(app, &app.repo(&repo)?, explain).await,
-        Checks { repo } => checks::checks(app, &app.repo(&repo)?).await?,
+        Audit { repo, explain } => {
+            return audit::audit(app, &app.repo_at(&repo).await?, explain).await;
+        }
+        Checks { repo } => checks::checks(app, &app.repo_at(&repo).await?).await?,
         Worker { role, concurrency } => worker::worker(app, role, concurrency.get()).await?,
         Serve { listen } => serve::serve(app, listen).await?,
         Repo(command) => repo::repo(app, command).await?,

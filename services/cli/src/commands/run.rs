@@ -1,31 +1,66 @@
 //! `run`: every role in one process, until no job can progress.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use hedgerow_context::sandbox_for;
 use hedgerow_domain::{
-    AuditCommand, Command, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
+    Audit, AuditCommand, Command, Repo, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
 };
-use hedgerow_runtime::{HealthProblem, WorkerHealth};
-use hedgerow_store::{DelayReason, JobScope, JobView, StoreError};
+use hedgerow_runtime::HealthProblem;
+use hedgerow_store::{JobScope, JobView};
 use hedgerow_views::next_steps;
 
+use super::idle_watcher::{IdleWatcher, POLL_INTERVAL, is_sync};
 use super::status::views;
+use super::{organisation, repo};
 use crate::context::CliContext;
 use crate::error::{CommandError, INTERRUPTED, NEEDS_ATTENTION, Result};
 use crate::logging::notify;
-use crate::output::progress::LiveProgress;
 use crate::output::{print, print_json, tasks};
 use crate::{notices, workers};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const OPENED_AT_ONCE: usize = 8;
+const NEED_ATTENTION: [Status; 3] = [Status::Escalated, Status::Waiting, Status::Invalid];
+
+/// What the command line names. Nothing stands for all that was added.
+#[derive(Default)]
+pub struct RunTargets {
+    addresses: BTreeSet<RepoId>,
+    organisations: BTreeSet<RepoId>,
+}
+
+impl RunTargets {
+    pub fn parse(app: &CliContext, texts: &[String]) -> Result<Self> {
+        let mut targets = Self::default();
+        for text in texts {
+            match app.organisation(text)? {
+                Some(organisation) => targets.organisations.insert(organisation),
+                None => targets.addresses.insert(app.repo(text)?),
+            };
+        }
+        Ok(targets)
+    }
+}
+
+impl From<RepoId> for RunTargets {
+    fn from(address: RepoId) -> Self {
+        Self { addresses: [address].into(), ..Self::default() }
+    }
+}
+
+/// What a run takes from the repositories' settings.
+struct RunSettings {
+    outage_wait: Duration,
+    may_have_standing_issue: bool,
+}
 
 pub async fn run(
     app: &CliContext,
-    repo: &RepoId,
+    targets: RunTargets,
     watch: bool,
     concurrency: usize,
 ) -> Result<ExitCode> {
@@ -42,45 +77,41 @@ pub async fn run(
         tokio::time::sleep(10 * POLL_INTERVAL).await;
         shortage = health.problem(Role::Auditor);
     }
-    let was_read_before = store.repo(repo).await?.default_branch.is_some();
-    let mut has_standing_issue = app.settings.issues.standing;
-    let outage_wait = match app.worker_context.open(repo, store).await {
-        Ok(context) => {
-            has_standing_issue = context.settings.issues.standing;
-            sandbox_for(&context.settings).map(|_| context.settings.fleet.outage_wait)?
-        }
-        // An address that has never worked is more likely wrong than down.
-        Err(error) if was_read_before && error.0.wait_cause() == Some(WaitCause::Outage) => {
-            app.settings.fleet.outage_wait
-        }
-        Err(error) => return Err(error.into()),
-    };
-    let audits_before = store.audit(repo).await?.count;
-    app.decide(Command::Repo(repo.clone(), RepoCommand::Add)).await?;
+    let audits_before = store.audits().await?;
+    let (chosen, settings) = add(app, &targets, watch).await?;
+    let scope = if watch { JobScope::Everything } else { chosen.clone() };
     // Wake every waiting job: this run may have the key or setting that it was waiting for.
-    let scope = JobScope::Repo(repo.clone());
     for job in store.jobs(&scope).await? {
         app.log.wake(&job.stream).await?;
     }
 
-    let mut watcher = IdleWatcher::start(app, repo, Arc::clone(&health), outage_wait).await?;
+    let mut watcher =
+        IdleWatcher::start(app, scope.clone(), Arc::clone(&health), settings.outage_wait).await?;
     watcher.is_watching = watch;
+    let is_chosen_sync = |job: &JobView| match &job.stream {
+        Stream::Repo(id) | Stream::Organisation(id) => chosen.includes(id),
+        _ => false,
+    };
     let until_idle = async {
-        let is_sync = |job: &JobView| matches!(job.stream, Stream::Repo(_));
-        // Poll the repository first, so that the audit knows of merges and hand-written tasks.
-        watcher.wait_until_idle(is_sync).await?;
-        if store.repo(repo).await?.trouble.is_none_or(|trouble| trouble.cause.is_none()) {
-            app.decide(Command::Audit(
-                repo.clone(),
-                AuditCommand::Request { after: audits_before },
-            ))
-            .await?;
-        }
-        watcher.wait_until_idle(|job| !is_sync(job)).await?;
-        if has_standing_issue {
-            // A poll writes that issue, which should say where the work ended.
-            app.log.wake(&Stream::Repo(repo.clone())).await?;
-            watcher.wait_until_idle(|_| true).await?;
+        // With no names, a restart of a long run must not audit everything ahead of its schedule.
+        if !watch || chosen.repos().is_some() {
+            // Poll first, so that an audit knows of merges and hand-written tasks.
+            watcher.wait_until_idle(is_chosen_sync).await?;
+            let repos = repos_in(app, &chosen).await?;
+            for repo in repos.iter().filter(|repo| is_worth_auditing(repo, &chosen)) {
+                let after = audits_before.get(&repo.id).map_or(0, |audit: &Audit| audit.count);
+                app.decide(Command::Audit(repo.id.clone(), AuditCommand::Request { after }))
+                    .await?;
+            }
+            watcher.wait_until_idle(|job| !is_sync(job)).await?;
+            if settings.may_have_standing_issue {
+                // A poll writes that issue, which should say where the work ended.
+                for repo in repos {
+                    app.log.wake(&Stream::Repo(repo.id)).await?;
+                }
+                watcher.wait_until_idle(is_chosen_sync).await?;
+                watcher.wait_until_idle(|job| !is_sync(job)).await?;
+            }
         }
         if !watch {
             return Ok(());
@@ -96,12 +127,12 @@ pub async fn run(
         (Role::Reviewer, concurrency),
         (Role::Cleanup, 1),
     ];
-    let work = workers::run_until(app, &roles, scope, Arc::clone(&health), until_idle);
-    let finished = notices::send_during(app, Some(repo), work).await?.is_some();
+    let work = workers::run_until(app, &roles, scope.clone(), Arc::clone(&health), until_idle);
+    let finished = notices::send_during(app, scope.clone(), work).await?.is_some();
     let problems = std::mem::take(&mut watcher.problems);
     drop(watcher);
 
-    let status = report(app, repo, &problems).await?;
+    let status = report(app, &scope, &problems).await?;
     Ok(match (finished, watch) {
         (true, _) => status,
         (false, true) => ExitCode::SUCCESS,
@@ -112,109 +143,113 @@ pub async fn run(
     })
 }
 
-/// Polls the repository's jobs until none can progress, and updates the live display meanwhile.
-pub(super) struct IdleWatcher<'a> {
-    app: &'a CliContext,
-    scope: JobScope,
-    health: Arc<WorkerHealth>,
-    /// What kept this process from claiming the jobs that were due at the last poll.
-    pub problems: Vec<HealthProblem>,
-    outage_wait: Duration,
-    is_watching: bool,
-    /// A role that has no worker here. Its jobs are neither shown nor waited for.
-    pub absent_role: Option<Role>,
-    /// When this run first saw each job blocked by an outage.
-    outages: HashMap<Stream, Instant>,
-    live: LiveProgress,
+/// Adds what the command line names, and returns those repositories. If one of them cannot be
+/// opened, none is added.
+async fn add(
+    app: &CliContext,
+    targets: &RunTargets,
+    watch: bool,
+) -> Result<(JobScope, RunSettings)> {
+    let (store, mut repos) = (app.store(), BTreeSet::new());
+    for address in &targets.addresses {
+        repos.insert(repo::identify(app, address).await?);
+    }
+    let settings = match repos.first() {
+        Some(only) if repos.len() == 1 && targets.organisations.is_empty() => {
+            open_only(app, only).await?
+        }
+        _ => open_new(app, &repos).await?,
+    };
+    for id in &targets.organisations {
+        notify(organisation::add(app, id, None, false).await?.text);
+    }
+    for repo in &repos {
+        app.decide(Command::Repo(repo.clone(), RepoCommand::Add)).await?;
+    }
+    if repos.is_empty() && targets.organisations.is_empty() {
+        let is_empty = repos_in(app, &JobScope::Everything).await?.is_empty()
+            && store.organisations().await?.is_empty();
+        if is_empty && !watch {
+            return Err(CommandError::usage("no repository has been added yet")
+                .hint("Name one: hedgerow run REPO"));
+        }
+        return Ok((JobScope::Everything, settings));
+    }
+    let is_named = |repo: &Repo| targets.organisations.iter().any(|it| it.covers(repo.address()));
+    let maintained = repos_in(app, &JobScope::Everything).await?.into_iter();
+    repos.extend(maintained.filter(is_named).map(|repo| repo.id));
+    Ok((JobScope::Repos(repos.into_iter().collect()), settings))
 }
 
-impl<'a> IdleWatcher<'a> {
-    pub(super) async fn start(
-        app: &'a CliContext,
-        repo: &RepoId,
-        health: Arc<WorkerHealth>,
-        outage_wait: Duration,
-    ) -> Result<Self> {
-        Ok(Self {
-            app,
-            scope: JobScope::Repo(repo.clone()),
-            health,
-            outage_wait,
-            is_watching: false,
-            absent_role: None,
-            outages: HashMap::new(),
-            problems: Vec::new(),
-            live: LiveProgress::start(app.store(), repo).await?,
-        })
-    }
-
-    pub(super) async fn wait_until_idle(
-        &mut self,
-        counts: impl Fn(&JobView) -> bool,
-    ) -> Result<()> {
-        let mut last_answer = Instant::now();
-        loop {
-            match self.is_busy(&counts).await {
-                Ok(false) => return Ok(()),
-                Ok(true) => last_answer = Instant::now(),
-                // The workers wait for the database to come back, so do not stop them.
-                Err(error)
-                    if error.downcast_ref().is_some_and(StoreError::is_transient)
-                        && (self.is_watching || last_answer.elapsed() < self.outage_wait) => {}
-                Err(error) => return Err(error),
-            }
-            tokio::time::sleep(POLL_INTERVAL).await;
+async fn open_only(app: &CliContext, repo: &RepoId) -> Result<RunSettings> {
+    let was_read_before = app.store().repo(repo).await?.default_branch.is_some();
+    let settings = match app.worker_context.open(repo, app.store()).await {
+        Ok(context) => sandbox_for(&context.settings).map(|_| context.settings)?,
+        // An address that has never worked is more likely wrong than down.
+        Err(error) if was_read_before && error.0.wait_cause() == Some(WaitCause::Outage) => {
+            app.settings.clone()
         }
-    }
-
-    async fn is_busy(&mut self, counts: &impl Fn(&JobView) -> bool) -> Result<bool> {
-        let mut jobs = self.app.store().jobs(&self.scope).await?;
-        jobs.retain(|job| Some(job.role) != self.absent_role);
-        self.live.update(&jobs).await?;
-        let mut is_busy = false;
-        self.problems.clear();
-        for job in jobs.iter().filter(|job| counts(job)) {
-            is_busy |= self.can_progress(job).await?;
-        }
-        Ok(is_busy)
-    }
-
-    async fn can_progress(&mut self, job: &JobView) -> Result<bool> {
-        let is_unclaimed =
-            job.holder.is_none() && !job.paused && job.delay_reason != Some(DelayReason::Poll);
-        if let Some(trouble) = self.health.problem(job.role).filter(|_| is_unclaimed) {
-            let since = self.outages.entry(job.stream.clone()).or_insert_with(Instant::now);
-            let may_clear =
-                matches!(trouble, HealthProblem::Shortage(_)) && since.elapsed() < self.outage_wait;
-            if !self.problems.contains(&trouble) {
-                self.problems.push(trouble);
-            }
-            return Ok(may_clear);
-        }
-        Ok(match job.delay_reason {
-            _ if job.paused => job.holder.is_some() && !job.due_in.is_zero(),
-            Some(DelayReason::Poll) => false,
-            Some(DelayReason::Outage) => {
-                let since = self.outages.entry(job.stream.clone()).or_insert_with(Instant::now);
-                since.elapsed() + job.due_in < self.outage_wait
-            }
-            Some(DelayReason::Retry) | None => {
-                if self.outages.contains_key(&job.stream) {
-                    let state = self.app.store().state(&job.stream).await?;
-                    if state.as_task().is_some_and(|task| task.wait.is_none()) {
-                        self.outages.remove(&job.stream);
-                    }
-                }
-                true
-            }
-        })
-    }
+        Err(error) => return Err(error.into()),
+    };
+    Ok(RunSettings {
+        outage_wait: settings.fleet.outage_wait,
+        may_have_standing_issue: settings.issues.standing,
+    })
 }
 
-async fn report(app: &CliContext, repo: &RepoId, problems: &[HealthProblem]) -> Result<ExitCode> {
-    let views = views(app, Some(repo)).await?;
-    let mut next =
-        next_steps::after_run(app.store(), repo, app.worker_context.operator.arguments()).await?;
+/// Opens only those that were never read, to catch a typo. Trouble with any other must not keep the
+/// rest from starting.
+async fn open_new(app: &CliContext, repos: &BTreeSet<RepoId>) -> Result<RunSettings> {
+    sandbox_for(&app.settings)?;
+    let open = async |repo: &RepoId| {
+        if app.store().repo(repo).await?.default_branch.is_none() {
+            app.worker_context.open(repo, app.store()).await?;
+        }
+        Ok::<_, CommandError>(())
+    };
+    stream::iter(repos).map(open).buffer_unordered(OPENED_AT_ONCE).try_collect::<()>().await?;
+    Ok(RunSettings { outage_wait: app.settings.fleet.outage_wait, may_have_standing_issue: true })
+}
+
+async fn repos_in(app: &CliContext, scope: &JobScope) -> Result<Vec<Repo>> {
+    let mut repos = app.store().repos().await?;
+    repos.retain(|repo| repo.tended && scope.includes(&repo.id));
+    Ok(repos)
+}
+
+fn is_worth_auditing(repo: &Repo, chosen: &JobScope) -> bool {
+    let is_readable = repo.trouble.as_ref().is_none_or(|trouble| trouble.cause.is_none());
+    is_readable && (!repo.paused || chosen.only_repo().is_some())
+}
+
+async fn report(
+    app: &CliContext,
+    scope: &JobScope,
+    problems: &[HealthProblem],
+) -> Result<ExitCode> {
+    let (store, flags) = (app.store(), app.worker_context.operator.arguments());
+    let repos = repos_in(app, scope).await?;
+    let mut views = views(app, scope.only_repo()).await?;
+    let mut has_trouble = !problems.is_empty() || repos.iter().any(|repo| repo.trouble.is_some());
+    let mut next = Vec::new();
+    if let Some(only) = scope.only_repo() {
+        next = next_steps::after_run(store, only, flags).await?;
+    } else {
+        let ids = BTreeSet::from_iter(repos.iter().map(|repo| &repo.id));
+        views.retain(|view| ids.contains(&view.repo));
+        let waiting = views
+            .iter()
+            .filter(|view| view.state == Status::Ready || NEED_ATTENTION.contains(&view.state));
+        let waiting = BTreeSet::from_iter(waiting.map(|view| &view.repo));
+        next.extend(next_steps::after_run_on_many(store, &repos, &waiting, flags).await?);
+        for organisation in store.organisations().await? {
+            if let Some(trouble) = organisation.trouble.filter(|_| scope.includes(&organisation.id))
+            {
+                next.push(format!("\n{} was not listed. {}", organisation.id, trouble.reason));
+                has_trouble = true;
+            }
+        }
+    }
     next.extend(problems.iter().map(|trouble| format!("\n{trouble}")));
     if app.json {
         print_json(&views)?;
@@ -223,10 +258,9 @@ async fn report(app: &CliContext, repo: &RepoId, problems: &[HealthProblem]) -> 
         tasks::table(&views)?;
         next.iter().try_for_each(print)?;
     }
-    let needs_attention = [Status::Escalated, Status::Waiting, Status::Invalid];
-    Ok(if views.iter().any(|view| needs_attention.contains(&view.state)) {
+    Ok(if views.iter().any(|view| NEED_ATTENTION.contains(&view.state)) {
         ExitCode::from(NEEDS_ATTENTION)
-    } else if !problems.is_empty() || app.store().repo(repo).await?.trouble.is_some() {
+    } else if has_trouble {
         ExitCode::FAILURE
     } else {
         ExitCode::SUCCESS

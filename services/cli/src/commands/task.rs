@@ -12,7 +12,7 @@ use crate::decisions::DecisionRecorder;
 use crate::error::Result;
 
 pub async fn add(app: &CliContext, repo: &str, text: String) -> Result<()> {
-    let repo = app.repo(repo)?;
+    let repo = app.repo_at(repo).await?;
     let text = if text == "-" { read_input()? } else { text.into_bytes() };
     let (task, message) = DecisionRecorder { app, by: &user_name() }.file(&repo, &text).await?;
     report_restart(app, &task, message).await

@@ -20,7 +20,7 @@ pub async fn worker(app: &CliContext, role: Role, concurrency: usize) -> Result<
     let (health, forever) = (workers::health(app), std::future::pending::<Result<()>>());
     let work = workers::run_until(app, &roles, JobScope::Everything, health, forever);
     match role {
-        Role::Auditor => notices::send_during(app, None, work).await.map(drop),
+        Role::Auditor => notices::send_during(app, JobScope::Everything, work).await.map(drop),
         _ => work.await.map(drop),
     }
 }

@@ -8,9 +8,9 @@ mod webhook;
 
 use std::time::Duration;
 
-use hedgerow_domain::{Command, RepoId, Stream, TaskCommand, TaskId};
+use hedgerow_domain::{Command, Stream, TaskCommand, TaskId};
 use hedgerow_runtime::EventLog;
-use hedgerow_store::AppendRequest;
+use hedgerow_store::{AppendRequest, JobScope};
 use hedgerow_views::inbox::{self, InboxView};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -28,16 +28,16 @@ const LOCK_TERM: Duration = SEND_TIMEOUT.saturating_mul(3);
 const AFTER_FINISHING: Duration = Duration::from_secs(30);
 const AFTER_SIGNAL: Duration = Duration::from_secs(2);
 
-/// Sends the notices of one repository, or of all, until `work` ends, and then those still due.
+/// Sends the notices of the repositories in `scope` until `work` ends, and then those still due.
 /// `work` gives `None` if a signal stopped it.
 pub async fn send_during<T>(
     app: &CliContext,
-    repo: Option<&RepoId>,
+    scope: JobScope,
     work: impl Future<Output = Result<Option<T>>>,
 ) -> Result<Option<T>> {
     let Some(settings) = &app.worker_context.environment.notify else { return work.await };
     let webhook = NoticeWebhook::new(settings)?;
-    let sender = NoticeSender { log: app.log.clone(), repo: repo.cloned(), webhook };
+    let sender = NoticeSender { log: app.log.clone(), scope, webhook };
     let has_ended = CancellationToken::new();
     let sending = AbortOnDropHandle::new(tokio::spawn(sender.run(has_ended.clone())));
     let outcome = work.await;
@@ -51,7 +51,7 @@ pub async fn send_during<T>(
 
 struct NoticeSender {
     log: EventLog,
-    repo: Option<RepoId>,
+    scope: JobScope,
     webhook: NoticeWebhook,
 }
 
@@ -108,9 +108,10 @@ impl NoticeSender {
     async fn due_tasks(&self) -> anyhow::Result<Vec<TaskId>> {
         let store = self.log.store();
         let (halted, imported) = (store.halted_repos().await?, store.held_imports().await?);
-        let entries = inbox::entries(store, self.repo.as_ref()).await?;
+        let entries = inbox::entries(store, self.scope.only_repo()).await?;
         let due = entries.into_iter().map(|entry| entry.task).filter(|task| {
             task.needs_notice().is_some()
+                && self.scope.includes(&task.identity.repo)
                 && !imported.contains(&Stream::Task(task.id.clone()))
                 && !halted.iter().any(|repo| repo.id == task.identity.repo && !repo.tended)
         });

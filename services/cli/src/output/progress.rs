@@ -4,15 +4,18 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use console::style;
-use hedgerow_domain::{Event, RepoId, Stream, TaskEvent};
+use hedgerow_domain::{Event, Stream, TaskEvent};
 use hedgerow_formats::{one_line, strip_control};
-use hedgerow_store::{DelayReason, JobView, Store, TaskFilter};
+use hedgerow_store::{DelayReason, JobScope, JobView, Store, TaskFilter};
 use hedgerow_views::event_text;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::tasks;
 use crate::error::Result;
 use crate::logging::{DISPLAY, notify};
+
+/// Hundreds of repositories' jobs can be due at once. Those that run come first.
+const MAX_LINES: usize = 20;
 
 /// The display's state. It does nothing if standard error is not a terminal.
 pub struct LiveProgress {
@@ -23,12 +26,15 @@ pub struct LiveProgress {
 }
 
 impl LiveProgress {
-    pub async fn start(store: &Store, repo: &RepoId) -> Result<Self> {
+    pub async fn start(store: &Store, scope: &JobScope) -> Result<Self> {
         let mut printed = HashMap::new();
         if !DISPLAY.is_hidden() {
-            let tasks =
-                store.tasks(TaskFilter { repo: Some(repo), ..TaskFilter::default() }).await?;
-            for task in tasks.into_iter().flatten().filter(|task| !task.is_over()) {
+            let tasks = store
+                .tasks(TaskFilter { repo: scope.only_repo(), ..TaskFilter::default() })
+                .await?;
+            let tasks = tasks.into_iter().flatten();
+            for task in tasks.filter(|task| !task.is_over() && scope.includes(&task.identity.repo))
+            {
                 let stream = Stream::Task(task.id);
                 printed.insert(stream.clone(), store.history(&stream).await?.len() as i64);
             }
@@ -41,9 +47,10 @@ impl LiveProgress {
             return Ok(());
         }
         let mut earlier = std::mem::take(&mut self.lines);
-        for job in
-            jobs.iter().filter(|job| job.delay_reason != Some(DelayReason::Poll) && !job.paused)
-        {
+        let is_active = |job: &&JobView| job.delay_reason != Some(DelayReason::Poll) && !job.paused;
+        let mut active = Vec::from_iter(jobs.iter().filter(is_active));
+        active.sort_by_key(|job| job.holder.is_none());
+        for job in active.into_iter().take(MAX_LINES) {
             let line = earlier.remove(&job.stream).unwrap_or_else(spinner);
             line.set_message(self.status_line(job).await?);
             self.lines.insert(job.stream.clone(), line);

@@ -4,11 +4,12 @@ use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
 use hedgerow_bus::DeadLetter;
-use hedgerow_views::repos::RepoView;
 
-use super::{PageFrame, link, render};
+use super::repo_table::{RepoTable, RepoTableQuery};
+use super::{PageFrame, render};
 use crate::fleet::FleetView;
 use crate::formatting::{FormatCount, FormatTime};
+use crate::queries::QueryParams;
 use crate::{HttpResult, ServerState};
 
 #[derive(Template)]
@@ -16,17 +17,17 @@ use crate::{HttpResult, ServerState};
 struct FleetPage {
     frame: PageFrame,
     fleet: FleetView,
+    table: RepoTable,
 }
 
-impl FleetPage {
-    fn tasks_of(&self, repo: &RepoView) -> String {
-        link("/tasks", &[("repo", repo.repo.as_str())])
-    }
-}
-
-pub async fn fleet(State(server): ServerState) -> HttpResult<Response> {
+pub async fn fleet(
+    State(server): ServerState,
+    QueryParams(query): QueryParams<RepoTableQuery>,
+) -> HttpResult<Response> {
     let frame = PageFrame::new(&server, "Fleet", "/fleet").await?.live(5);
-    Ok(render(&FleetPage { frame, fleet: FleetView::read(&server).await? }))
+    let mut fleet = FleetView::read(&server).await?;
+    let table = RepoTable::new(std::mem::take(&mut fleet.repos), query);
+    Ok(render(&FleetPage { frame, fleet, table }))
 }
 
 #[derive(Template)]

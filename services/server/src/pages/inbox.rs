@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::{RawQuery, State};
 use axum::response::{IntoResponse, Redirect, Response};
-use hedgerow_domain::{PersonNeed, Status};
+use hedgerow_domain::{Organisation, PersonNeed, RepoId, Status};
 use hedgerow_store::queries::TaskRowFilter;
 use hedgerow_views::inbox::{self, INBOX_STATES, InboxEntry, InboxView};
 use hedgerow_views::repos::{self, RepoView};
@@ -15,6 +15,9 @@ use crate::markdown::RenderMarkdown;
 use crate::queries::INBOX_SIZE;
 use crate::{HttpResult, ServerState};
 
+/// The fleet page has the rest.
+const MAX_TROUBLES: usize = 5;
+
 #[derive(Template)]
 #[template(path = "inbox.html")]
 struct InboxPage {
@@ -24,6 +27,7 @@ struct InboxPage {
     total: usize,
     counts: Vec<(Status, u64)>,
     repos: Vec<RepoView>,
+    organisations: Vec<Organisation>,
 }
 
 struct InboxCard {
@@ -49,10 +53,18 @@ pub async fn inbox(State(server): ServerState, RawQuery(query): RawQuery) -> Htt
         total,
         counts: store.count_by_state(TaskRowFilter::default()).await?,
         repos: repos::maintained(store).await?,
+        organisations: store.organisations().await?,
     }))
 }
 
 impl InboxPage {
+    fn troubles(&self) -> Vec<(&RepoId, &str)> {
+        let organisations = self.organisations.iter();
+        let listings = organisations.filter_map(|it| Some((&it.id, &*it.trouble.as_ref()?.reason)));
+        let repos = self.repos.iter().filter_map(|it| Some((&it.address, it.trouble.as_deref()?)));
+        listings.chain(repos).collect()
+    }
+
     fn is_blank(&self) -> bool {
         self.counts.iter().all(|(_, count)| *count == 0)
     }

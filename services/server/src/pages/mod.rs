@@ -7,6 +7,7 @@ mod controls;
 mod fleet;
 mod inbox;
 mod new_task;
+mod repo_table;
 mod spending;
 mod task;
 mod task_header;

@@ -116,9 +116,10 @@ pub enum Stream {
     Task(TaskId),
     Repo(RepoId),
     Audit(RepoId),
+    Organisation(RepoId),
     Day(Date),
     Fleet,
-    /// Pauses one imported task or repository until a person releases it.
+    /// Pauses one imported task, repository or organisation until a person releases it.
     Import(Box<Stream>),
 }
 
@@ -128,6 +129,7 @@ impl Stream {
             Self::Task(_) => "task",
             Self::Repo(_) => "repo",
             Self::Audit(_) => "audit",
+            Self::Organisation(_) => "org",
             Self::Day(_) => "day",
             Self::Fleet => "fleet",
             Self::Import(_) => "import",
@@ -139,7 +141,9 @@ impl fmt::Display for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Task(id) => write!(f, "task:{id}"),
-            Self::Repo(id) | Self::Audit(id) => write!(f, "{}:{id}", self.kind()),
+            Self::Repo(id) | Self::Audit(id) | Self::Organisation(id) => {
+                write!(f, "{}:{id}", self.kind())
+            }
             Self::Day(date) => write!(f, "day:{date}"),
             Self::Fleet => f.write_str("fleet"),
             Self::Import(held) => write!(f, "import:{held}"),
@@ -166,8 +170,11 @@ impl TryFrom<String> for Stream {
             Some(("task", id)) => Ok(Self::Task(TaskId::new(id))),
             Some(("repo", id)) => Ok(Self::Repo(RepoId::new(id))),
             Some(("audit", id)) => Ok(Self::Audit(RepoId::new(id))),
+            Some(("org", id)) => Ok(Self::Organisation(RepoId::new(id))),
             Some(("day", date)) => date.parse().map(Self::Day).map_err(|_| UnknownStream(text)),
-            Some(("import", held)) if held.starts_with("task:") || held.starts_with("repo:") => {
+            Some(("import", held))
+                if matches!(held.split_once(':'), Some(("task" | "repo" | "org", _))) =>
+            {
                 Ok(Self::Import(Box::new(held.to_owned().try_into()?)))
             }
             None if text == "fleet" => Ok(Self::Fleet),

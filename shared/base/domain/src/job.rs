@@ -55,7 +55,8 @@ impl FromStr for Role {
 /// What a [`Job`] has to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobKind {
-    /// Poll the repository and its forge. This job never finishes: it runs at each poll interval.
+    /// Poll a repository and its forge, or list an organisation's repositories. This job never
+    /// finishes: it runs at intervals.
     Sync,
     Audit,
     /// Open the pull request that asks a person to approve an audit's tasks.

@@ -10,10 +10,11 @@ use syn::{
 use crate::{Event, Stream};
 
 /// Each stream's heading, an example of its name, and its event type.
-const STREAMS: [(&str, &str, &str); 5] = [
+const STREAMS: [(&str, &str, &str); 6] = [
     ("`task:ID`", "task:a", "TaskEvent"),
     ("`repo:ADDRESS`", "repo:a", "RepoEvent"),
     ("`audit:ADDRESS`", "audit:a", "AuditEvent"),
+    ("`org:FORGE:OWNER/*`", "org:a", "OrganisationEvent"),
     ("`day:DATE`", "day:2030-01-01", "DayEvent"),
     ("`fleet` and `import:STREAM`", "fleet", "FleetEvent"),
 ];

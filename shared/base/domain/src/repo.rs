@@ -1,13 +1,15 @@
 //! A repository's stream: whether hedgerow maintains it, and which of its tasks may be open at
 //! once.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::task::SlotState;
 use crate::{
     BaselineSummary, BlobId, BuildRecord, CommitId, FailureStreak, InferredPlan, Job, JobKind,
-    Limits, Priority, QueueReason, RepoId, RequestedHosts, Role, Task, TaskFailure, TaskId,
-    WaitCause,
+    LeftOutReason, Limits, MembershipCommand, PendingRemoval, Priority, QueueReason, RepoId,
+    RepoMembership, RequestedHosts, Role, Task, TaskFailure, TaskId, WaitCause,
 };
 
 /// Each lesson is added to every later task's prompt, so the oldest are dropped beyond this.
@@ -28,6 +30,8 @@ pub struct Repo {
     pub lessons: Vec<Lesson>,
     #[serde(default, skip_serializing_if = "BuildRecord::is_empty")]
     pub build: BuildRecord,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub membership: RepoMembership,
     /// Why work on its tasks is stopped. Retrying a task or resuming the repository clears this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<String>,
@@ -85,6 +89,7 @@ impl SlotRequest {
 pub enum RepoCommand {
     Add,
     Remove,
+    Membership(MembershipCommand),
     Pause,
     Resume,
     Read {
@@ -120,10 +125,23 @@ pub enum RepoCommand {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum RepoEvent {
-    /// The repository was added, and hedgerow started to maintain it.
-    Added,
-    /// The repository was removed. Its history is kept.
-    Removed,
+    /// The repository was added, and hedgerow started to maintain it. `by` is the organisation
+    /// that added it, unless a person did.
+    Added {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<RepoId>,
+    },
+    /// The repository was removed, by a person if there is no `reason`. Its history is kept.
+    Removed {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<LeftOutReason>,
+    },
+    /// The forge's id for the repository was read, or it was renamed or transferred to `address`.
+    Located { forge_id: u64, address: RepoId },
+    /// Its organisation's listing showed it as missing, read-only or empty.
+    RemovalScheduled { removal: PendingRemoval },
+    /// A later listing showed it as usual.
+    RemovalCancelled,
     /// A person paused work on the repository.
     Paused,
     /// A person resumed work on the repository. This also lifts a stop.
@@ -176,6 +194,7 @@ impl Repo {
             trouble: None,
             lessons: Vec::new(),
             build: BuildRecord::default(),
+            membership: RepoMembership::default(),
             stopped: None,
             streak: FailureStreak::default(),
             lessons_learnt: 0,
@@ -211,8 +230,12 @@ impl Repo {
 
     pub(crate) fn decide(&self, command: RepoCommand) -> Vec<RepoEvent> {
         let event = match command {
-            RepoCommand::Add if !self.tended => RepoEvent::Added,
-            RepoCommand::Remove if self.tended => RepoEvent::Removed,
+            RepoCommand::Add if !self.tended => RepoEvent::Added { by: None },
+            RepoCommand::Remove if self.tended => RepoEvent::Removed { reason: None },
+            RepoCommand::Membership(command) => match self.decide_membership(command) {
+                Some(event) => event,
+                None => return vec![],
+            },
             RepoCommand::Pause if !self.paused => RepoEvent::Paused,
             RepoCommand::Resume if self.paused || self.stopped.is_some() => RepoEvent::Resumed,
             RepoCommand::Read { default_branch, limits }
@@ -282,7 +305,8 @@ impl Repo {
     }
 
     /// Admits every queued task that can start. For each of the others, records why it cannot, if
-    /// the reason has changed.
+    /// the reason has changed. Only the first in the queue for a file is told who has it, so that a
+    /// merge does not change the reason of every task behind that one.
     fn admit(mut self) -> Vec<RepoEvent> {
         let mut events = Vec::new();
         let mut held = Vec::new();
@@ -295,9 +319,15 @@ impl Repo {
                 events.push(admitted);
             }
         }
-        events.extend(held.into_iter().filter_map(|(claim, reported)| {
-            let hold = self.queue_reason(&claim).filter(|hold| reported.as_ref() != Some(hold))?;
-            Some(RepoEvent::Held { task: claim.task, hold })
+        let mut wanted = HashSet::<&String>::new();
+        events.extend(held.iter().filter_map(|(claim, reported)| {
+            let hold = match claim.files.iter().find(|file| wanted.contains(file)) {
+                Some(file) => Some(QueueReason::BehindOthers { file: file.clone() }),
+                None => self.queue_reason(claim),
+            };
+            wanted.extend(&claim.files);
+            let hold = hold.filter(|hold| reported.as_ref() != Some(hold))?;
+            Some(RepoEvent::Held { task: claim.task.clone(), hold })
         }));
         events
     }
@@ -314,8 +344,22 @@ impl Repo {
 
     pub(crate) fn evolve(&mut self, event: &RepoEvent) {
         match event.clone() {
-            RepoEvent::Added => self.tended = true,
-            RepoEvent::Removed => self.tended = false,
+            RepoEvent::Added { by } => {
+                self.tended = true;
+                self.membership.record_addition(by);
+            }
+            RepoEvent::Removed { reason } => {
+                self.tended = false;
+                self.membership.record_removal(reason);
+            }
+            RepoEvent::Located { forge_id, address } => {
+                self.membership.forge_id = Some(forge_id);
+                self.membership.moved_to = Some(address).filter(|address| *address != self.id);
+            }
+            RepoEvent::RemovalScheduled { removal } => {
+                self.membership.pending_removal = Some(removal);
+            }
+            RepoEvent::RemovalCancelled => self.membership.pending_removal = None,
             RepoEvent::Paused => self.paused = true,
             RepoEvent::Resumed => {
                 (self.paused, self.stopped, self.streak) = (false, None, FailureStreak::default());

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::consequences::consequences;
 use crate::{
     AttemptFailure, Audit, AuditCommand, AuditEvent, AuditReport, BlobId, Day, DayCommand,
-    DayEvent, Fleet, FleetCommand, FleetEvent, Job, JobNumber, JobReport, Repo, RepoCommand,
-    RepoEvent, RepoId, Stream, SyncError, Task, TaskCommand, TaskEvent, TaskId, task,
+    DayEvent, Fleet, FleetCommand, FleetEvent, Job, JobNumber, JobReport, Organisation,
+    OrganisationCommand, OrganisationEvent, Repo, RepoCommand, RepoEvent, RepoId, Stream,
+    SyncError, Task, TaskCommand, TaskEvent, TaskId, task,
 };
 
 /// Why a command was rejected. A rejected command writes no event.
@@ -29,6 +30,7 @@ pub enum Command {
     Task(TaskId, Box<TaskCommand>),
     Repo(RepoId, RepoCommand),
     Audit(RepoId, AuditCommand),
+    Organisation(RepoId, OrganisationCommand),
     Day(Date, DayCommand),
     Fleet(FleetCommand),
     /// Lets work start on a task or repository that was imported.
@@ -56,15 +58,13 @@ impl Command {
                 let report = AuditReport::AttemptFailed(failure);
                 Self::Audit(id.clone(), AuditCommand::Report { job, report })
             }
-            (Stream::Repo(_), AttemptFailure::HandedBack { .. })
+            (Stream::Repo(_) | Stream::Organisation(_), AttemptFailure::HandedBack { .. })
             | (Stream::Day(_) | Stream::Fleet | Stream::Import(_), _) => return None,
             (Stream::Repo(id), failure) => {
-                let cause = match failure {
-                    AttemptFailure::Waiting { cause, .. } => Some(cause),
-                    _ => None,
-                };
-                let reason = failure.reason().to_owned();
-                Self::Repo(id.clone(), RepoCommand::RecordSyncError(SyncError { cause, reason }))
+                Self::Repo(id.clone(), RepoCommand::RecordSyncError(failure.into()))
+            }
+            (Stream::Organisation(id), failure) => {
+                Self::Organisation(id.clone(), OrganisationCommand::RecordSyncError(failure.into()))
             }
         })
     }
@@ -74,10 +74,21 @@ impl Command {
             Self::Task(id, _) => Stream::Task(id.clone()),
             Self::Repo(id, _) => Stream::Repo(id.clone()),
             Self::Audit(id, _) => Stream::Audit(id.clone()),
+            Self::Organisation(id, _) => Stream::Organisation(id.clone()),
             Self::Day(date, _) => Stream::Day(*date),
             Self::Fleet(_) => Stream::Fleet,
             Self::ReleaseImport(held) => Stream::Import(Box::new(held.clone())),
         }
+    }
+}
+
+impl From<AttemptFailure> for SyncError {
+    fn from(failure: AttemptFailure) -> Self {
+        let cause = match failure {
+            AttemptFailure::Waiting { cause, .. } => Some(cause),
+            _ => None,
+        };
+        Self { cause, reason: failure.reason().to_owned() }
     }
 }
 
@@ -88,6 +99,7 @@ pub enum Event {
     Task(Box<TaskEvent>),
     Repo(RepoEvent),
     Audit(Box<AuditEvent>),
+    Organisation(OrganisationEvent),
     Day(DayEvent),
     Fleet(FleetEvent),
 }
@@ -98,6 +110,7 @@ impl Event {
             Stream::Task(_) => serde_json::from_value(json).map(Self::Task),
             Stream::Repo(_) => serde_json::from_value(json).map(Self::Repo),
             Stream::Audit(_) => serde_json::from_value(json).map(Self::Audit),
+            Stream::Organisation(_) => serde_json::from_value(json).map(Self::Organisation),
             Stream::Day(_) => serde_json::from_value(json).map(Self::Day),
             Stream::Fleet | Stream::Import(_) => serde_json::from_value(json).map(Self::Fleet),
         }
@@ -112,7 +125,7 @@ impl Event {
                 _ => vec![],
             },
             Self::Repo(RepoEvent::PlanRead { plan, .. }) => vec![plan],
-            Self::Repo(_) | Self::Day(_) | Self::Fleet(_) => vec![],
+            Self::Repo(_) | Self::Organisation(_) | Self::Day(_) | Self::Fleet(_) => vec![],
         }
     }
 }
@@ -126,6 +139,7 @@ pub enum State {
     Task(Box<Task>),
     Repo(Box<Repo>),
     Audit(Box<Audit>),
+    Organisation(Box<Organisation>),
     Day(Day),
     Fleet(Fleet),
 }
@@ -136,6 +150,7 @@ impl State {
             Stream::Task(_) => Self::Blank,
             Stream::Repo(id) => Self::Repo(Box::new(Repo::new(id.clone()))),
             Stream::Audit(id) => Self::Audit(Box::new(Audit::new(id.clone()))),
+            Stream::Organisation(id) => Self::Organisation(Box::new(Organisation::new(id.clone()))),
             Stream::Day(_) => Self::Day(Day::default()),
             Stream::Fleet | Stream::Import(_) => Self::Fleet(Fleet::default()),
         }
@@ -170,6 +185,9 @@ impl State {
                 audit.decide(command)?.into_iter().map(Box::new).map(Event::Audit).collect()
             }
             (Self::Day(day), Command::Day(_, command)) => vec![Event::Day(day.decide(command)?)],
+            (Self::Organisation(organisation), Command::Organisation(_, command)) => {
+                organisation.decide(command).into_iter().map(Event::Organisation).collect()
+            }
             (Self::Fleet(fleet), Command::Fleet(command)) => {
                 fleet.decide(command).into_iter().map(Event::Fleet).collect()
             }
@@ -189,7 +207,8 @@ impl State {
             }
             (Self::Repo(repo), Event::Repo(event)) => repo.evolve(event),
             (Self::Audit(audit), Event::Audit(event)) => audit.evolve(event, at),
-            (Self::Day(day), Event::Day(event)) => day.spent = event.applied_to(day.spent),
+            (Self::Day(day), Event::Day(event)) => day.evolve(event),
+            (Self::Organisation(it), Event::Organisation(event)) => it.evolve(event),
             (Self::Fleet(fleet), Event::Fleet(event)) => fleet.evolve(event),
             _ => {}
         }
@@ -200,6 +219,7 @@ impl State {
             Self::Task(task) => task.job(),
             Self::Repo(repo) => repo.job(),
             Self::Audit(audit) => audit.job(),
+            Self::Organisation(organisation) => organisation.job(),
             Self::Blank | Self::Day(_) | Self::Fleet(_) => None,
         }
     }
@@ -209,6 +229,7 @@ impl State {
             Self::Task(task) => Some(&task.identity.repo),
             Self::Repo(repo) => Some(&repo.id),
             Self::Audit(audit) => Some(&audit.repo),
+            Self::Organisation(organisation) => Some(&organisation.id),
             Self::Blank | Self::Day(_) | Self::Fleet(_) => None,
         }
     }
@@ -218,7 +239,9 @@ impl State {
         match self {
             Self::Repo(repo) => repo.paused || !repo.tended,
             Self::Fleet(fleet) => fleet.paused,
-            Self::Blank | Self::Task(_) | Self::Audit(_) | Self::Day(_) => false,
+            Self::Blank | Self::Task(_) | Self::Audit(_) | Self::Organisation(_) | Self::Day(_) => {
+                false
+            }
         }
     }
 

@@ -2,13 +2,13 @@
 //! outcome and releases the lease.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use hedgerow_domain::{Command, Job, JobKind, TaskFailure, WaitCause};
+use hedgerow_domain::{Command, Job, JobKind, Stream, TaskFailure, WaitCause};
 use hedgerow_store::{DelayReason, Heartbeat, JobClaim, StoreError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::claimed_job::STOPPED;
@@ -24,11 +24,14 @@ const FASTEST_HEARTBEAT: Duration = Duration::from_millis(200);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 /// How long an isolated job is left for other workers while this process runs another one.
 const ISOLATION_DELAY: Duration = Duration::from_secs(2);
+/// An organisation is listed less often than a repository is polled: that takes several requests.
+const POLLS_PER_LISTING: u32 = 5;
 
 /// Returns the stream's next job, as far as this attempt knows.
 pub(crate) async fn attempt(
     shared: &WorkerShared,
     claimed: JobClaim,
+    stalled: &CancellationToken,
 ) -> Result<Option<Job>, StoreError> {
     let WorkerShared { log, config, timing, health, shutdown, .. } = shared;
     let JobClaim { lease, taken_from, state } = claimed;
@@ -43,7 +46,8 @@ pub(crate) async fn attempt(
         (Some(task), _) => task.name().to_owned(),
         (None, repo) => repo.map(ToString::to_string).unwrap_or_default(),
     };
-    let Some(job) = ClaimedJob::new(log.clone(), lease.clone(), state, Arc::clone(health)) else {
+    let job = ClaimedJob::new(log.clone(), lease.clone(), state, health.clone(), stalled.clone());
+    let Some(job) = job else {
         return log.store().confirm_stopped(&lease).await.map(|()| None);
     };
     let span = tracing::info_span!(
@@ -70,7 +74,11 @@ pub(crate) async fn attempt(
                 log.store().release(&lease, DelayReason::Retry, ISOLATION_DELAY).await?;
             }
             _ => {
-                let settled = settle(&job, outcome.map(drop), timing.poll).await;
+                let polls = match lease.stream {
+                    Stream::Organisation(_) => POLLS_PER_LISTING,
+                    _ => 1,
+                };
+                let settled = settle(&job, outcome.map(drop), timing.poll * polls).await;
                 settled.inspect_err(|_| health.mark_unreleased(lease.stream.clone()))?;
             }
         }

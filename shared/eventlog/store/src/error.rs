@@ -2,6 +2,8 @@
 
 use hedgerow_domain::{BlobId, Refusal, Stream};
 
+use crate::postgres_grants::TABLE_ADVICE;
+
 /// Why an operation on the log failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -71,6 +73,7 @@ impl From<sqlx::Error> for StoreError {
                         && TRANSIENT_POSTGRES_CODES.iter().any(|class| code.starts_with(class)));
                 let message = match &*code {
                     "26000" | "42P05" => format!("{}. {POOLER_ADVICE}", cause.message()),
+                    "42501" => format!("{}. {TABLE_ADVICE}", cause.message()),
                     _ => cause.message().to_owned(),
                 };
                 if is_transient { Self::Unavailable(message) } else { Self::Failed(message) }

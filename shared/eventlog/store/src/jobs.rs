@@ -25,10 +25,12 @@ macro_rules! halted {
     };
 }
 /// Takes `$1` and `$2` from `JobScope::bind`. Inside a `SELECT`, a value is hidden from PostgreSQL's
-/// planner, which would otherwise plan the statement anew for each call.
+/// planner, which would otherwise plan the statement anew for each call. The repositories come one on
+/// each line, because the two databases have no array type or search function in common.
 macro_rules! in_scope {
     () => {
-        "repo = coalesce((SELECT $1), repo) AND stream = coalesce((SELECT $2), stream)"
+        "coalesce(replace((SELECT $1), '\n' || repo || '\n', '') <> (SELECT $1), TRUE)
+             AND stream = coalesce((SELECT $2), stream)"
     };
 }
 
@@ -64,17 +66,38 @@ pub enum JobScope {
     #[default]
     Everything,
     Repo(RepoId),
+    Repos(Vec<RepoId>),
     Stream(Stream),
 }
 
 impl JobScope {
+    /// The repositories that it is limited to, if it is.
+    pub fn repos(&self) -> Option<&[RepoId]> {
+        match self {
+            Self::Repo(repo) => Some(std::slice::from_ref(repo)),
+            Self::Repos(repos) => Some(repos),
+            Self::Everything | Self::Stream(_) => None,
+        }
+    }
+
+    /// Its repository, if it has exactly one.
+    pub fn only_repo(&self) -> Option<&RepoId> {
+        self.repos().filter(|repos| repos.len() == 1)?.first()
+    }
+
+    pub fn includes(&self, repo: &RepoId) -> bool {
+        self.repos().is_none_or(|repos| repos.contains(repo))
+    }
+
     pub(crate) fn bind(&self, statement: SqlStatement) -> SqlStatement {
-        let (repo, stream) = match self {
-            Self::Everything => (None, None),
-            Self::Repo(repo) => (Some(repo), None),
-            Self::Stream(stream) => (None, Some(stream)),
+        let lines = self.repos().map(|repos| {
+            format!("\n{}\n", repos.iter().map(RepoId::as_str).collect::<Vec<_>>().join("\n"))
+        });
+        let stream = match self {
+            Self::Stream(stream) => Some(stream),
+            _ => None,
         };
-        statement.optional_text(repo).optional_text(stream)
+        statement.optional_text(lines).optional_text(stream)
     }
 }
 

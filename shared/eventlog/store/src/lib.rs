@@ -18,6 +18,7 @@ mod locks;
 mod memory;
 mod open;
 mod outbox;
+mod postgres_grants;
 mod postgres_tls;
 mod postgres_url;
 mod projection;
@@ -25,6 +26,7 @@ pub mod queries;
 mod rate_limits;
 mod redact;
 mod scratch;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod workers;

@@ -16,7 +16,7 @@ use crate::commit::Committer;
 use crate::database::{DEADLINE, Database, PooledConnection, with_timeout};
 use crate::error::with_advice;
 use crate::postgres_url::{self, PostgresTarget};
-use crate::{Result, Store, StoreError, postgres_tls};
+use crate::{Result, Store, StoreError, postgres_grants, postgres_tls};
 
 /// Each migration's name, and its text for PostgreSQL and for SQLite. Never edit a released one.
 const MIGRATIONS: [(&str, &str, &str); 3] = [
@@ -103,6 +103,11 @@ pub(crate) async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection
     };
     match tokio::time::timeout(DEADLINE, options.connect()).await {
         Ok(Ok(connection)) => Ok((options, connection)),
+        Ok(Err(error)) if postgres_grants::is_denial(&error) => {
+            let role = options.get_username();
+            let database = options.get_database().unwrap_or(role);
+            Err(refuse(postgres_grants::connect_advice(&error, database, role)))
+        }
         Ok(Err(sqlx::Error::Database(error))) => {
             Err(refuse(with_advice(error.message().to_owned())))
         }
@@ -115,7 +120,15 @@ async fn open_postgres(url: &str) -> OpenResult {
     let (options, mut connection) = connect(url).await?;
     // The migrator's own lock belongs to a session, which a pooler would hand to someone else.
     let mut transaction = connection.begin_with(BEGIN_MIGRATION).await?;
-    migrator(|postgres, _| postgres).set_locking(false).run(&mut *transaction).await?;
+    let migrated = migrator(|postgres, _| postgres).set_locking(false).run(&mut *transaction).await;
+    if let Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) = &migrated
+        && postgres_grants::is_denial(error)
+    {
+        transaction.rollback().await?;
+        let advice = postgres_grants::advice(error, &mut connection).await;
+        return Err(StoreError::Failed(advice).into());
+    }
+    migrated?;
     transaction.commit().await?;
     connection.close().await?;
     let pool = PgPoolOptions::new()

@@ -6,7 +6,7 @@ use url::Url;
 
 const CA_KEYS: [&str; 3] = ["sslrootcert", "ssl-root-cert", "ssl-ca"];
 const OTHER_KEYS: &str = "sslmode ssl-mode sslcert ssl-cert sslkey ssl-key host hostaddr port dbname \
-    user password application_name options statement-cache-capacity";
+    user password application_name options statement-cache-capacity channel_binding";
 /// These are accepted but unused, because every call has its own timeout.
 const UNUSED_KEYS: &str =
     "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count";
@@ -48,14 +48,27 @@ pub(crate) fn parse(url: &str) -> Result<PostgresTarget, String> {
         client_key: value(&["sslkey", "ssl-key"], "PGSSLKEY"),
         host_address: value(&["hostaddr"], "PGHOSTADDR"),
     });
-    pairs.retain(|(key, _)| !CA_KEYS.contains(&key.as_str()));
+    let wants_binding = match value(&["channel_binding"], "PGCHANNELBINDING").as_deref() {
+        Some("require") => true,
+        Some("prefer" | "disable") | None => false,
+        Some(_) => return Err("its channel_binding must be require, prefer or disable".to_owned()),
+    };
+    pairs.retain(|(key, _)| !CA_KEYS.contains(&key.as_str()) && key != "channel_binding");
     url.query_pairs_mut().clear().extend_pairs(pairs);
 
     let options = PgConnectOptions::from_url(&url).map_err(|error| error.to_string())?;
     // PgBouncer rejects a client that sets `extra_float_digits`.
     let options = options.extra_float_digits(None).disable_statement_logging();
+    let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
+    if wants_binding && (is_local || matches!(options.get_ssl_mode(), PgSslMode::Disable)) {
+        return Err("channel_binding=require needs TLS, which a Unix socket or sslmode=disable \
+                    rules out"
+            .to_owned());
+    }
     let mode = match (options.get_ssl_mode(), &own_ca) {
-        _ if names_system => PgSslMode::VerifyFull,
+        // Channel binding shows that nobody is between the client and the server. sqlx cannot bind,
+        // so the server's certificate and name have to show that.
+        _ if names_system || wants_binding => PgSslMode::VerifyFull,
         // In the lower modes the CA would be ignored, and any server trusted.
         (PgSslMode::Allow | PgSslMode::Prefer, Some(_)) => PgSslMode::VerifyFull,
         (PgSslMode::Require, Some(_)) => PgSslMode::VerifyCa,
@@ -63,7 +76,6 @@ pub(crate) fn parse(url: &str) -> Result<PostgresTarget, String> {
         (PgSslMode::VerifyCa, None) => PgSslMode::VerifyFull,
         (mode, _) => mode,
     };
-    let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
     let own_ca = own_ca.filter(|_| !is_local && !matches!(mode, PgSslMode::Disable));
     // sqlx has read PGSSLROOTCERT for itself, and must not look for a file named `system`.
     Ok(PostgresTarget {
@@ -87,12 +99,26 @@ mod tests {
 
     #[test]
     fn a_parameter_that_would_be_ignored_is_refused_by_name() {
-        for key in ["ssl_mode", "channel_binding", "target_session_attrs"] {
+        for key in ["ssl_mode", "target_session_attrs"] {
             let refusal = options(&format!("{key}=require")).unwrap_err();
             assert!(refusal.contains(key) && !refusal.contains("secret"), "{refusal}");
         }
         let kept = options("connect_timeout=5&options=-c%20search_path%3Da").unwrap();
         assert_eq!(kept.get_options(), Some("-c search_path=a"));
+    }
+
+    #[test]
+    fn required_channel_binding_verifies_the_server_in_full_and_needs_tls() {
+        for rest in ["", "&sslmode=require", "&sslmode=verify-ca&sslrootcert=ca.pem"] {
+            let options = options(&format!("channel_binding=require{rest}")).unwrap();
+            assert!(matches!(options.get_ssl_mode(), PgSslMode::VerifyFull), "{rest}");
+        }
+        let preferred = options("channel_binding=prefer&sslmode=require").unwrap();
+        assert!(matches!(preferred.get_ssl_mode(), PgSslMode::Require));
+        for wrong in ["require&sslmode=disable", "require&host=/run/postgresql", "yes"] {
+            let refusal = options(&format!("channel_binding={wrong}")).unwrap_err();
+            assert!(refusal.contains("channel_binding"), "{refusal}");
+        }
     }
 
     #[test]

@@ -44,6 +44,7 @@ pub(crate) struct StreamRow {
     pub kind: &'static str,
     pub repo: Option<RepoId>,
     pub name: Option<String>,
+    /// A task's title, or the present address of a repository that has moved.
     pub title: Option<String>,
     pub status: Option<Status>,
     pub pull_number: Option<i64>,
@@ -74,7 +75,10 @@ impl StreamRow {
             kind: stream.kind(),
             repo: state.repo().cloned(),
             name: task.map(|task| task.name().to_owned()),
-            title: task.map(|task| task.title().to_owned()),
+            title: match state {
+                State::Repo(repo) => repo.membership.moved_to.as_ref().map(RepoId::to_string),
+                _ => task.map(|task| task.title().to_owned()),
+            },
             status: task.map(Task::status),
             pull_number: pull.map(|pull| pull.number.cast_signed()),
             tokens: task.map_or(0, |task| task.spent.tokens.cast_signed()),
@@ -216,15 +220,6 @@ impl Store {
             State::Fleet(fleet) => fleet,
             _ => Fleet::default(),
         })
-    }
-
-    /// Every repository in the log, including removed ones.
-    pub async fn repos(&self) -> Result<Vec<Repo>> {
-        let mut repos = Vec::new();
-        for id in self.repo_ids().await? {
-            repos.push(self.repo(&id).await?);
-        }
-        Ok(repos)
     }
 
     /// The matching tasks, oldest first.

@@ -1,6 +1,6 @@
 //! One repository as a job sees it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use hedgerow_domain::{CommitId, Limits, RepoId, Task, TaskSpec, WaitCause};
@@ -13,6 +13,7 @@ use hedgerow_settings::{
 };
 use hedgerow_store::Store;
 
+use crate::caches::CacheFolder;
 use crate::{JobError, Result, WorkerContext};
 
 /// A folder that blocking work can keep alive. A temporary folder is deleted with its last clone,
@@ -23,7 +24,7 @@ pub type SharedFolder = Arc<dyn AsRef<Path> + Send + Sync>;
 /// the store. [`WorkerContext::open`] makes one.
 pub struct RepoContext {
     pub worker_context: Arc<WorkerContext>,
-    pub(crate) dir: PathBuf,
+    pub(crate) dir: Arc<CacheFolder>,
     /// Contains the build slots and the check cache. It is `dir`, except in a rerun.
     pub builds: SharedFolder,
     pub repo: RepoId,
@@ -42,13 +43,26 @@ impl RepoContext {
         mirror: &Mirror,
         tip: &CommitId,
     ) -> Result<Settings> {
+        Self::settings_of(operator, std::slice::from_ref(address), mirror, tip).await
+    }
+
+    /// A renamed repository has two addresses, and the operator's tables for both apply.
+    pub(crate) async fn settings_of(
+        operator: &OperatorSettings,
+        addresses: &[RepoAddress],
+        mirror: &Mirror,
+        tip: &CommitId,
+    ) -> Result<Settings> {
         let file = match mirror.read_file(tip, REPO_FILE, MAX_FILE_BYTES).await {
             Err(GitError::TooLarge { .. }) => {
                 Err(SettingsError::TooLarge { file: REPO_FILE.to_owned() })?
             }
             read => read?,
         };
-        Ok(operator.settings(&[address.key(), &address.to_string()], file.as_deref())?)
+        let in_full = Vec::from_iter(addresses.iter().map(ToString::to_string));
+        let keys = addresses.iter().map(RepoAddress::key);
+        let names = Vec::from_iter(keys.chain(in_full.iter().map(String::as_str)));
+        Ok(operator.settings(&names, file.as_deref())?)
     }
 
     /// Fetches again. The settings stay those with which the job began.

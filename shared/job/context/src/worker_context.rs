@@ -1,11 +1,10 @@
 //! What all the jobs of one process share.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hedgerow_domain::{BlobId, RepoId};
+use hedgerow_domain::RepoId;
 use hedgerow_forge::{Forge, ForgeError, Forges, RepoAddress, Throttle};
 use hedgerow_git::Mirror;
 use hedgerow_model::{Endpoints, Model};
@@ -14,6 +13,7 @@ use hedgerow_sandbox::Runner;
 use hedgerow_settings::{Environment, ModelRole, OperatorSettings, Settings};
 use hedgerow_store::Store;
 
+use crate::caches::CacheFolder;
 use crate::{JobFuture, RepoContext, Result, TrialRules};
 
 pub(crate) const MIRROR_FOLDER: &str = "git";
@@ -42,7 +42,7 @@ impl WorkerContext {
         store: &'a Store,
     ) -> JobFuture<'a, RepoContext> {
         Box::pin(async move {
-            let forge = self.open_forge(&RepoAddress::from_canonical(repo.as_str()), store)?;
+            let forge = self.open_forge(&address_of(repo, store).await?, store)?;
             self.open_with(forge, repo, store).await
         })
     }
@@ -54,18 +54,19 @@ impl WorkerContext {
         store: &'a Store,
     ) -> JobFuture<'a, RepoContext> {
         Box::pin(async move {
-            let address = RepoAddress::from_canonical(repo.as_str());
-            let dir = self.cache_of(repo);
+            let address = address_of(repo, store).await?;
+            let dir = CacheFolder::open(&self.environment.home, repo, None).await?;
             let mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
             let refs = mirror.fetch(&forge.remote().await?).await?;
             let settings = match &self.trial {
                 Some(trial) => trial.settings.clone(),
                 None => {
-                    RepoContext::settings_at(&self.operator, &address, &mirror, &refs.tip).await?
+                    let addresses = [RepoAddress::from_canonical(repo.as_str()), address];
+                    RepoContext::settings_of(&self.operator, &addresses, &mirror, &refs.tip).await?
                 }
             };
             let (worker_context, store) = (Arc::clone(self), store.clone());
-            let (repo, builds) = (repo.clone(), Arc::new(dir.clone()));
+            let (repo, builds) = (repo.clone(), dir.clone());
             Ok(RepoContext {
                 worker_context,
                 repo,
@@ -80,7 +81,7 @@ impl WorkerContext {
         })
     }
 
-    pub(crate) fn open_forge(
+    pub fn open_forge(
         &self,
         address: &RepoAddress,
         store: &Store,
@@ -104,13 +105,16 @@ impl WorkerContext {
             redactor: self.environment.redactor(),
         }
     }
+}
 
-    /// The repository's cache folder. Everything in it can be fetched or built again.
-    pub(crate) fn cache_of(&self, repo: &RepoId) -> PathBuf {
-        let name = hedgerow_formats::task_name(repo.as_str());
-        let hash = BlobId::of(repo.as_str().as_bytes());
-        self.environment.home.join("repos").join(format!("{name}-{}", &hash.as_str()[..12]))
-    }
+/// Where the repository is now, which differs from its id after a rename.
+async fn address_of(repo: &RepoId, store: &Store) -> Result<RepoAddress> {
+    Ok(match RepoAddress::from_canonical(repo.as_str()) {
+        RepoAddress::Hosted { .. } => {
+            RepoAddress::from_canonical(store.repo(repo).await?.address().as_str())
+        }
+        plain => plain,
+    })
 }
 
 /// Shares a forge's rate limits between workers through the store. Store errors are ignored,

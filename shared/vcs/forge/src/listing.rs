@@ -19,14 +19,16 @@ pub struct ListedRepo {
     pub is_writable: bool,
 }
 
-/// The id of the organisation that `KIND:OWNER/*` names. `None` if `text` does not end that way.
+/// The id of the organisation that `KIND:OWNER/*` names. `None` if `text` is not meant as that.
 pub fn organisation_id(text: &str, hosts: &WebUrls) -> Result<Option<RepoId>, RepoAddressError> {
-    let Some(owner) = text.strip_suffix("/*") else { return Ok(None) };
     let is_hosted = |(kind, _): (&str, &str)| PROVIDERS.iter().any(|it| it.id() == kind);
     let refusal = || RepoAddressError::Organisation(text.to_owned());
-    if !owner.split_once(':').is_some_and(is_hosted) {
-        return Err(refusal());
-    }
+    let owner = match (text.split_once(':').is_some_and(is_hosted), text.strip_suffix("/*")) {
+        (true, Some(owner)) => owner,
+        (true, None) if text.contains('*') => return Err(refusal()),
+        (false, Some(_)) => return Err(refusal()),
+        (_, None) => return Ok(None),
+    };
     // An owner's name is valid if a repository's address can start with it.
     let inside = RepoAddress::parse(&format!("{owner}/x"), hosts).map_err(|_| refusal())?;
     let inside = inside.to_string();
@@ -46,7 +48,9 @@ mod tests {
         let parse = |text| organisation_id(text, &hosts).map_err(|error| error.to_string());
         assert_eq!(parse("github:Acme/*"), Ok(Some(RepoId::new("github:acme/*"))));
         assert_eq!(parse("github:acme/tool"), Ok(None));
-        for wrong in ["acme/*", "github:/*", "github:*/*", "github:../*", "gitea:a/b/*", "/srv/*"] {
+        for wrong in
+            ["acme/*", "github:/*", "github:*/*", "github:../*", "gitea:a/b/*", "gitea:a/b-*"]
+        {
             assert!(parse(wrong).unwrap_err().contains("OWNER/*"), "{wrong}");
         }
     }

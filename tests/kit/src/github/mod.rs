@@ -9,6 +9,7 @@ mod auth;
 mod git_http;
 mod graphql;
 mod issues;
+mod listing;
 mod log_storage;
 mod payloads;
 mod people;

@@ -98,9 +98,10 @@ impl GitHubState {
 
     pub fn repository_json(&self, fork: bool) -> Value {
         let owner = if fork { OUTSIDER } else { OWNER };
-        let page = format!("{}/{owner}/{NAME}", self.url);
+        let name = &self.owner.name;
+        let page = format!("{}/{owner}/{name}", self.url);
         let repository = json!({
-            "name": NAME, "full_name": format!("{owner}/{NAME}"), "owner": self.user_json(owner), "fork": fork,
+            "name": name, "full_name": format!("{owner}/{name}"), "owner": self.user_json(owner), "fork": fork,
             "default_branch": self.default_branch, "html_url": page, "clone_url": format!("{page}.git"),
         });
         JsonBuilder(repository)

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::SignIn;
 use super::payloads::INSTALLATION_ID;
 use super::serve::Call;
-use super::state::{GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, WRITER, is_this_repository};
+use super::state::{GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, WRITER};
 use crate::forge::{Person, Reply, State, git, items, text};
 
 pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
@@ -20,12 +20,18 @@ impl GitHubState {
             call.path.split('/').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy());
         let segments: Vec<_> = segments.collect();
         let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
-        if matches!(segments[..], ["app", ..] | ["repos", _, _, "installation"]) {
+        if matches!(
+            segments[..],
+            ["app", ..] | ["repos", _, _, "installation"] | ["orgs" | "users", _, "installation"]
+        ) {
             return self.route_for_app(call, &segments);
         }
         let Some(person) = self.owner_of(call.token) else {
             return Reply::error(401, "Bad credentials");
         };
+        if let Some(reply) = self.route_for_listings(call, &segments) {
+            return reply;
+        }
         let login = self.login(person);
         match (call.method, &segments[..]) {
             ("GET", ["user"]) if self.options.sign_in == SignIn::Token => {
@@ -34,7 +40,7 @@ impl GitHubState {
             ("GET", ["user"]) => inaccessible(),
             ("GET", ["users", user]) => ok(self.profile_json(user)),
             ("POST", ["graphql"]) => self.graphql(login, &call.body),
-            (method, ["repos", owner, name, rest @ ..]) if is_this_repository(owner, name) => {
+            (method, ["repos", owner, name, rest @ ..]) if self.is_this_repository(owner, name) => {
                 let needed = self.issue_permission(method, rest);
                 let needed = needed.unwrap_or_else(|| permission(method, rest));
                 if self.withheld.contains(&needed) {
@@ -54,7 +60,10 @@ impl GitHubState {
             return Reply::error(401, "A JSON web token could not be decoded");
         }
         match (call.method, segments) {
-            ("GET", ["repos", owner, name, _]) if is_this_repository(owner, name) => {
+            ("GET", ["repos", owner, name, _]) if self.is_this_repository(owner, name) => {
+                ok(self.installation_json())
+            }
+            ("GET", [kind, login, "installation"]) if self.is_this_account(kind, login) => {
                 ok(self.installation_json())
             }
             ("POST", ["app", "installations", id, "access_tokens"])
@@ -62,7 +71,7 @@ impl GitHubState {
             {
                 if items(&call.body["repositories"])
                     .iter()
-                    .all(|name| text(name).eq_ignore_ascii_case(NAME))
+                    .all(|name| text(name).eq_ignore_ascii_case(&self.owner.name))
                 {
                     return Reply::new(201, self.mint());
                 }

@@ -27,6 +27,7 @@ pub struct GitHubState {
     pub folder: TempDir,
     /// Distinguishes this stand-in's tokens and traffic from those of other tests.
     pub unique: String,
+    pub owner: super::listing::OwnerState,
     pub default_branch: String,
     pub branches: BTreeMap<String, String>,
     pub pulls: Vec<Pull>,
@@ -134,6 +135,7 @@ impl GitHubState {
             client: server.client.clone(),
             folder: TempDir::new().expect("a scratch folder"),
             unique: Uuid::new_v4().simple().to_string(),
+            owner: Default::default(),
             default_branch: git::current_branch(source),
             branches: BTreeMap::new(),
             pulls: Vec::new(),
@@ -208,10 +210,6 @@ impl GitHubState {
     pub fn pull_mut(&mut self, number: u64) -> &mut Pull {
         self.pulls.iter_mut().find(|pull| pull.number == number).expect("the pull request exists")
     }
-}
-
-pub fn is_this_repository(owner: &str, name: &str) -> bool {
-    owner.eq_ignore_ascii_case(OWNER) && name.eq_ignore_ascii_case(NAME)
 }
 
 pub fn notes(lines: &[(&str, u32, &str)]) -> Vec<Note> {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod forge_access;
+mod repos;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -18,6 +19,7 @@ use hedgerow_project::{TestCounts, UnitBaseline, name_list};
 use hedgerow_sandbox::{CommandSpec, Runner, TrustLevel};
 use hedgerow_session::open_checker;
 use hedgerow_settings::{REPO_FILE, Settings};
+use hedgerow_views::repo_overview::RepoOverview;
 use serde::Serialize;
 
 use self::DiagnosisStatus::{Failed, Warning};
@@ -43,6 +45,8 @@ struct Diagnosis {
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<TestCounts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repo: Option<RepoOverview>,
 }
 
 /// A status and its detail. An error counts as `Failed`.
@@ -69,7 +73,7 @@ impl DoctorReport {
                 detail.trim_end().replace('\n', &format!("\n{:18}", ""))
             ))?;
         }
-        self.diagnoses.push(Diagnosis { check, status, detail, tests: None });
+        self.diagnoses.push(Diagnosis { check, status, detail, tests: None, repo: None });
         Ok(())
     }
 }
@@ -106,9 +110,13 @@ async fn examine(report: &mut DoctorReport, app: &CliContext, repo: Option<Strin
     report.add("broker", broker(app).await)?;
     report.add("machine", machine(app).await)?;
     let mut context = None;
-    if let Some(repo) = repo {
+    let organisation = repo.as_deref().and_then(|text| app.organisation(text).ok()?);
+    let is_for_many = repo.is_none() || organisation.is_some();
+    if let Some(repo) = repo.filter(|_| !is_for_many) {
         let opened = async {
-            Ok::<_, CommandError>(app.worker_context.open(&app.repo(&repo)?, app.store()).await?)
+            Ok::<_, CommandError>(
+                app.worker_context.open(&app.repo_at(&repo).await?, app.store()).await?,
+            )
         }
         .await;
         let read = match opened {
@@ -123,6 +131,9 @@ async fn examine(report: &mut DoctorReport, app: &CliContext, repo: Option<Strin
     let settings = context.as_ref().map_or(&app.settings, |context| &context.settings);
     report.add("sandbox", sandbox(settings))?;
     agents::examine(report, app, settings).await?;
+    if is_for_many {
+        repos::examine(report, app, organisation.as_ref()).await?;
+    }
     let Some(context) = context else { return Ok(()) };
     if let Some(checkout) = RepoAddress::from_canonical(context.repo.as_str()).local_path() {
         report.add("checkout", uncommitted(checkout).await)?;

@@ -1,11 +1,12 @@
 //! `export`, `import` and `release`: moving history from one log to another.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, IsTerminal};
 use std::path::Path;
 
 use anyhow::Context;
-use hedgerow_domain::{Command, Stream, Task, plural};
+use hedgerow_domain::{Command, RepoId, Stream, Task, plural};
 use hedgerow_formats::strip_control;
 use hedgerow_store::archive::{ArchiveError, ExportReport, ImportReport};
 use hedgerow_store::{AppendRequest, TaskFilter};
@@ -65,10 +66,22 @@ async fn describe_import(app: &CliContext, imported: &ImportReport) -> Result<St
     if !held.is_empty() {
         text += "\nNo work starts on what was imported until:";
     }
+    // Releasing an organisation releases its repositories, so those need no line of their own.
+    let (mut held, others): (Vec<_>, Vec<_>) =
+        held.iter().cloned().partition(|stream| matches!(stream, Stream::Organisation(_)));
+    let mut covered = BTreeSet::new();
+    for stream in &held {
+        if let Stream::Organisation(organisation) = stream {
+            covered.extend(repos_in(app, organisation).await?.into_iter().map(Stream::Repo));
+        }
+    }
+    held.extend(others.into_iter().filter(|stream| !covered.contains(stream)));
     for stream in held.iter().take(MAX_LISTED) {
         let what = match stream {
             Stream::Task(id) => quoted(app.store().task(id).await?.name()),
-            Stream::Repo(repo) => format!("--repo {}", quoted(repo.as_str())),
+            Stream::Repo(repo) | Stream::Organisation(repo) => {
+                format!("--repo {}", quoted(repo.as_str()))
+            }
             _ => continue,
         };
         text += &format!("\n  hedgerow release {what}");
@@ -104,15 +117,51 @@ pub async fn release_task(app: &CliContext, text: &str) -> Result<()> {
 
 pub async fn release_repo(app: &CliContext, text: &str) -> Result<()> {
     let held = app.store().held_imports().await?;
-    let as_recorded = hedgerow_domain::RepoId::new(text);
-    let mut repo = as_recorded.clone();
-    let mut tasks =
-        app.store().tasks(TaskFilter { repo: Some(&repo), ..Default::default() }).await?;
-    // Parse the address only as a fallback: a recorded one need not be valid on this machine.
-    if tasks.is_empty() && !held.contains(&Stream::Repo(as_recorded)) {
-        repo = app.known_repo(text).await?;
-        tasks = app.store().tasks(TaskFilter { repo: Some(&repo), ..Default::default() }).await?;
-    }
+    let mut released = Vec::new();
+    let repo = match app.organisation(text)? {
+        Some(organisation) => {
+            for repo in repos_in(app, &organisation).await? {
+                released.extend(release_all_of(app, &repo, &held).await?);
+            }
+            let listing = Stream::Organisation(organisation.clone());
+            if held.contains(&listing) {
+                app.decide(Command::ReleaseImport(listing.clone())).await?;
+                released.push(listing);
+            }
+            organisation
+        }
+        None => {
+            let mut repo = RepoId::new(text);
+            let tasks = TaskFilter { repo: Some(&repo), ..Default::default() };
+            // Parse the address only as a fallback: a recorded one need not be valid on this machine.
+            if app.store().tasks(tasks).await?.is_empty()
+                && !held.contains(&Stream::Repo(repo.clone()))
+            {
+                repo = app.known_repo(text).await?;
+            }
+            released = release_all_of(app, &repo, &held).await?;
+            repo
+        }
+    };
+    let message = match released.is_empty() {
+        true => format!("Nothing in {repo} is waiting to be released."),
+        false => format!("Released {repo}."),
+    };
+    confirm(app, &json!({ "released": released }), strip_control(&message))
+}
+
+async fn repos_in(app: &CliContext, organisation: &RepoId) -> Result<Vec<RepoId>> {
+    let repos = app.store().repos().await?.into_iter();
+    Ok(repos.filter(|repo| organisation.covers(repo.address())).map(|repo| repo.id).collect())
+}
+
+/// Returns the streams that it released.
+async fn release_all_of(
+    app: &CliContext,
+    repo: &RepoId,
+    held: &BTreeSet<Stream>,
+) -> Result<Vec<Stream>> {
+    let tasks = app.store().tasks(TaskFilter { repo: Some(repo), ..Default::default() }).await?;
     let (whole, mut released) = (Stream::Repo(repo.clone()), Vec::new());
     for task in tasks.iter().flatten() {
         let stream = Stream::Task(task.id.clone());
@@ -125,11 +174,7 @@ pub async fn release_repo(app: &CliContext, text: &str) -> Result<()> {
         app.decide(Command::ReleaseImport(whole.clone())).await?;
         released.push(whole);
     }
-    let message = match released.is_empty() {
-        true => format!("Nothing in {repo} is waiting to be released."),
-        false => format!("Released {repo}."),
-    };
-    confirm(app, &json!({ "released": released }), strip_control(&message))
+    Ok(released)
 }
 
 /// A task that was imported without its repository's history must also take its slot there.

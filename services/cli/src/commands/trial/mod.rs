@@ -25,7 +25,7 @@ use hedgerow_trial::{
 use tokio_util::sync::CancellationToken;
 
 use self::summary::TrialSummary;
-use super::run::IdleWatcher;
+use super::idle_watcher::IdleWatcher;
 use crate::args::{GlobalOptions, TrialArgs};
 use crate::context::{CliContext, user_name, worker_context};
 use crate::decisions::DecisionRecorder;
@@ -270,7 +270,13 @@ impl TrialRun {
         app.decide(Command::Repo(repo.clone(), RepoCommand::Add)).await?;
 
         let (health, outage_wait) = (workers::health(&app), app.settings.fleet.outage_wait);
-        let mut watcher = IdleWatcher::start(&app, &repo, Arc::clone(&health), outage_wait).await?;
+        let mut watcher = IdleWatcher::start(
+            &app,
+            JobScope::Repo(repo.clone()),
+            Arc::clone(&health),
+            outage_wait,
+        )
+        .await?;
         watcher.absent_role = Some(Role::Auditor);
         let until_idle = async {
             let idle = watcher.wait_until_idle(|_| true);

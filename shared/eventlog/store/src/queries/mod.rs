@@ -1,6 +1,7 @@
 //! Read-only queries for the dashboard and the command line: pages of tasks, counts and trends. No
 //! decision depends on them.
 
+mod repos;
 #[cfg(test)]
 mod tests;
 mod totals;

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use hedgerow_domain::{Repo, RepoId, Spend, State, Stream};
+use hedgerow_domain::{RepoId, Spend, State, Stream};
 use jiff::civil::Date;
 
 use crate::database::sql;
@@ -25,7 +25,7 @@ impl Store {
     /// which may be many: their changes also show in their repository's stream or in a job.
     pub async fn change_token(&self) -> Result<u64> {
         let query =
-            sql("SELECT stream, version, '' FROM streams WHERE kind IN ('repo', 'audit', 'fleet')
+            sql("SELECT stream, version, '' FROM streams WHERE kind IN ('repo', 'audit', 'org', 'fleet')
              UNION ALL
              SELECT 'import', count(*), '' FROM streams WHERE halts_work = 1 AND kind = 'import'
              UNION ALL
@@ -46,16 +46,6 @@ impl Store {
         let query = sql("SELECT repo FROM streams WHERE kind = 'repo' ORDER BY repo");
         let rows = self.database.rows::<(String,)>(query).await?;
         Ok(rows.into_iter().map(|(id,)| RepoId::new(id)).collect())
-    }
-
-    /// The repositories that are paused or were removed.
-    pub async fn halted_repos(&self) -> Result<Vec<Repo>> {
-        let query = sql("SELECT repo FROM streams WHERE halts_work = 1 AND kind = 'repo'");
-        let mut repos = Vec::new();
-        for (id,) in self.database.rows::<(String,)>(query).await? {
-            repos.push(self.repo(&RepoId::new(id)).await?);
-        }
-        Ok(repos)
     }
 
     pub async fn task_summaries(&self) -> Result<Vec<TaskSummary>> {

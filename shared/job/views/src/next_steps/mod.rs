@@ -12,7 +12,7 @@ use hedgerow_forge::RepoAddress;
 use hedgerow_store::{JobScope, JobView, Store};
 
 pub use self::pauses::Pauses;
-pub use self::run_summary::{after_run, audit_notes};
+pub use self::run_summary::{after_run, after_run_on_many, audit_notes};
 use crate::evidence::{EvidenceSentence, head_grade};
 use crate::view::TaskView;
 

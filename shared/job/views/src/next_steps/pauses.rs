@@ -35,9 +35,15 @@ impl Pauses {
                 Some(format!("Imported, and waiting for `hedgerow release --repo {place}`."))
             }
             _ if self.everything => Some("Paused, until `hedgerow resume`.".to_owned()),
-            Some(repo) if repo.paused => Some(format!("Paused, until `hedgerow resume {place}`.")),
+            Some(repo) if repo.paused => Some(format!(
+                "Paused, until `hedgerow resume {}`.",
+                quoted(repo.address().as_str())
+            )),
             Some(repo) if !repo.tended => {
-                Some(format!("Not maintained, until `hedgerow repo add {place}`."))
+                let why = repo.membership.removed_for.filter(|_| !repo.was_removed_by_hand());
+                let why = why.map(|reason| format!(" ({reason})")).unwrap_or_default();
+                let place = quoted(repo.address().as_str());
+                Some(format!("Not maintained{why}, until `hedgerow repo add {place}`."))
             }
             _ => None,
         }

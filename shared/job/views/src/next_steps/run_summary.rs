@@ -1,11 +1,14 @@
 //! The notes and next steps that `audit` and `run` print when they end.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use hedgerow_domain::{AuditOutcome, BaselineSummary, RepoId, Status, plural};
+use hedgerow_domain::{AuditOutcome, BaselineSummary, Repo, RepoId, Status, plural};
 use hedgerow_formats::{BACKLOG_DIR, strip_control};
 use hedgerow_store::{Store, TaskFilter};
 
 use super::{Pauses, explain_with, how_to_merge, how_to_restart, quoted, run_command};
+use crate::organisations::repositories;
 
 /// Notes on what an audit could not do.
 pub fn audit_notes(outcome: &AuditOutcome) -> Vec<String> {
@@ -19,6 +22,16 @@ pub fn audit_notes(outcome: &AuditOutcome) -> Vec<String> {
         lines.push(format!("{findings} would take a model to fix. Name one with --model."));
     }
     lines
+}
+
+/// It gives no details, because the output of a scheduled job may be public.
+fn vulnerability_note(outcome: &AuditOutcome) -> Option<String> {
+    let count = match outcome.searches.iter().map(|it| it.vulnerabilities.len()).sum() {
+        0 => return None,
+        1 => "1 possible vulnerability".to_owned(),
+        count => format!("{count} possible vulnerabilities"),
+    };
+    Some(format!("The audit knows of {count}. See `hedgerow audit` or the dashboard."))
 }
 
 fn baseline_notes(baseline: &BaselineSummary) -> Vec<String> {
@@ -41,6 +54,41 @@ fn baseline_notes(baseline: &BaselineSummary) -> Vec<String> {
     lines
 }
 
+/// The closing lines of a `run` on several repositories, for each that has something for a person.
+/// `waiting` are those with a task that has.
+pub async fn after_run_on_many(
+    store: &Store,
+    repos: &[Repo],
+    waiting: &BTreeSet<&RepoId>,
+    flags: &[String],
+) -> Result<Vec<String>> {
+    let (audits, pauses) = (store.audits().await?, Pauses::read(store).await?);
+    let (mut lines, mut others) = (Vec::new(), 0_usize);
+    for repo in repos {
+        let has_audit_news = audits.get(&repo.id).is_some_and(|audit| {
+            let has_notes = audit
+                .outcome
+                .as_ref()
+                .is_some_and(|it| !audit_notes(it).is_empty() || vulnerability_note(it).is_some());
+            has_notes || audit.proposal.is_some() || audit.trouble.is_some()
+        });
+        let is_held_up = repo.trouble.is_some()
+            || repo.stopped.is_some()
+            || pauses.reason_for_repo(&repo.id).is_some();
+        if waiting.contains(&repo.id) || has_audit_news || is_held_up {
+            lines.push(format!("\n{}:", repo.address()));
+            let own = after_run(store, &repo.id, flags).await?.into_iter();
+            lines.extend(own.filter(|line| !line.is_empty()).map(|line| format!("  {line}")));
+        } else {
+            others += 1;
+        }
+    }
+    if others > 0 {
+        lines.push(format!("\nNothing needs a person in {}.", repositories(others)));
+    }
+    Ok(lines)
+}
+
 /// The closing lines of a `run` that was given `flags`.
 pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<Vec<String>> {
     let (repo, audit) = (store.repo(id).await?, store.audit(id).await?);
@@ -58,6 +106,7 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
     notes
         .extend(audit.trouble.iter().map(|trouble| format!("The audit did not finish. {trouble}")));
     notes.extend(audit.outcome.iter().flat_map(audit_notes));
+    notes.extend(audit.outcome.iter().filter_map(vulnerability_note));
     if tasks.is_empty() && notes.is_empty() && audit.outcome.is_some() && !audit.running {
         notes.push(format!(
             "Nothing to do: the audit proposed nothing, and no task is committed in {BACKLOG_DIR}/."

@@ -47,7 +47,7 @@ pub struct ImportReport {
     pub blobs: u64,
     /// Events that were here already.
     pub known_events: u64,
-    /// Repositories and tasks on which no work starts until a person releases them.
+    /// Organisations, repositories and tasks on which no work starts until a person releases them.
     pub held: Vec<Stream>,
     /// `day:` and `fleet` streams that were skipped in favour of this log's own.
     pub left_out: Vec<Stream>,
@@ -178,7 +178,7 @@ impl<'a> Importer<'a> {
 
     /// Pauses and stages a stream that gained events. A repository's stream can gain events only if
     /// nobody has worked on it here since, so the whole repository is paused. A task that arrives
-    /// without its repository's stream is paused alone.
+    /// without its repository's stream is paused alone, and so is an organisation's listing.
     async fn settle(&mut self, incoming: ImportedStream) -> Result<()> {
         let ImportedStream { fold, name, has_new_events: true, .. } = incoming else {
             return Ok(());
@@ -189,7 +189,7 @@ impl<'a> Importer<'a> {
                 self.held_repos.insert(repo.clone());
                 self.hold(Stream::Repo(repo.clone())).await?;
             }
-            (task, _) if fold.is_unfinished() => self.hold(task.clone()).await?,
+            (other, _) if fold.is_unfinished() => self.hold(other.clone()).await?,
             _ => {}
         }
         Ok(self.stage.add(self.connection, &fold.finish(&name)?).await?)
