@@ -3,7 +3,7 @@
 use crate::audits::{TIDY_TASK, untidy};
 use crate::harness::*;
 
-const TASK: &str = "bug-app-mean";
+const TASK: &str = "clarity-app-mean";
 const FAULTY: &str = "def mean(items):\n    return sum(items) / (len(items) - 1)\n";
 const CRITERION: &str = "The mean of 2 and 4 is 3";
 
@@ -14,7 +14,7 @@ fn app(mean: &str) -> String {
 }
 
 fn proposal(title: &str, path: &str, quote: &str) -> Value {
-    json!({ "title": title, "kind": "bug", "path": path, "quote": quote,
+    json!({ "title": title, "kind": "clarity", "path": path, "quote": quote,
             "reason": "It divides by one too few.", "criteria": [CRITERION] })
 }
 
@@ -24,7 +24,10 @@ fn script(request: &ModelRequest, gardeners_call: usize) -> Answer {
             Answer::call("read_file", json!({ "path": "app.py" }))
         }
         "auditor" => {
+            let mut guess = proposal("Mend the report", "app.py", "if rows: show(7)");
+            guess["kind"] = json!("bug");
             let tasks = [
+                guess,
                 proposal("Mend the median", "app.py", "return items[len(items) / 2]"),
                 proposal("Mend the mode", "missing.py", FAULTY),
                 proposal("Mend the mean", "app.py", FAULTY),

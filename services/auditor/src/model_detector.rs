@@ -21,7 +21,7 @@ const MAX_TASKS: usize = 5;
 const MAX_CRITERIA: usize = 6;
 const MAX_QUOTE_BYTES: usize = 4000;
 /// Each kind of finding, with its weight. An unknown kind counts as the last one.
-const KINDS: [(&str, u32); 3] = [("bug", 40), ("error-handling", 25), ("clarity", 10)];
+const KINDS: [(&str, u32); 2] = [("error-handling", 25), ("clarity", 10)];
 
 #[derive(Deserialize)]
 struct ProposedTask {
@@ -62,7 +62,8 @@ pub(crate) async fn find(
         proposed.map_err(|why| JobExit::crash(format!("its reply cannot be read: {why}")))?;
 
     let (mut findings, mut seen) = (Vec::new(), HashSet::new());
-    for task in proposed.into_iter().take(MAX_TASKS) {
+    // A guess at a bug is for the `bugs` source, which has to prove it.
+    for task in proposed.into_iter().filter(|task| task.kind != "bug").take(MAX_TASKS) {
         let title = one_line(&task.title, 100);
         match verify(context, task, sources).await? {
             Some(finding) if seen.insert(finding.fingerprint.clone()) => findings.push(finding),

@@ -12,6 +12,7 @@ pub(crate) const NEEDS_MODEL: &str = "a model is needed";
 /// These keep the event small.
 const MAX_LEFT: usize = 25;
 const MAX_CHARS: usize = 300;
+const MAX_VULNERABILITY_CHARS: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct SearchReport(BTreeMap<String, AuditSearch>);
@@ -47,6 +48,10 @@ impl SearchReport {
         self.of(detector).left.push(LeftFinding { what: what.to_owned(), why: why.to_owned() });
     }
 
+    pub(crate) fn vulnerabilities(&mut self, detector: &str, found: Vec<String>) {
+        self.of(detector).vulnerabilities = found;
+    }
+
     /// Removes the findings for which `is_left` is true, and records how many each detector had.
     pub(crate) fn leave_findings(
         &mut self,
@@ -69,9 +74,13 @@ impl SearchReport {
     pub(crate) fn finish(self, redactor: &Redactor) -> Vec<AuditSearch> {
         let mut searches = Vec::from_iter(self.0.into_values());
         searches.retain(|it| {
-            !(it.looked_for.is_empty() && it.proposed.is_empty() && it.left.is_empty())
+            *it != AuditSearch { detector: it.detector.clone(), ..Default::default() }
         });
-        for AuditSearch { looked_for, proposed, left, .. } in &mut searches {
+        for AuditSearch { looked_for, proposed, left, vulnerabilities, .. } in &mut searches {
+            vulnerabilities.truncate(MAX_LEFT);
+            for text in vulnerabilities {
+                *text = one_line(&redactor.mask(text), MAX_VULNERABILITY_CHARS);
+            }
             if left.len() > MAX_LEFT {
                 let what = format!("{} more", left.drain(MAX_LEFT - 1..).count());
                 left.push(LeftFinding { what, why: "they are not listed".to_owned() });

@@ -108,6 +108,12 @@ impl<'h> SourceSearch<'_, 'h, '_> {
             }
             found.left.iter().for_each(|left| self.report.leave(name, &left.what, &left.why));
         }
+        for source in enabled_sources(context) {
+            match source.vulnerabilities(context).await {
+                Ok(found) => self.report.vulnerabilities(source.name().as_str(), found),
+                Err(error) => self.fail(source, error)?,
+            }
+        }
         Ok(tasks)
     }
 

@@ -93,7 +93,7 @@ pub(crate) async fn open_for_model<'a>(
 ) -> Result<Option<WorkingChange<'a>>> {
     let findings: Vec<Finding> = context.store.json(&found.details).await?;
     let mut experimenter = Experimenter::new(context, ProgressSink::Job(job));
-    if !source.is_still_wanted(&mut experimenter, &findings).await? {
+    if !source.is_worth_starting(&mut experimenter, &findings).await? {
         end(job, context.why_obsolete(&found.detector)).await?;
         return Ok(None);
     }

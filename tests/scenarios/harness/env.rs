@@ -95,7 +95,7 @@ impl TestEnv {
         }
         // The sources of work run the checks again and again, and some ask a registry. A scenario
         // that wants one names it in `audit.detectors`.
-        .set("audit.skip", "['upgrades', 'workarounds', 'typos', 'flaky']")
+        .set("audit.skip", "['upgrades', 'workarounds', 'typos', 'flaky', 'bugs']")
     }
 
     /// Sets a key in the operator's config.toml. `value` is TOML.

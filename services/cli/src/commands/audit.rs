@@ -68,7 +68,8 @@ fn search_lines(search: &AuditSearch, explain: bool) -> Vec<String> {
     let most = if explain { usize::MAX } else { MAX_LEFT_SHOWN };
     let left = search.left.iter().take(most).map(|it| format!("  Left {}: {}.", it.what, it.why));
     let more = (search.left.len() > most).then(|| "  It left more, which --explain lists.".into());
-    [search_summary(search)].into_iter().chain(left).chain(more).collect()
+    let private = search.vulnerabilities.iter().map(|it| format!("  Possible vulnerability: {it}"));
+    [search_summary(search)].into_iter().chain(private).chain(left).chain(more).collect()
 }
 
 fn notes(plan: &AuditPlan) -> Vec<String> {

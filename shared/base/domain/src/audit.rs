@@ -52,6 +52,9 @@ pub struct AuditSearch {
     pub proposed: Vec<String>,
     /// What it found, and left alone.
     pub left: Vec<LeftFinding>,
+    /// Possible vulnerabilities in the repository's own code. They are for the operator alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vulnerabilities: Vec<String>,
 }
 
 /// Something that an audit found, and proposed no task for.

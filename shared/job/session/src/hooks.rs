@@ -75,6 +75,10 @@ impl<'a> LoggingHooks<'a> {
         }
     }
 
+    pub(crate) fn for_bug_search(self) -> Self {
+        Self { budget: self.budget.for_bug_search(), ..self }
+    }
+
     /// The hooks of a task's session, whose calls are checkpoints.
     pub(crate) fn for_session(
         context: &'a RepoContext,

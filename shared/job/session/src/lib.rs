@@ -3,6 +3,7 @@
 //! a missing build plan. It must not know what a role does with an agent's answer.
 
 mod budget;
+mod bug_search;
 mod checkpoint;
 mod checkpoint_writer;
 mod conversation_start;
@@ -19,6 +20,7 @@ mod session;
 mod task_context;
 mod workspace_tools;
 
+pub use bug_search::{BugSearchAgent, BugSearchStop};
 pub use checkpoint::{SavedSession, SavedWork};
 pub use checkpoint_writer::WorkSaver;
 pub use conversation_start::FEEDBACK_FILE;

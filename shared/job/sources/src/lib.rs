@@ -6,6 +6,7 @@
 //! `DetectorName` in `hedgerow-settings`.
 
 mod bisection;
+mod bugs;
 mod discovery;
 mod experimenter;
 mod flaky;
@@ -17,7 +18,7 @@ mod upgrades;
 mod workarounds;
 
 use async_trait::async_trait;
-use hedgerow_context::{Checker, Result};
+use hedgerow_context::{Checker, RepoContext, Result};
 use hedgerow_detectors::Finding;
 use hedgerow_domain::{CommitId, EvidenceFacts};
 pub use hedgerow_domain::{SourceProof, WorkKind};
@@ -34,7 +35,13 @@ pub use self::upgrades::{new_hook_failure, undone_upgrades};
 
 /// Every source, the cheapest first.
 pub fn all_sources() -> Vec<&'static dyn WorkSource> {
-    vec![&typos::Typos, &upgrades::Upgrades, &workarounds::Workarounds, &flaky::FlakyTests]
+    vec![
+        &typos::Typos,
+        &upgrades::Upgrades,
+        &workarounds::Workarounds,
+        &flaky::FlakyTests,
+        &bugs::Bugs,
+    ]
 }
 
 /// The source whose findings have this `detector`. `None` for a linter or another detector.
@@ -68,6 +75,12 @@ pub trait WorkSource: Send + Sync {
         request: &DiscoveryRequest,
     ) -> Result<Discovery>;
 
+    /// After `discover`, or in its place if the audit has no room: a line for each possible
+    /// vulnerability that it knows of. Only the operator sees them.
+    async fn vulnerabilities(&self, _context: &RepoContext) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Whether any of a task's findings is still on the default branch. If not, the task is stale.
     /// Every audit asks this of every open task, so it must run no test and call no model.
     async fn is_still_wanted(
@@ -75,6 +88,15 @@ pub trait WorkSource: Send + Sync {
         experimenter: &mut Experimenter<'_>,
         findings: &[Finding],
     ) -> Result<bool>;
+
+    /// Like `is_still_wanted`, but asked only before a model starts on a task, so it may run tests.
+    async fn is_worth_starting(
+        &self,
+        experimenter: &mut Experimenter<'_>,
+        findings: &[Finding],
+    ) -> Result<bool> {
+        self.is_still_wanted(experimenter, findings).await
+    }
 
     /// In the gardener: makes the change on today's default branch, with no model. It is called
     /// again after a conflict. The gardener then formats, checks and proves the result.

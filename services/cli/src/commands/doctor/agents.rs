@@ -70,7 +70,10 @@ fn use_of(settings: &Settings, role: ModelRole) -> Option<(&str, ModelUse)> {
         _ if engine == EngineName::Agent => ModelUse::ToolCalls,
         Gardener | Reviewer if engine == EngineName::Command => ModelUse::Replies,
         Planner if models.planner.is_some() => ModelUse::ToolCalls,
-        Auditor if models.auditor.is_some() || detectors.any(|it| *it == DetectorName::Model) => {
+        Auditor
+            if models.auditor.is_some()
+                || detectors.any(|it| matches!(it, DetectorName::Model | DetectorName::Bugs)) =>
+        {
             ModelUse::ToolCalls
         }
         _ => return None,
