@@ -3,16 +3,23 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use hedgerow_context::{RepoContext, Result, WorkerContext};
 use hedgerow_domain::{
-    Audit, AuditCommand, Command, CommitId, RepoCommand, RepoId, Stream, Task, WaitCause,
+    Audit, AuditCommand, BlobId, Command, CommitId, RepoCommand, RepoId, Stream, Task, WaitCause,
 };
+use hedgerow_formats::Schedule;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::deferred_error::DeferredError;
 use crate::task_index::TaskIndex;
 use crate::{adoption, backlog, issues, poll_pull_requests, proposal, repairs};
+
+/// After this long, a poll whose fetch has not ended lets other repositories' polls go ahead.
+const FETCH_PATIENCE: Duration = Duration::from_secs(1);
+/// The same for a whole poll, in case only the forge's API is silent.
+pub(crate) const POLL_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Each default branch's head at this process's last poll.
 pub(crate) type LastSeenHeads = Mutex<HashMap<RepoId, CommitId>>;
@@ -26,7 +33,8 @@ pub(crate) async fn sync(
     // Read the tasks before the fetch, so that the refs are never older than the tasks.
     let mut index = TaskIndex::read(job.store(), job.repo()).await?;
     let audit = job.store().audit(job.repo()).await?;
-    let mut context = worker_context.open(job.repo(), job.store()).await?;
+    let fetch = worker_context.open(job.repo(), job.store());
+    let mut context = job.free_slot_after(FETCH_PATIENCE, fetch).await?;
     let read = RepoCommand::Read {
         default_branch: context.refs.default_branch.clone(),
         limits: context.limits(),
@@ -80,8 +88,14 @@ async fn request_audit_if_due(
     context: &RepoContext,
     audit: &Audit,
 ) -> Result<()> {
-    let now = job.store().now().await?;
-    if context.settings.audit.schedule.is_due(audit.requested_at, now) {
+    let (last, now) = (audit.requested_at, job.store().now().await?);
+    let schedule =
+        context.settings.audit.schedule.clone().unwrap_or_else(Schedule::daily_from_five);
+    let hash = BlobId::of(job.repo().as_str().as_bytes());
+    let seed = u32::from_str_radix(&hash.as_str()[..8], 16).unwrap_or_default();
+    if schedule.is_due_after_delay(last, now, seed)
+        || schedule.is_due(last, now) && !job.store().has_other_active_repo(job.repo()).await?
+    {
         job.send_if_current(Command::Audit(
             job.repo().clone(),
             AuditCommand::Request { after: audit.count },

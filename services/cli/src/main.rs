@@ -4,6 +4,7 @@
 //! It decides nothing about a task's lifecycle. `args.rs` lists the steps to add a command.
 
 mod args;
+mod caches;
 mod commands;
 mod context;
 mod data_folder;

@@ -18,7 +18,19 @@ static FOLDER: OnceLock<(PathBuf, File)> = OnceLock::new();
 
 /// Creates the folder, and removes any that killed processes left behind.
 pub fn make(home: &Path) -> io::Result<PathBuf> {
-    // Lock the data folder, so that no other process sees the new folder before it is locked.
+    let _home_lock = remove_abandoned(home)?;
+    let name = format!("{PREFIX}{}", uuid::Uuid::new_v4().simple());
+    let folder = home.join(name);
+    std::fs::create_dir(&folder)?;
+    std::fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+    let in_use = File::open(&folder)?;
+    in_use.lock()?;
+    Ok(FOLDER.get_or_init(|| (folder, in_use)).0.clone())
+}
+
+/// Removes the folders of killed processes. Returns the data folder's lock, which keeps other
+/// processes from seeing a new folder before that is locked.
+pub fn remove_abandoned(home: &Path) -> io::Result<File> {
     let home_lock = File::open(home)?;
     home_lock.lock()?;
     for entry in home.read_dir()?.flatten() {
@@ -29,13 +41,7 @@ pub fn make(home: &Path) -> io::Result<PathBuf> {
             let _ = hedgerow_git::remove_all(&entry.path());
         }
     }
-    let name = format!("{PREFIX}{}", uuid::Uuid::new_v4().simple());
-    let folder = home.join(name);
-    std::fs::create_dir(&folder)?;
-    std::fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-    let in_use = File::open(&folder)?;
-    in_use.lock()?;
-    Ok(FOLDER.get_or_init(|| (folder, in_use)).0.clone())
+    Ok(home_lock)
 }
 
 /// Requires a UUID, so that a folder that a person named is never removed.

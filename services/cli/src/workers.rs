@@ -17,6 +17,7 @@ use hedgerow_store::{JobScope, WorkerView};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::caches;
 use crate::context::CliContext;
 use crate::error::Result;
 
@@ -86,9 +87,15 @@ pub async fn run_until<T>(
         tokio::select! {
             result = until => result.map(Some),
             () = stopped => Ok(None),
+            () = caches::keep_cleaning(app) => Ok(None),
         }
     };
-    tokio::join!(pool.run(&shutdown), foreground).1
+    let outcome = tokio::join!(pool.run(&shutdown), foreground).1;
+    // A short run ends before its first pass.
+    if matches!(outcome, Ok(Some(_))) {
+        caches::clean_and_log(app, &mut Vec::new()).await;
+    }
+    outcome
 }
 
 /// Resolves on SIGINT or SIGTERM. Once this is called, those signals do not end the process.

@@ -85,8 +85,10 @@ table! {
         skip: Vec<DetectorName> = Vec::new(), by Repository;
         /// Commands that print SARIF, for the `sarif` detector.
         sarif: Vec<String> = Vec::new(), by Repository;
-        /// When audits run: five cron fields in UTC, or a name such as `@daily`.
-        schedule: Schedule = Schedule::daily_at_five(), by Repository;
+        /// When audits run: five cron fields in UTC, or a name such as `@daily`. Unset: daily
+        /// at 05:00. Among several repositories, only five fields are
+        /// [exact](../concepts/audit.md#approval-and-schedule).
+        schedule: Option<Schedule> = None, by Repository;
         /// The most tasks that one audit proposes.
         max_tasks: u32 = 5, within 0..=1000, by Repository;
         /// The lowest [score](../concepts/audit.md#ranking) at which a finding of the `builtin`
@@ -286,6 +288,9 @@ table! {
         min_free_disk: ByteSize = ByteSize::mib(512);
         /// A worker with less available memory than this claims no job.
         min_free_memory: ByteSize = ByteSize::mib(256);
+        /// The disk space that all the [caches](../guides/operations.md#disk-space) in one
+        /// `HEDGEROW_HOME` may use. Unset: as much as remains free on their disk, up to 50 GiB.
+        max_cache: Option<ByteSize> = None;
     }
 
     /// The `[sandbox]` table.
@@ -320,7 +325,7 @@ keywords! {
     DetectorName {
         Clippy = "clippy", Ruff = "ruff", Builtin = "builtin", Sarif = "sarif", Model = "model",
         Upgrades = "upgrades", Workarounds = "workarounds", Typos = "typos",
-        Flaky = "flaky"
+        Flaky = "flaky", Bugs = "bugs"
     }
     /// The agent that does a role's work: the built-in one, or an external one.
     EngineName { Agent = "agent", ClaudeCode = "claude-code", Codex = "codex", Command = "command" }

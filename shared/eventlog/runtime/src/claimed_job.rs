@@ -34,6 +34,8 @@ pub struct ClaimedJob {
     pub(crate) ending: CancellationToken,
     /// Each [`StoringGuard`] is a receiver.
     storing: watch::Sender<()>,
+    /// Cancelled to let the worker start another job in this one's place.
+    stalled: CancellationToken,
 }
 
 /// While this exists, a shutdown, a pause or a time limit waits a few seconds to end the attempt.
@@ -47,11 +49,24 @@ impl ClaimedJob {
         lease: Lease,
         state: State,
         health: Arc<WorkerHealth>,
+        stalled: CancellationToken,
     ) -> Option<Self> {
         let (job, repo) = (state.job()?, state.repo()?.clone());
         let (state, activity) = (watch::Sender::new(state), watch::Sender::default());
         let (began, (ending, storing)) = (Instant::now(), Default::default());
-        Some(Self { log, lease, job, repo, health, began, state, activity, ending, storing })
+        Some(Self {
+            log,
+            lease,
+            job,
+            repo,
+            health,
+            began,
+            state,
+            activity,
+            ending,
+            storing,
+            stalled,
+        })
     }
 
     pub fn kind(&self) -> JobKind {
@@ -219,6 +234,20 @@ impl ClaimedJob {
             biased;
             outcome = work => outcome,
             exit = expired => Err(exit),
+        }
+    }
+
+    /// Runs `work`, which waits for a remote. If it takes longer than `patience`, the rest of this
+    /// job does not count towards the worker's concurrency, so it must need little of the machine.
+    pub async fn free_slot_after<T>(&self, patience: Duration, work: impl Future<Output = T>) -> T {
+        let free_slot = async {
+            tokio::time::sleep(patience).await;
+            self.stalled.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            never = free_slot => never,
         }
     }
 

@@ -19,6 +19,8 @@ use crate::{EventLog, RoleConfig, WorkerHealth, WorkerPool, WorkerTiming};
 const FULL_FOR: Duration = Duration::from_millis(250);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 const UNHEALTHY_PAUSE: Duration = Duration::from_millis(500);
+/// How many jobs may go on without a slot. Each keeps a few processes waiting.
+const MAX_STALLED: usize = 64;
 
 pub(crate) struct Worker<'a> {
     shared: Arc<WorkerShared>,
@@ -26,6 +28,8 @@ pub(crate) struct Worker<'a> {
     slots: Arc<Semaphore>,
     /// One fewer than `slots`, so that long audits cannot keep a poll from running.
     audit_slots: Arc<Semaphore>,
+    /// What a job takes in place of its slot, when a remote keeps it waiting.
+    stalled_slots: Arc<Semaphore>,
     subscription: Option<Box<dyn Subscription>>,
     jobs: &'a TaskTracker,
 }
@@ -51,6 +55,7 @@ impl<'a> Worker<'a> {
             claimant: Claimant::new(name, config.role, pool.scope.clone(), pool.timing.lease),
             slots: Arc::new(Semaphore::new(config.concurrency)),
             audit_slots: Arc::new(Semaphore::new(config.concurrency.saturating_sub(1).max(1))),
+            stalled_slots: Arc::new(Semaphore::new(MAX_STALLED)),
             subscription: None,
             jobs,
         }
@@ -119,12 +124,22 @@ impl<'a> Worker<'a> {
         let take = |slots: &Arc<Semaphore>| Arc::clone(slots).try_acquire_owned().ok();
         let is_audit = matches!(claimed.lease.stream, Stream::Audit(_));
         let slots = (take(&self.slots), is_audit.then(|| take(&self.audit_slots)));
-        let shared = Arc::clone(&self.shared);
+        let (shared, stalled_slots) = (Arc::clone(&self.shared), Arc::clone(&self.stalled_slots));
         self.jobs.spawn(async move {
-            if let Err(error) = shared.work(claimed).await {
+            let stalled = CancellationToken::new();
+            let hold_slots = async {
+                stalled.cancelled().await;
+                let _instead = stalled_slots.acquire().await;
+                drop(slots);
+                std::future::pending().await
+            };
+            let worked = tokio::select! {
+                worked = shared.work(claimed, &stalled) => worked,
+                never = hold_slots => never,
+            };
+            if let Err(error) = worked {
                 tracing::warn!("cannot finish a job, so it will be retried: {error}");
             }
-            drop(slots);
         });
     }
 }
@@ -140,15 +155,15 @@ pub(crate) struct WorkerShared {
 }
 
 impl WorkerShared {
-    async fn work(&self, claimed: JobClaim) -> Result<(), StoreError> {
+    async fn work(&self, claimed: JobClaim, stalled: &CancellationToken) -> Result<(), StoreError> {
         let Self { log, config, name, timing, .. } = self;
         let scope = JobScope::Stream(claimed.lease.stream.clone());
-        let next = attempt(self, claimed).await?;
+        let next = attempt(self, claimed, stalled).await?;
         // Run the publish job at once. In the queue it could wait behind hours of other work.
         if timing.publishes_at_once && next.is_some_and(|next| next.kind == JobKind::Publish) {
             let mut claimant = Claimant::new(name, config.role, scope, timing.lease);
             if let Some(claimed) = log.store().claim(&mut claimant, 1).await?.pop() {
-                attempt(self, claimed).await?;
+                attempt(self, claimed, stalled).await?;
             }
         }
         Ok(())

@@ -9,6 +9,7 @@
 mod access;
 mod authorship;
 mod branches;
+mod caches;
 mod checking;
 mod contributing;
 mod conventions;
@@ -33,6 +34,7 @@ mod worker_context;
 
 pub use authorship::Subject;
 pub use branches::task_trailer;
+pub use caches::{CacheCleaner, CacheReport};
 pub use checking::{CheckIndex, CheckPurpose, Checker, PreparedTests, WatchedFiles};
 pub use error::{JobError, JobFuture, Result};
 pub use findings::findings_of;

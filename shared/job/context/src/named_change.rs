@@ -8,11 +8,9 @@ use hedgerow_git::{ChangeSpec, Mirror, NamedChange};
 use hedgerow_sandbox::Runner;
 use hedgerow_store::Store;
 
+use crate::caches::{CacheFolder, PROVE};
 use crate::worker_context::MIRROR_FOLDER;
 use crate::{CheckPurpose, Checker, JobFuture, ProgressSink, RepoContext, WorkerContext};
-
-/// Any commit can be the base here, so the mirror and the environments are not the workers'.
-const FOLDER: &str = "prove";
 
 impl WorkerContext {
     /// Fetches the change. Its base plays the default branch, and supplies the settings.
@@ -25,7 +23,8 @@ impl WorkerContext {
         Box::pin(async move {
             let forge = self.forge_to_read(address, store)?;
             let repo = RepoId::new(address.to_string());
-            let dir = self.cache_of(&repo).join(FOLDER);
+            // Any commit can be the base here, so the mirror and the slots are not the workers'.
+            let dir = CacheFolder::open(&self.environment.home, &repo, Some(PROVE)).await?;
             let mut mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
             let change = mirror.fetch_change(&forge.remote().await?, spec).await?;
             let refs = change.refs.clone();
@@ -34,7 +33,7 @@ impl WorkerContext {
             let context = RepoContext {
                 worker_context: Arc::clone(self),
                 store: store.clone(),
-                builds: Arc::new(dir.clone()),
+                builds: dir.clone(),
                 repo,
                 dir,
                 forge,

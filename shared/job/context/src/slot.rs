@@ -3,6 +3,7 @@
 mod disk;
 mod environment;
 mod setup_cache;
+mod shared_downloads;
 mod slot_dir;
 mod tracked_files;
 
@@ -27,6 +28,7 @@ use self::setup_cache::SetupCache;
 use self::slot_dir::SlotDir;
 pub use self::slot_dir::remove_abandoned_workspaces;
 use self::tracked_files::TrackedFiles;
+use crate::caches::{BUILD_SLOTS, READ_ONLY_SLOTS};
 use crate::worker_context::MIRROR_FOLDER;
 use crate::{DetectedPlan, JobError, JobFuture, RepoContext, Result, WorkerContext};
 
@@ -126,7 +128,7 @@ impl RepoContext {
         Box::pin(async move {
             // Read-only jobs have their own pool, so that they do not take a warm cache from a job that
             // builds.
-            let pool = if plan.units.is_empty() { "checkouts" } else { "benches" };
+            let pool = if plan.units.is_empty() { READ_ONLY_SLOTS } else { BUILD_SLOTS };
             let (builds, home) =
                 (self.builds.clone(), self.worker_context.environment.home.clone());
             let (slot_dir, setup_cache) = on_disk((*self.builds).as_ref(), move || {

@@ -18,6 +18,7 @@ pub(crate) struct BudgetTracker<'a> {
     context: &'a RepoContext,
     /// `None` for an audit, which has no task to charge.
     job: Option<&'a ClaimedJob>,
+    is_bug_search: bool,
 }
 
 /// A budget reservation for one model call. If it is never settled, the estimate is charged.
@@ -30,7 +31,11 @@ pub(crate) struct BudgetReservation {
 
 impl<'a> BudgetTracker<'a> {
     pub(crate) fn new(context: &'a RepoContext, job: Option<&'a ClaimedJob>) -> Self {
-        Self { context, job }
+        Self { context, job, is_bug_search: false }
+    }
+
+    pub(crate) fn for_bug_search(self) -> Self {
+        Self { is_bug_search: true, ..self }
     }
 
     /// `is_turn` says whether the call counts towards `limits.turns`. An action review's does not.
@@ -46,10 +51,10 @@ impl<'a> BudgetTracker<'a> {
         let day = TimeZone::UTC.to_datetime(self.context.store.now().await?).date();
         let budget = &self.context.settings.budget;
         let (tokens, micro_usd) = (budget.day_tokens, budget.day_usd.map(|usd| usd.micros));
-        match self
-            .charge(day, DayCommand::Reserve { by: self.spender(), estimate, tokens, micro_usd })
-            .await
-        {
+        let (by, store) = (self.spender(), &self.context.store);
+        let is_shared = store.has_other_active_repo(&self.context.repo).await?;
+        let reserve = DayCommand::Reserve { by, estimate, tokens, micro_usd, is_shared };
+        match self.charge(day, reserve).await {
             Err(StoreError::Refused(Refusal::Denied(reason))) => {
                 return Err(JobExit::wait(WaitCause::DayBudget, reason).into());
             }
@@ -125,12 +130,12 @@ impl<'a> BudgetTracker<'a> {
     }
 
     fn spender(&self) -> Spender {
-        match self.job {
-            Some(job) => Spender { stream: job.stream().clone(), role: job.role() },
-            None => {
-                Spender { stream: Stream::Audit(self.context.repo.clone()), role: Role::Auditor }
-            }
-        }
+        let repo = self.context.repo.clone();
+        let (stream, role) = match self.job {
+            Some(job) => (job.stream().clone(), job.role()),
+            None => (Stream::Audit(repo.clone()), Role::Auditor),
+        };
+        Spender { stream, role, repo: Some(repo), is_bug_search: self.is_bug_search }
     }
 
     /// Appends without a lease, because spending must be counted even if the job's lease is lost.

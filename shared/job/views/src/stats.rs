@@ -158,7 +158,7 @@ impl StatsBuilder<'_> {
         }
     }
 
-    fn group_of(&self, Spender { stream, role }: &Spender) -> SpendingGroup {
+    fn group_of(&self, Spender { stream, role, .. }: &Spender) -> SpendingGroup {
         let label = self.tasks.get(stream);
         let name = match (self.by, label, stream) {
             (SpendingGrouping::Role, ..) => role.to_string(),

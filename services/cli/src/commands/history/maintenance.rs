@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use hedgerow_domain::plural;
 use hedgerow_formats::{one_line, strip_control};
-use hedgerow_store::archive::{RebuildReport, VerifyReport};
+use hedgerow_store::archive::{PruneReport, RebuildReport, VerifyReport};
 use indicatif::HumanBytes;
 use serde_json::json;
 
+use crate::caches::{self, CleaningMode};
 use crate::context::CliContext;
-use crate::error::Result;
+use crate::error::{CommandError, Result};
 use crate::output::confirm;
 
 const MAX_FAULT_CHARS: usize = 1000;
@@ -65,9 +66,26 @@ pub async fn verify(app: &CliContext) -> Result<ExitCode> {
     Ok(if faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub async fn prune(app: &CliContext, older_than: Duration, is_dry_run: bool) -> Result<()> {
-    let pruned = app.store().prune(older_than, is_dry_run).await?;
-    let verb = if is_dry_run { "Would prune" } else { "Pruned" };
-    let text = format!("{verb} {}, {}.", plural(pruned.blobs, "blob"), HumanBytes(pruned.bytes));
-    confirm(app, &pruned, text)
+pub async fn prune(app: &CliContext, older_than: Option<Duration>, is_dry_run: bool) -> Result<()> {
+    // The caches go first, because a full disk would keep the log from being written.
+    let mode = if is_dry_run { CleaningMode::DryRun } else { CleaningMode::Prune };
+    let cleaned = caches::clean(app, mode).await?;
+    let mut text = cleaned.as_ref().map_or_else(
+        || "This machine has no caches.".to_owned(),
+        |report| caches::summary(report, is_dry_run),
+    );
+    let mut pruned = PruneReport::default();
+    if let Some(older_than) = older_than {
+        pruned = app.store().prune(older_than, is_dry_run).await?;
+        let verb = if is_dry_run { "Would prune" } else { "Pruned" };
+        let (blobs, bytes) = (plural(pruned.blobs, "blob"), HumanBytes(pruned.bytes));
+        text = format!("{verb} {blobs}, {bytes}.\n{text}");
+    }
+    let mut json = json!(pruned);
+    json["caches"] = json!(cleaned);
+    confirm(app, &json, text)?;
+    match cleaned.map(|report| report.failures.join("\n")).filter(|it| !it.is_empty()) {
+        Some(failures) => Err(CommandError::failure(failures)),
+        None => Ok(()),
+    }
 }

@@ -50,6 +50,9 @@ impl fmt::Display for QueueReason {
             Self::FileInUse { file, by } => {
                 write!(f, "Held back until {by} is merged or closed, as both change {file}.")
             }
+            Self::BehindOthers { file } => {
+                write!(f, "Held back behind other queued tasks that change {file}.")
+            }
         }
     }
 }

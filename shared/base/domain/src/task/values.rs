@@ -55,6 +55,8 @@ pub enum QueueReason {
     NoSlot { open_prs: u32 },
     /// The open task named `by` names the same file.
     FileInUse { file: String, by: String },
+    /// A task that is earlier in the queue names the same file.
+    BehindOthers { file: String },
 }
 
 /// The tip of a branch.

@@ -71,7 +71,7 @@ fn a_wrong_value_is_refused_with_its_key_and_the_remedy() {
 fn the_next_slot_is_strictly_later_and_in_utc() {
     let next = |schedule: &str, time: &str| {
         let settings = from_repo(format!("audit.schedule = '{schedule}'")).unwrap();
-        settings.audit.schedule.next_after(time.parse().unwrap()).unwrap().to_string()
+        settings.audit.schedule.unwrap().next_after(time.parse().unwrap()).unwrap().to_string()
     };
     assert_eq!(next("0 5 * * *", "2030-01-01T04:59:59.9Z"), "2030-01-01T05:00:00Z");
     assert_eq!(next("0 5 * * *", "2030-01-01T07:00:00+02:00"), "2030-01-02T05:00:00Z");

@@ -163,6 +163,9 @@ impl BuildSlot<'_> {
         if due.is_empty() {
             return Ok(None);
         }
+        let setup_cache = self.setup_cache.clone();
+        let shared = on_disk(self.slot_dir.dir(), move || setup_cache.take_shared_downloads());
+        let shared_since = shared.await?;
         let project = self.restore(&CheckoutSpec::of(&tip), cached.is_some()).await?;
         let began = self.setup_cache.record.as_ref().map_or_else(Timestamp::now, |it| it.began);
         let mut record = cached.unwrap_or_else(|| SetupRecord {
@@ -175,6 +178,8 @@ impl BuildSlot<'_> {
             place: self.slot_dir.live().to_owned(),
             learned: self.project.egress().record(),
         });
+        // Otherwise a download could pass from slot to slot, and never expire.
+        record.began = shared_since.map_or(record.began, |since| since.min(record.began));
         self.install_from_manifests(&project, &due, &listing, &mut record).await?;
         // What the per-commit steps leave in the checkout is valid only for this commit, so it is
         // not cached.

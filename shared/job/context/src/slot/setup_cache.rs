@@ -13,11 +13,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, ChangeTime, changed_at};
+use super::shared_downloads::SharedDownloads;
 use super::slot_dir::SlotDir;
 
 /// After this, everything is installed again, to update unpinned dependencies and shrink the
 /// caches.
-const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub(super) const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// After this, a download that failed is tried again.
 const INCOMPLETE_LIFETIME: Duration = Duration::from_secs(60 * 60);
 const RECORD: &str = "saved.json";
@@ -96,6 +97,12 @@ impl SetupCache {
         disk::move_all(&self.slot_dir.folders().checkout, &self.path(STAGING), paths)
     }
 
+    /// Adds what the repository's other slots have downloaded, for the next [`Self::restore`].
+    /// Returns when the oldest of their setups began.
+    pub(super) fn take_shared_downloads(&self) -> io::Result<Option<Timestamp>> {
+        SharedDownloads::lock(self.slot_dir.builds())?.link_into(&self.path(CACHE))
+    }
+
     /// Restores the build cache, and puts the cached `paths` into the checkout.
     pub(super) fn restore(&self, paths: &[PathBuf], environments: bool) -> io::Result<()> {
         let (folders, since) = (self.slot_dir.folders(), self.last_synced());
@@ -120,7 +127,8 @@ impl SetupCache {
         disk::synchronise(&self.path(STAGING), &self.path(OUTPUTS), None, &is_untouched)?;
         self.stamp()?;
         disk::move_all(&self.path(STAGING), &folders.checkout, &record.setup_outputs)?;
-        fs::write(self.path(RECORD), serde_json::to_vec(record)?)
+        fs::write(self.path(RECORD), serde_json::to_vec(record)?)?;
+        SharedDownloads::lock(self.slot_dir.builds())?.add(&self.path(CACHE), record.began)
     }
 
     /// Whether a saved path is Cargo's target folder. Cargo itself knows what in it is out of date.
@@ -141,7 +149,7 @@ impl SetupCache {
     }
 }
 
-fn age(time: Timestamp) -> Duration {
+pub(super) fn age(time: Timestamp) -> Duration {
     Timestamp::now().duration_since(time).unsigned_abs()
 }
 

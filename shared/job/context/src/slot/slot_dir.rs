@@ -15,6 +15,7 @@ use hedgerow_project::ProjectFolders;
 
 use super::disk;
 use crate::SharedFolder;
+use crate::caches::mark_used;
 
 /// Not `/tmp`, which is often in memory, and which the sandbox replaces.
 const SHORT_PARENT: &str = "/var/tmp";
@@ -29,8 +30,9 @@ pub(super) struct SlotDir(Arc<LockedDir>);
 struct LockedDir {
     dir: PathBuf,
     live: PathBuf,
-    _locks: [File; 2],
-    _builds: SharedFolder,
+    lock: File,
+    _in_use: File,
+    builds: SharedFolder,
 }
 
 impl SlotDir {
@@ -55,8 +57,9 @@ impl SlotDir {
         let slot_dir = Self(Arc::new(LockedDir {
             live: short.unwrap_or(idle),
             dir,
-            _locks: [lock, in_use],
-            _builds: builds,
+            lock,
+            _in_use: in_use,
+            builds,
         }));
 
         let ProjectFolders { checkout, cache, tmp, reports, programs } = slot_dir.folders();
@@ -68,6 +71,11 @@ impl SlotDir {
     /// For hedgerow's own records, out of every command's reach.
     pub(super) fn dir(&self) -> &Path {
         &self.0.dir
+    }
+
+    /// The folder that contains all the repository's slots.
+    pub(super) fn builds(&self) -> &Path {
+        (*self.0.builds).as_ref()
     }
 
     /// The folder that contains everything that commands can access.
@@ -90,6 +98,7 @@ impl Drop for LockedDir {
             // The slot has been deleted. If this fails too, the next job removes what is left.
             let _ = disk::remove(&self.live);
         }
+        mark_used(&self.lock);
     }
 }
 

@@ -39,6 +39,26 @@ fn two_tasks_that_name_one_file_are_never_open_at_once() {
 }
 
 #[test]
+fn a_freed_file_or_slot_changes_the_reasons_of_the_next_tasks_only() {
+    let mut world = Streams::with(Limits { open_prs: 1, ..Limits::default() });
+    world.file("first", brief(0, &["x"]));
+    world.file("other", brief(0, &["y"]));
+    (0..100).for_each(|number| world.file(&format!("t{number}"), brief(0, &["x"])));
+    for (name, events) in [("first", 3), ("other", 3), ("t0", 3)] {
+        let release = RepoCommand::Release(world.task(name).id.clone());
+        assert_eq!(world.repo().decide(release).len(), events, "{name}");
+        world.send(name, TaskCommand::Cancel { by: "ann".into() }).unwrap();
+    }
+    assert_eq!(
+        ["t2", "t99"].map(|name| world.task(name).reason().unwrap()),
+        [
+            "Held back until t1 is merged or closed, as both change x.",
+            "Held back behind other queued tasks that change x."
+        ]
+    );
+}
+
+#[test]
 fn a_task_that_stops_with_no_pull_request_gives_its_slot_back_and_queues_for_it_again() {
     let mut world = one_slot();
     world.report("a", waiting(WaitCause::NoModel));

@@ -93,7 +93,8 @@ impl TestLog {
     }
 
     async fn spend(&self, tokens: u64) {
-        let by = Spender { stream: stream("a"), role: Role::Gardener };
+        let by =
+            Spender { stream: stream("a"), role: Role::Gardener, repo: None, is_bug_search: false };
         let (estimate, spent) = (Spend::default(), Spend { tokens, micro_usd: 0 });
         let day = jiff::civil::date(2026, 1, 2);
         self.send(Command::Day(day, DayCommand::Settle { by, estimate, spent })).await;
