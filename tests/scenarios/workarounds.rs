@@ -108,7 +108,7 @@ fn an_allow_goes_only_if_its_lint_fires_in_no_build() {
         ),
         (".gitignore", "target\nCargo.lock\n"),
         ("src/lib.rs", &code),
-        (".github/workflows/ci.yml", &workflow(&["cargo test --lib", "cargo clippy"])),
+        (".github/workflows/ci.yml", &workflow(&["cargo test --lib", "cargo clippy -- -D warnings"])),
         ("hedgerow.toml", "audit.detectors = ['workarounds']\n"),
     ]);
     ready(&env, "unused-suppression");

@@ -1,7 +1,7 @@
 //! Asks clippy and the compiler which `#[allow]` attributes they need.
 //!
 //! An attribute is unused if, as an `expect`, it is reported as unfulfilled, which shows that the lint
-//! exists and the code is compiled, and if, as a `warn`, it reports nothing in any build.
+//! exists and the code is compiled, and if, as a `deny`, it reports nothing in any build.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -143,7 +143,8 @@ pub(super) async fn judge(
             version = output.lines().next().unwrap_or_default().to_owned();
             unfulfilled.extend(marks(&output));
             all.keep_unless(|it| !output.contains(&format!("`{}`", it.subject)));
-            set_level(&bench, files, all, "warn").await?;
+            // Under `-D warnings`, a report at the level `warn` would lose its `reason`.
+            set_level(&bench, files, all, "deny").await?;
             for features in [None, Some(""), Some("--all-features"), Some("--no-default-features")]
             {
                 if all.are_all_kept()
@@ -163,7 +164,7 @@ pub(super) async fn judge(
     }
     for (_, allow) in all.0.iter_mut().enumerate().filter(|it| unfulfilled.contains(&it.0)) {
         allow.show_dead(format!(
-            "With each `allow` turned into a `warn`, {} reports nothing there, with CI's options or with \
+            "With each `allow` turned into a `deny`, {} reports nothing there, with CI's options or with \
              default, all or no features",
             code_span(&version)
         ));
