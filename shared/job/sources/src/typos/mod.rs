@@ -4,6 +4,7 @@
 mod files;
 mod links;
 mod prose;
+mod repeats;
 mod settings;
 mod survey;
 #[cfg(test)]

@@ -49,6 +49,32 @@ fn prose_comments_and_docstrings_are_corrected() {
 }
 
 #[test]
+fn a_word_that_was_typed_twice_is_corrected_only_if_it_cannot_be_meant() {
+    let text = "It is similar to  to `a`, and it can be be used with the the other one.\n";
+    assert_eq!(
+        CorrectedFile::new(
+            "a.md",
+            text.to_owned(),
+            &survey_with(&[("a.md", text)], &[]).corrections
+        )
+        .text,
+        "It is similar to `a`, and it can be used with the other one.\n"
+    );
+    for text in [
+        "This is what to set it to to stop the run.",
+        "Note that is is not known.",
+        "If they are merged, the the parent is kept.",
+        "You can give a a value that is new.",
+        "It reads `and and` as the start of it.",
+        "It prints \"not the the end\" to the log.",
+        "It is the set-the the case for this.",
+        "It says the the the all day.",
+    ] {
+        assert!(corrections(&[("a.md", text)]).is_empty(), "{text}");
+    }
+}
+
+#[test]
 fn a_corrected_file_keeps_its_case_bom_and_line_endings() {
     let text = "\u{feff}Recieve teh data — and keep it seperate.\r\n\r\nThe end.\r\n";
     let found = survey_with(&[("a.md", text)], &[]).corrections;

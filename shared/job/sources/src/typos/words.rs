@@ -9,6 +9,7 @@ use strsim::osa_distance;
 
 use super::files::ProseFormat;
 use super::prose::{Passage, passages};
+use super::repeats::repeated_words;
 use super::settings::SpellingSettings;
 use super::{Correction, MistakeKind, TextSurvey};
 
@@ -36,6 +37,7 @@ pub(super) struct WordSurvey {
     /// The misspelt words that also occur in code, data or settings, or are quoted.
     names: HashSet<&'static str>,
     found: BTreeMap<&'static str, Vec<Correction>>,
+    repeats: Vec<Correction>,
 }
 
 impl WordSurvey {
@@ -45,6 +47,7 @@ impl WordSurvey {
             counts: HashMap::new(),
             names: HashSet::new(),
             found: BTreeMap::new(),
+            repeats: Vec::new(),
         }
     }
 
@@ -63,45 +66,54 @@ impl WordSurvey {
             misspelt.extend(entry.map(|(typo, right)| (word.range(), *typo, *right)));
             *self.counts.entry(lower).or_default() += 1;
         }
-        let Some(format) = format.filter(|_| !misspelt.is_empty()) else {
+        let repeated = format.map(|_| repeated_words(text)).unwrap_or_default();
+        let Some(format) = format.filter(|_| !misspelt.is_empty() || !repeated.is_empty()) else {
             return self.names.extend(misspelt.iter().map(|(_, typo, _)| *typo));
         };
         let (passages, ignored) = (passages(format, text), settings.ignored_in(text));
         let is_english_file = is_english(&words_of(text, &passages));
-        for (at, typo, right) in misspelt {
-            let holds = |part: &Range<usize>| part.start <= at.start && at.end <= part.end;
-            let passage = passages.iter().find(|it| it.parts.iter().any(holds));
-            let Some(passage) = passage.filter(|_| is_ordinary_word(text, &at)) else {
-                self.names.insert(typo);
-                continue;
-            };
-            let (words, line) = (words_of(text, std::slice::from_ref(passage)), line_at(text, &at));
+        let passage_at = |at: &Range<usize>| {
+            let passage = passages.iter().find(|it| it.parts.iter().any(|part| holds(part, at)));
+            passage.filter(|_| is_ordinary_word(text, at))
+        };
+        let may_correct = |passage: &Passage, at: &Range<usize>, right: &str| {
+            let (words, line) = (words_of(text, std::slice::from_ref(passage)), line_at(text, at));
             let width = line.chars().count();
-            let passes =
-                |limit: &usize| width <= *limit && width + right.len() > limit + typo.len();
-            let spoils_layout = passage.has_fixed_width && right.len() != typo.len()
+            let passes = |limit: &usize| width <= *limit && width + right.len() > limit + at.len();
+            let spoils_layout = passage.has_fixed_width && right.len() != at.len()
                 || matches!(format, ProseFormat::Source(_)) && LINE_LIMITS.iter().any(passes);
             let has_english = words.iter().any(|word| in_list(ENGLISH, word));
-            if is_english_file
-                && (has_english || typo.len() >= SURE_LETTERS)
+            is_english_file
+                && (has_english || at.len() >= SURE_LETTERS)
                 && !words.iter().any(|word| is_foreign(word) || forbids_changes(word))
                 && !looks_like_code(line, format)
                 && !spoils_layout
-                && !ignored.iter().any(holds)
+                && !ignored.iter().any(|part| holds(part, at))
                 && !settings.ignores_word(&text[at.clone()])
-            {
-                let from = &text[at.clone()];
-                let to = match from == typo {
+        };
+        let correction = |at, to| Correction::new(MistakeKind::Typo, (path, text), at, to);
+        for (at, typo, right) in misspelt {
+            let Some(passage) = passage_at(&at) else {
+                self.names.insert(typo);
+                continue;
+            };
+            if may_correct(passage, &at, right) {
+                let to = match &text[at.clone()] == typo {
                     true => right.to_owned(),
                     false => right[..1].to_ascii_uppercase() + &right[1..],
                 };
-                let correction = Correction::new(MistakeKind::Typo, (path, text), at, to);
-                self.found.entry(typo).or_default().push(correction);
+                self.found.entry(typo).or_default().push(correction(at, to));
+            }
+        }
+        for (at, word) in repeated {
+            if passage_at(&at).is_some_and(|passage| may_correct(passage, &at, word)) {
+                self.repeats.push(correction(at, word.to_owned()));
             }
         }
     }
 
     pub(super) fn finish(mut self, survey: &mut TextSurvey) {
+        survey.corrections.append(&mut self.repeats);
         for (typo, corrections) in std::mem::take(&mut self.found) {
             match self.doubt_about(typo) {
                 Some(why) => survey.doubtful.push((format!("\"{typo}\""), why)),
@@ -135,6 +147,10 @@ impl WordSurvey {
         let rival = rivals.map(|(word, _)| word).min().filter(|_| !is_swap)?;
         Some(format!("it may mean \"{right}\" or \"{rival}\""))
     }
+}
+
+fn holds(part: &Range<usize>, at: &Range<usize>) -> bool {
+    part.start <= at.start && at.end <= part.end
 }
 
 /// Whether `typo` is a slip of the hand, and not an abbreviation or another accepted spelling.

@@ -85,6 +85,27 @@ fn a_branch_for_an_old_python_goes_with_the_imports_that_only_it_used() {
 }
 
 #[test]
+fn a_coding_line_goes_unless_it_says_more_or_is_the_projects_style() {
+    let line = "# -*- coding: UTF-8 -*-\n";
+    let edited = |text: &str, other: &str| {
+        let files = snapshot(&[PROJECT, ("a.py", text), ("b.py", other)]);
+        let mut found = find_all(&OldVersions, &files);
+        found.retain(|it| !it.is_kept());
+        edited_texts(&files, &found).remove("a.py")
+    };
+    let plain = "a = 1\n";
+    assert_eq!(edited(&format!("{line}\n{plain}"), plain).unwrap(), plain);
+    assert_eq!(
+        edited(&format!("#!/bin/python3\n{line}#\n# A.\n"), plain).unwrap(),
+        "#!/bin/python3\n# A.\n"
+    );
+    assert_eq!(edited(&format!("{line}{plain}"), &format!("{line}{plain}")), None);
+    assert_eq!(edited("# -*- coding: latin-1 -*-\na = 1\n", plain), None);
+    assert_eq!(edited("# -*- coding: utf-8; tab-width: 4 -*-\na = 1\n", plain), None);
+    assert_eq!(edited(&format!("a = \"\"\"\n{line}\"\"\"\n"), plain), None);
+}
+
+#[test]
 fn code_that_a_supported_python_reaches_or_that_is_meant_to_stay_is_left() {
     for text in [
         "if sys.version_info >= (3, 10):\n    a = 1\nelse:\n    a = 2\n",

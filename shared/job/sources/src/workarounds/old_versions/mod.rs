@@ -1,6 +1,7 @@
 //! Code and requirements for versions of Python below the least that the project declares.
 
 mod branches;
+mod coding_lines;
 mod conditions;
 pub(super) mod stdlib;
 
@@ -32,8 +33,8 @@ impl WorkaroundKind for OldVersions {
             rule: RULE,
             noun: "version workaround",
             title: "Remove code for Python versions that are no longer supported",
-            benefit: "This removes tests and fallbacks for old versions of Python. What ran on the \
-                      supported versions stays as it was.",
+            benefit: "This removes what only old versions of Python need. What ran on the supported \
+                      versions stays as it was.",
             work: WorkKind::Chore,
             needs_tests: true,
         }
@@ -52,6 +53,7 @@ impl WorkaroundKind for OldVersions {
                 found.extend(branches::find(&file, least));
             }
         }
+        found.extend(coding_lines::find(files, &support));
         let sets = files.dependencies().sets.iter();
         let sets = sets.filter(|set| set.ecosystem() == PackageEcosystem::Python);
         for declared in sets.flat_map(|set| &set.declared) {
