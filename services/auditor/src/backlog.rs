@@ -53,16 +53,9 @@ pub(crate) async fn sync_tasks(
             let path = path_of(file);
             if let Ok(parsed) = &parsed
                 && let Some(schedule) = &parsed.schedule
-                && latest
-                    .get(path.as_str())
-                    .is_none_or(|task| task.is_over() || task.head.is_none())
+                && latest.get(path.as_str()).is_none_or(|task| recurring::may_replace(task))
             {
-                // The file may have been an ordinary task, or an invalid one, until now.
-                let earlier = latest.remove(path.as_str()).filter(|task| !task.is_over());
-                commands.extend(earlier.map(|task| {
-                    let reason = format!("{path} is now a recurring task.");
-                    Command::task(&task.id, TaskCommand::Supersede { reason })
-                }));
+                commands.extend(latest.remove(path.as_str()).and_then(recurring::supersede));
                 let file = (parsed, schedule);
                 commands.extend(recurring::next_run(job, context, index, &path, file).await?);
                 continue;

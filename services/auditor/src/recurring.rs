@@ -10,6 +10,17 @@ use hedgerow_runtime::ClaimedJob;
 use crate::backlog::spec_of;
 use crate::task_index::TaskIndex;
 
+/// A file may have been an ordinary task before it got a schedule. Work that has a commit ends first.
+pub(crate) fn may_replace(earlier: &Task) -> bool {
+    earlier.is_over() || earlier.head.is_none()
+}
+
+/// The command that ends the ordinary task of a file that now has a schedule.
+pub(crate) fn supersede(earlier: &Task) -> Option<Command> {
+    let reason = format!("{} is now a recurring task.", earlier.identity.path);
+    (!earlier.is_over()).then(|| Command::task(&earlier.id, TaskCommand::Supersede { reason }))
+}
+
 /// The command that files the next run, if one is due. Missed times make one run between them.
 pub(crate) async fn next_run(
     job: &ClaimedJob,

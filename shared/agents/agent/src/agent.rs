@@ -165,17 +165,17 @@ impl Agent {
     async fn ask(&mut self, hooks: &dyn AgentHooks) -> Result<(), AgentError> {
         let room =
             self.runner.state.overflowed_at.map_or(COMPACT_ABOVE_TOKENS, |tokens| tokens / 4 * 3);
-        if self.request().estimated_tokens() > room {
-            self.compact(LastTurn::Keep);
+        let mut estimate = self.request().estimated_tokens();
+        if estimate > room && self.compact(LastTurn::Keep) {
+            estimate = self.request().estimated_tokens();
         }
-        let near = hooks.near_limit(self.request().estimated_tokens());
         let conversation = &mut self.runner.state.conversation;
-        if let Some(warning) = near.and_then(|near| near.warning(conversation)) {
+        if let Some(warning) = hooks.near_limit(estimate).and_then(|it| it.warning(conversation)) {
             conversation.push(warning);
+            estimate = self.request().estimated_tokens();
         }
         let (mut overflows, mut retries) = (0, self.model.retries());
         loop {
-            let estimate = self.request().estimated_tokens();
             hooks.before_call(estimate).await?;
             let reply = self.model.complete(&self.request()).await;
             let kept = self.runner.state.recorded;
@@ -198,6 +198,7 @@ impl Agent {
             if overflows > MAX_OVERFLOWS || !self.compact(LastTurn::Shorten) {
                 return Err(error.into());
             }
+            estimate = self.request().estimated_tokens();
         }
     }
 
