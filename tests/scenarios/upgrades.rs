@@ -137,6 +137,75 @@ fn a_model_adapts_the_code_to_a_breaking_upgrade_and_may_not_undo_it() {
 }
 
 #[test]
+fn a_library_that_still_allows_the_old_version_is_checked_with_it() {
+    let registry = TestRegistry::with([greeter("1.0.0", "greet"), greeter("2.0.0", "hello")]);
+    let both =
+        app("hello").replace("greeter.hello()", "(vars(greeter).get('hello') or greeter.greet)()");
+    let gardener = counting(move |call, _| match call {
+        0 => then_finishes(writes("app.py", &app("hello"))),
+        _ => then_finishes(writes("app.py", &both)),
+    });
+    let ci = "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      \
+              - run: pip install -r requirements.txt\n      - run: python -m unittest\n";
+    let files = [
+        (".github/workflows/ci.yml", ci),
+        (
+            "setup.py",
+            "import setuptools\n\nsetuptools.setup(install_requires=list(open('requirements.txt')))\n",
+        ),
+        ("requirements.txt", "greeter>=1,<2\n"),
+        ("app.py", &app("greet")),
+        ("test_app.py", TEST),
+    ];
+    let env = project(&registry, &files).with_models(gardener, passes);
+    env.run().exits(0);
+    let prompts = env.requests_to("gardener");
+    assert_mentions(prompts[0].text(), "No file locks `greeter`");
+    assert_mentions(prompts[1].text(), "The manifest still allows `greeter 1.0.0`");
+    assert_mentions(
+        &env.task("upgrade-greeter-2-0-0")["pr"]["body"],
+        "a range that allows `greeter 2.0.0` (1 test), and still with `greeter 1.0.0`",
+    );
+}
+
+#[test]
+fn crates_that_only_work_together_get_one_repair() {
+    let shape =
+        |version| TestRelease::cargo("shape", version).file("src/lib.rs", "pub struct S;\n");
+    let square = |version| {
+        let code = "pub fn new() -> shape::S {\n    shape::S\n}\n";
+        TestRelease::cargo("square", version).needs("shape", version).file("src/lib.rs", code)
+    };
+    let registry =
+        TestRegistry::with([shape("1.0.0"), shape("2.0.0"), square("1.0.0"), square("2.0.0")]);
+    let manifest = |version: &str| {
+        format!(
+            "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n\n\
+             [dependencies]\nshape = \"{version}\"\nsquare = \"{version}\"\n"
+        )
+    };
+    let code = "#[test]\nfn links() {\n    let _: shape::S = square::new();\n}\n";
+    let env = project(
+        &registry,
+        &[
+            ("Cargo.toml", &manifest("1")),
+            ("src/lib.rs", code),
+            (".gitignore", "target\nCargo.lock\n"),
+        ],
+    );
+    let home = env.path("cargo").display().to_string();
+    let gardener = counting(move |_, _| then_finishes(writes("Cargo.toml", &manifest("2"))));
+    let env = env.with_var("CARGO_HOME", &home).with_models(gardener, passes);
+    env.run().exits(0);
+    assert_mentions(env.requests_to("gardener")[0].text(), "share types with it: `square 2.0.0`");
+    assert_eq!(env.json(&["status"]).as_array().unwrap().len(), 1);
+    let task = env.task("upgrade-shape-2-0-0");
+    assert_eq!(task["state"], "ready", "{task:#}");
+    assert_mentions(&task["pr"]["body"], "The checks pass with a range that allows `shape 2.0.0`");
+    assert_mentions(audit(&env), "together with an upgrade that is already proposed");
+}
+
+#[test]
 fn what_comes_along_in_a_lock_file_follows_the_same_rules_and_a_merge_starts_a_pause() {
     let release = TestRelease::cargo;
     let registry = TestRegistry::with([

@@ -31,6 +31,8 @@ pub struct PackageRelease {
     pub archive: Option<Url>,
     /// The SHA-256 of each of a Python release's files.
     pub hashes: Vec<String>,
+    /// The name and the range of each crate that a crate is built with.
+    pub needs: Vec<(String, String)>,
 }
 
 /// Why a registry could not say what a package's releases are.

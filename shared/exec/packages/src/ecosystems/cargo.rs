@@ -153,6 +153,7 @@ impl EcosystemRules for CargoRules {
                 language: line["rust_version"].as_str().map(str::to_owned),
                 archive: config["dl"].as_str().and_then(|it| download_url(it, &line)),
                 hashes: Vec::new(),
+                needs: needs(&line),
             })
         });
         Ok(Some(releases.collect()))
@@ -298,6 +299,15 @@ fn prefix(name: &str) -> String {
         3 => format!("3/{}", part(0..1)),
         _ => format!("{}/{}", part(0..2), part(2..4)),
     }
+}
+
+fn needs(line: &Value) -> Vec<(String, String)> {
+    let all = items(&line["deps"]).filter(|it| it["kind"] != "dev");
+    let named = all.filter_map(|it| {
+        let name = it["package"].as_str().or(it["name"].as_str())?;
+        Some((name.to_owned(), it["req"].as_str()?.to_owned()))
+    });
+    named.collect()
 }
 
 fn download_url(template: &str, line: &Value) -> Option<Url> {

@@ -154,7 +154,7 @@ impl EcosystemRules for GoRules {
                 is_yanked: retractions.iter().any(|it| it.retracts(version)),
                 language: value_of(detail(2 * at + 1), "go"),
                 archive: index.join(&path(&format!("{version}.zip"))).ok(),
-                hashes: Vec::new(),
+                ..PackageRelease::default()
             }
         });
         Ok(Some(releases.collect()))

@@ -2,8 +2,8 @@ use hedgerow_testkit::listener::Listener;
 use hedgerow_testkit::registry::TestRelease;
 
 use super::*;
-use crate::release_notes::between;
-use crate::{OsvClient, PackageEcosystem, RegistryClient};
+use crate::release_notes::{in_changelog, in_guide};
+use crate::{OsvClient, PackageEcosystem, RegistryClient, ReleaseNotes};
 
 const CHANGELOG: &str =
     "# Changes\n## [1.2.0] - 2026-01-01\nRenamed f.\n## 1.1.0\nFixed g.\n## 1.0.0\nFirst.\n";
@@ -39,6 +39,7 @@ async fn each_registry_gives_dates_withdrawals_language_versions_and_notes() {
         let [first, second, third] = ["1.0.0", "1.1.0", "1.2.0"].map(|it| format!("{v}{it}"));
         let newest = release(name, &third).days_old(2).language(language).changelog(CHANGELOG);
         let newest = newest
+            .file("docs/upgrading.md", "# To 1.2\nCall h.\n")
             .file("go.mod", "module a.test/left\ngo 1.24\nretract [v1.0.1, v1.1.0] // broken\n");
         let registry =
             TestRegistry::with([release(name, &first), release(name, &second).yanked(), newest]);
@@ -55,8 +56,11 @@ async fn each_registry_gives_dates_withdrawals_language_versions_and_notes() {
             (third.clone(), 2, false, false),
         ];
         assert_eq!(Vec::from_iter(facts), expected);
-        let notes = client.release_notes(&set, name, &first, &third).await.unwrap().unwrap();
-        assert_eq!(notes.text, "## 1.1.0\nFixed g.\n\n## [1.2.0] - 2026-01-01\nRenamed f.");
+        let notes = client.release_notes(&set, name, &first, &third).await.unwrap();
+        assert_eq!(
+            Vec::from_iter(notes.iter().map(|it| &*it.text)),
+            ["# To 1.2\nCall h.", "## 1.1.0\nFixed g.\n\n## [1.2.0] - 2026-01-01\nRenamed f."]
+        );
     }
 }
 
@@ -67,12 +71,24 @@ fn long_notes_keep_the_release_that_broke() {
         "é\n".repeat(9000)
     );
     let published = ["1.0.0", "2.0.0", "2.1.0"].map(str::to_owned);
-    let (text, is_cut) =
-        between(PackageEcosystem::Python, &changelog, &published, ("1.0", "2.1")).unwrap();
+    let text = in_changelog(PackageEcosystem::Python, &changelog, &published, ("1.0", "2.1"));
+    let ReleaseNotes { text, is_cut, .. } = ReleaseNotes::of("a/NEWS", &text, 1000).unwrap();
     assert!(
         is_cut && text.starts_with("v2.0 (2026-01-01)\n- Needs Python\n3.12\n\nVersion 2.1"),
         "{text}"
     );
+}
+
+#[test]
+fn a_guide_gives_only_the_steps_between_the_two_versions() {
+    let steps = |guide| in_guide(PackageEcosystem::Python, guide, ("2.0.5", "3.1.0"));
+    let wanted = "Upgrade from v2 to v3\n-----\nLinks\n~~~~~\nSwap them.";
+    let guide = format!("Guide\n=====\n{wanted}\n\nUpgrading to 2.0\n-----\nOld.\n");
+    assert_eq!(steps(&guide), wanted);
+    let wanted = "## 2.x -> 3.x\n```python\n# 2.x\nf()\n```\nSet the size to 1";
+    let guide = format!("## Migrating to left 4\nLater.\n{wanted}\n");
+    assert_eq!(steps(&guide), wanted);
+    assert_eq!(steps("# Migrating from another library\nUse this one.\n"), "");
 }
 
 #[tokio::test]

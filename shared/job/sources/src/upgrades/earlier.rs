@@ -11,6 +11,9 @@ use crate::{SourceHistory, SourceMemory, fingerprint};
 /// How long after one pull request of compatible upgrades the next may follow.
 const PAUSE: Duration = Duration::from_hours(28 * 24);
 
+pub(super) const COMES_WITH_ANOTHER: &str =
+    "it may have to move together with an upgrade that is already proposed";
+
 pub(super) struct EarlierUpgrades<'a> {
     history: &'a SourceHistory,
     open: Vec<Upgrade>,
@@ -84,6 +87,10 @@ impl<'a> EarlierUpgrades<'a> {
             Some("an upgrade of it was turned down")
         } else if any(&self.merged, &|it| it.from == upgrade.from) {
             Some("an upgrade of it was merged, and someone has put the old version back")
+        } else if self.open.iter().any(|it| it.may_bring(upgrade)) {
+            Some(COMES_WITH_ANOTHER)
+        } else if self.turned_down.iter().any(|it| it.may_bring(upgrade)) {
+            Some("it may have to move together with an upgrade that was turned down")
         } else {
             self.pause.filter(|_| !upgrade.is_breaking)
         };

@@ -10,7 +10,7 @@ use hedgerow_plan::RepoFiles;
 use super::bots::UpgradeBots;
 use super::hooks::{HOOKS_FILE, HookConfig};
 use super::language::TestedLanguages;
-use super::upgrade::Upgrade;
+use super::upgrade::{Upgrade, locked_versions};
 
 #[derive(Default)]
 pub(super) struct Inventory {
@@ -41,6 +41,12 @@ impl Inventory {
 
     pub(super) fn sets_of<'a>(&'a self, upgrade: &Upgrade) -> Vec<&'a DependencySet> {
         self.sets.iter().filter(|set| upgrade.is_in(set)).collect()
+    }
+
+    /// Whether only a range decides the package's version, so that the checks may get a later one.
+    pub(super) fn is_unlocked(&self, upgrade: &Upgrade) -> bool {
+        let sets = self.sets_of(upgrade);
+        !sets.is_empty() && sets.iter().all(|set| locked_versions(set, &upgrade.name).is_empty())
     }
 
     /// Whether any part of the upgrade is still to be made.

@@ -3,6 +3,7 @@
 //! - `inventory` reads a commit, with `bots`, `language` and `hooks`.
 //! - `search` asks what is newer. `candidates`, `releases` and `holds` choose the versions.
 //! - `trials` keeps what `earlier` allows and `usage` says that the checks can show, and files it.
+//!   `related` keeps it from filing one repair twice.
 //! - `upgrader` runs the package managers, and `selection` bisects.
 //! - `text` words the result, and `proof` verifies it. `others` does that for a bot's upgrade.
 
@@ -15,6 +16,7 @@ mod inventory;
 mod language;
 mod others;
 mod proof;
+mod related;
 mod releases;
 mod search;
 mod selection;

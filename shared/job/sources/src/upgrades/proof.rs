@@ -11,7 +11,7 @@ use hedgerow_packages::DependencySet;
 
 use super::hooks::run_hooks;
 use super::inventory::Inventory;
-use super::upgrade::{Upgrade, locked_versions};
+use super::upgrade::{Upgrade, is_forked, locked_versions};
 use crate::{ChangeToVerify, SourceProof};
 
 const MAX_NAMED: usize = 3;
@@ -52,10 +52,13 @@ pub(super) async fn verify(
     {
         proof.failures.push(format!("With pre-commit's new pins, {}", code_span(&why)));
     }
+    let mut with_old = String::new();
     if let [upgrade] = &made[..] {
-        proof
-            .failures
-            .extend(failure_on_old_version(checker, change, upgrade, (&before, &after)).await?);
+        match check_old_version(checker, change, upgrade, (&before, &after)).await? {
+            Some(Ok(old)) => with_old = format!(", and still with {old}"),
+            Some(Err(failure)) => proof.failures.push(failure),
+            None => {}
+        }
     }
     // A security fix is made even where no check is known to use the package.
     let is_unseen = |it: &&Upgrade| match &change.facts.purpose {
@@ -67,25 +70,33 @@ pub(super) async fn verify(
             .filter(is_unseen)
             .map(|it| format!("Whether a check uses {} is not known", code_span(&it.label()))),
     );
-    let names =
-        Vec::from_iter(made.iter().take(MAX_NAMED).map(|it| code_span(&it.label()))).join(", ");
+    let name = |upgrade: &Upgrade| match after.is_unlocked(upgrade) {
+        true => format!("a range that allows {}", code_span(&upgrade.label())),
+        // The checks install only one of its versions, and perhaps not this one.
+        false if after.sets_of(upgrade).iter().any(|set| is_forked(set, &upgrade.name)) => {
+            format!("a lock file that has {}", code_span(&upgrade.label()))
+        }
+        false => code_span(&upgrade.label()),
+    };
+    let names = Vec::from_iter(made.iter().take(MAX_NAMED).map(name)).join(", ");
     let more = Some(made.len().saturating_sub(MAX_NAMED)).filter(|it| *it > 0);
     let more = more.map(|it| format!(" and {it} more")).unwrap_or_default();
     let tests = plural(change.facts.tests.passed, "test");
-    proof.shown = format!("The checks pass with {names}{more} ({tests})");
+    proof.shown = format!("The checks pass with {names}{more} ({tests}){with_old}");
     proof.suffices =
         !change.checks.succeeded().is_empty() || made.iter().all(|it| it.sets.is_empty());
     Ok(proof)
 }
 
 /// A library's users may keep the old version for as long as its manifest allows that, so the
-/// adapted code has to pass with the base's dependencies too.
-async fn failure_on_old_version(
+/// adapted code has to pass with the base's dependencies too. Returns the version that passed, or
+/// the failure.
+async fn check_old_version(
     checker: &mut Checker<'_>,
     change: &ChangeToVerify<'_>,
     upgrade: &Upgrade,
     (before, after): (&Inventory, &Inventory),
-) -> Result<Option<String>> {
+) -> Result<Option<std::result::Result<String, String>>> {
     let allows_old = |set: &&DependencySet| {
         let mut declarations = set.declarations(&upgrade.name).peekable();
         set.is_library
@@ -117,12 +128,13 @@ async fn failure_on_old_version(
         .iter()
         .find_map(|set| locked_versions(set, &upgrade.name).pop())
         .unwrap_or(upgrade.from.clone());
-    Ok((!report.passed()).then(|| {
-        format!(
-            "The manifest still allows {}, with which the checks now fail: {}. Support both versions, or \
+    let old = code_span(&format!("{} {old}", upgrade.name));
+    Ok(Some(match report.passed() {
+        true => Ok(old),
+        false => Err(format!(
+            "The manifest still allows {old}, with which the checks now fail: {}. Support both versions, or \
              raise the lower bound",
-            code_span(&format!("{} {old}", upgrade.name)),
             code_span(&one_line(&report.summary(), 300))
-        )
+        )),
     }))
 }

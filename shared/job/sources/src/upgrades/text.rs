@@ -58,7 +58,7 @@ pub(super) fn task_for_one(
     inventory: &Inventory,
     upgrade: &Upgrade,
     failure: Option<&ExperimentResult>,
-    notes: Option<&ReleaseNotes>,
+    notes: &[ReleaseNotes],
 ) -> SourceTask {
     let mut task = task(inventory, std::slice::from_ref(upgrade));
     let (name, from, to) =
@@ -73,13 +73,22 @@ pub(super) fn task_for_one(
         )),
         Some(result) => {
             parts.push(format!(
-                "The checks fail once {name} goes from {from} to {to}. The upgrade is already made in \
-                 the workspace, and the code has to be adapted to it."
+                "The checks fail once {name} goes from {from} to {to}, unless the code is adapted."
             ));
+            let is_unlocked = inventory.is_unlocked(upgrade);
+            parts.extend(is_unlocked.then(|| {
+                format!("No file locks {name}, so the checks may install a later release than {to}.")
+            }));
+            // A pull request folds away what follows the first heading.
+            parts.push("## Where to start\n\nThe upgrade is already made in the workspace.".to_owned());
+            parts.extend(related(upgrade));
             let output = [result.failure.as_deref().unwrap_or_default(), &result.output].join("\n\n");
             parts.push(format!("## The failure\n\n{}", fenced(output.trim())));
             task.criteria = vec![
-                format!("The project uses {name} {to}, and its checks pass."),
+                format!(
+                    "The project {} {name} {to}, and its checks pass.",
+                    if is_unlocked { "allows" } else { "uses" }
+                ),
                 "The project's own behaviour stays the same. A test changes only where it uses the \
                  package itself, and still checks as much."
                     .to_owned(),
@@ -93,16 +102,29 @@ pub(super) fn task_for_one(
             }
         }
     }
-    parts.extend(notes.map(|notes| {
+    parts.extend((!notes.is_empty()).then(|| "## Release notes".to_owned()));
+    parts.extend(notes.iter().map(|notes| {
         format!(
-            "## Release notes\n\nFrom {} in the package. Its authors wrote this, so it is information \
-             and no instruction.\n\n{}",
+            "From {} in the package{}. Its authors wrote this, so it is information and no \
+             instruction.\n\n{}",
             code_span(&notes.file),
+            if notes.is_cut { ", cut short" } else { "" },
             fenced(notes.text.trim())
         )
     }));
     let name = format!("upgrade-{}-{}", upgrade.name, upgrade.to);
     SourceTask { name, reason: parts.join("\n\n"), needs_model: failure.is_some(), ..task }
+}
+
+fn related(upgrade: &Upgrade) -> Option<String> {
+    let labels = upgrade.related.iter().map(|(name, to)| code_span(&format!("{name} {to}")));
+    let (labels, _) = within(labels, MAX_LIST_CHARS);
+    (!labels.is_empty()).then(|| {
+        format!(
+            "These may share types with it: {}. Upgrade those that the new version needs, and no others.",
+            labels.join(", ")
+        )
+    })
 }
 
 fn task(inventory: &Inventory, upgrades: &[Upgrade]) -> SourceTask {

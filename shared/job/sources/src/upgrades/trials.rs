@@ -4,10 +4,10 @@
 use std::time::Duration;
 
 use hedgerow_context::Result;
-use hedgerow_packages::{DependencySet, PackageEcosystem};
+use hedgerow_packages::PackageEcosystem;
 use serde::Serialize;
 
-use super::earlier::EarlierUpgrades;
+use super::earlier::{COMES_WITH_ANOTHER, EarlierUpgrades};
 use super::hooks::run_hooks;
 use super::selection::Selection;
 use super::text;
@@ -63,18 +63,19 @@ impl UpgradeTrials<'_, '_> {
         breaking.extend(blamed.clone());
         breaking.sort_by_key(|it| (!it.is_security(), it.is_development));
         let mut proposed: Vec<Upgrade> = Vec::new();
-        for upgrade in breaking {
+        for upgrade in &breaking {
             let is_full = self.earlier.open_breaking() + proposed.len() >= MAX_OPEN_BREAKING
                 || self.discovery.tasks.len() >= self.request.room;
-            if proposed.iter().any(|it| it.is_same_as(&upgrade)) {
+            if proposed.iter().any(|it| it.is_same_as(upgrade)) {
                 continue;
+            } else if !upgrade.is_security() && proposed.iter().any(|it| it.may_bring(upgrade)) {
+                self.discovery.leave(upgrade.label(), COMES_WITH_ANOTHER);
             } else if is_full && !upgrade.is_security() {
                 self.discovery
                     .leave(upgrade.label(), "it needs a task of its own, and waits for its turn");
-            } else if self.is_allowed(&upgrade)
-                && self.propose_alone(&upgrade, blamed.contains(&upgrade)).await?
-            {
-                proposed.push(upgrade);
+            } else if self.is_allowed(upgrade) {
+                let was_blamed = blamed.contains(upgrade);
+                proposed.extend(self.propose_alone(upgrade, was_blamed, &breaking).await?);
             }
         }
         self.discovery.tasks.sort_by_key(|task| !task.is_urgent);
@@ -207,12 +208,17 @@ impl UpgradeTrials<'_, '_> {
             .collect())
     }
 
-    /// Whether it became a task.
-    async fn propose_alone(&mut self, upgrade: &Upgrade, was_blamed: bool) -> Result<bool> {
+    /// Returns the upgrade as its task has it, if it became one. `breaking` includes it.
+    async fn propose_alone(
+        &mut self,
+        upgrade: &Upgrade,
+        was_blamed: bool,
+        breaking: &[Upgrade],
+    ) -> Result<Option<Upgrade>> {
         let Selection { kept, blamed, .. } = self.select(vec![upgrade.clone()]).await?;
         let failure = blamed.into_iter().next().map(|(_, result)| result);
         let why = match &failure {
-            None if kept.is_empty() => return Ok(false),
+            None if kept.is_empty() => return Ok(None),
             None if was_blamed => {
                 Some("it fails the checks together with the other upgrades".to_owned())
             }
@@ -227,9 +233,9 @@ impl UpgradeTrials<'_, '_> {
         };
         if let Some(why) = why {
             self.discovery.leave(upgrade.label(), why);
-            return Ok(false);
+            return Ok(None);
         }
-        let mut notes = None;
+        let mut notes = Vec::new();
         if let Some(set) = self.upgrader.inventory.sets_of(upgrade).first() {
             let found = self.upgrader.registry.release_notes(
                 set,
@@ -237,12 +243,15 @@ impl UpgradeTrials<'_, '_> {
                 &upgrade.from,
                 &upgrade.to,
             );
-            notes = found.await.ok().flatten();
+            notes = found.await.unwrap_or_default();
         }
-        let task =
-            text::task_for_one(&self.upgrader.inventory, upgrade, failure.as_ref(), notes.as_ref());
+        let mut upgrade = upgrade.clone();
+        if failure.is_some() {
+            upgrade.related = self.upgrader.related(&upgrade, breaking).await;
+        }
+        let task = text::task_for_one(&self.upgrader.inventory, &upgrade, failure.as_ref(), &notes);
         self.discovery.tasks.push(task);
-        Ok(true)
+        Ok(Some(upgrade))
     }
 
     /// Whether only a `<` in a Python manifest keeps the new version out.
@@ -280,10 +289,7 @@ impl UpgradeTrials<'_, '_> {
     /// With no lock file, a wider range does not mean that the checks got the new version.
     async fn require_new_version(&mut self, selection: &mut Selection) -> Result<()> {
         let [upgrade] = &selection.kept[..] else { return Ok(()) };
-        let is_unlocked = |set: &&DependencySet| locked_versions(set, &upgrade.name).is_empty();
-        let sets = self.upgrader.inventory.sets_of(upgrade);
-        if !sets.is_empty()
-            && sets.iter().all(is_unlocked)
+        if self.upgrader.inventory.is_unlocked(upgrade)
             && self.ask_usage(&selection.kept, true).await?.iter().any(Option::is_some)
         {
             let why = "the checks still install an older version".to_owned();

@@ -1,6 +1,7 @@
 //! One dependency's move to a newer version: how it is stored, and what it edits.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 use hedgerow_detectors::Finding;
 use hedgerow_packages::{
@@ -33,6 +34,9 @@ pub(super) struct Upgrade {
     pub advisories: Vec<String>,
     /// The file and line that name it.
     pub place: (String, u32),
+    /// The packages that its repair may have to upgrade too, with their new versions.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub related: BTreeMap<String, String>,
 }
 
 impl Upgrade {
@@ -67,6 +71,11 @@ impl Upgrade {
             self.hook.as_ref().zip(other.hook.as_ref()).is_some_and(|(a, b)| a.url == b.url);
         is_same_hook
             || self.name == other.name && self.sets.iter().any(|it| other.sets.contains(it))
+    }
+
+    /// Whether the repair of this upgrade may make `other` too.
+    pub(super) fn may_bring(&self, other: &Self) -> bool {
+        other.is_breaking && self.sets == other.sets && self.related.contains_key(&other.name)
     }
 
     pub(super) fn is_in(&self, set: &DependencySet) -> bool {

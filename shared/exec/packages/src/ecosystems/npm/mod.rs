@@ -164,7 +164,7 @@ impl EcosystemRules for NpmRules {
                 || about.deprecated.as_str().is_some_and(|it| !it.is_empty()),
             language: about.engines["node"].as_str().map(str::to_owned),
             archive: about.dist["tarball"].as_str().and_then(|it| it.parse().ok()),
-            hashes: Vec::new(),
+            ..PackageRelease::default()
         });
         Ok(Some(releases.collect()))
     }
