@@ -72,6 +72,7 @@ impl GitLabState {
         });
         if self.level_of(call.by) >= DEVELOPER {
             self.set_labels(call.by, kind, iid, call.list("labels").unwrap_or_default());
+            self.set_named_reviewers(call, kind, iid);
         }
         self.deliver_item(call.by, kind, iid, "open");
         self.run_quick_actions(call.by, kind, iid, actions);
@@ -105,10 +106,7 @@ impl GitLabState {
             labels.extend(call.list("add_labels").unwrap_or_default());
             labels.retain(|it| !call.list("remove_labels").unwrap_or_default().contains(it));
             self.set_labels(by, kind, iid, labels);
-            if let Some(ids) = call.list("reviewer_ids") {
-                let user = |id: &String| USERS.into_iter().find(|user| user.id.to_string() == *id);
-                self.set_reviewers(by, iid, ids.iter().filter_map(user).collect());
-            }
+            self.set_named_reviewers(call, kind, iid);
         }
         if call.text("confidential").is_some() {
             self.item_mut(kind, iid).is_confidential = call.is("confidential", "true");
@@ -121,6 +119,13 @@ impl GitLabState {
         }
         self.run_quick_actions(by, kind, iid, actions.unwrap_or_default());
         Ok(Reply::new(200, self.detailed_item_json(self.item(kind, iid))))
+    }
+
+    fn set_named_reviewers(&mut self, call: &Call<'_>, kind: ItemKind, iid: u64) {
+        if let Some(ids) = call.list("reviewer_ids").filter(|_| kind == ItemKind::MergeRequest) {
+            let user = |id: &String| USERS.into_iter().find(|user| user.id.to_string() == *id);
+            self.set_reviewers(call.by, iid, ids.iter().filter_map(user).collect());
+        }
     }
 
     pub fn touch(&mut self, kind: ItemKind, iid: u64) {

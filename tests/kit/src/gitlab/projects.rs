@@ -18,12 +18,26 @@ impl GitLabState {
         [own].into_iter().chain(others).collect()
     }
 
-    pub fn group_json(&self, path: &str) -> Result<Value, Reply> {
-        let is_user = USERS.iter().any(|user| user.name.eq_ignore_ascii_case(path));
-        let exists = !is_user && self.projects().iter().any(|it| below(it.1, path).is_some());
+    /// Every namespace above a project that is not a user's, with its id.
+    fn groups(&self) -> Vec<(u64, &str)> {
+        let mut paths = Vec::new();
+        for (_, project, ..) in self.projects() {
+            for path in project.match_indices('/').map(|(end, _)| &project[..end]) {
+                if !paths.contains(&path) && USERS.iter().all(|user| user.name != path) {
+                    paths.push(path);
+                }
+            }
+        }
+        (50..).zip(paths).collect()
+    }
+
+    pub fn group_json(&self, id_or_path: &str) -> Result<Value, Reply> {
+        let is_it = |(id, path): &(u64, &str)| {
+            id_or_path.parse() == Ok(*id) || path.eq_ignore_ascii_case(id_or_path)
+        };
+        let (id, path) = self.groups().into_iter().find(is_it).ok_or(not_found("Group"))?;
         let name = path.rsplit('/').next();
-        let group = json!({"id": 3, "name": name, "path": name, "full_path": path});
-        if exists { Ok(group) } else { Err(not_found("Group")) }
+        Ok(json!({"id": id, "name": name, "path": name, "full_path": path}))
     }
 
     pub fn list_projects(&self, call: &Call<'_>, owner: &str) -> Reply {
@@ -46,6 +60,7 @@ impl GitLabState {
     fn simple_project_json(&self, id: u64, path: &str) -> Value {
         let ((group, name), url) = (path.rsplit_once('/').unwrap_or_default(), &self.url);
         let last = group.rsplit('/').next();
+        let group_id = self.groups().iter().find(|it| it.1 == group).map_or(1, |it| it.0);
         json!({
             "id": id, "name": name, "path": name, "description": null,
             "name_with_namespace": path.replace('/', " / "), "path_with_namespace": path,
@@ -55,7 +70,7 @@ impl GitLabState {
             "http_url_to_repo": format!("{url}/{path}.git"), "web_url": format!("{url}/{path}"),
             "readme_url": null, "avatar_url": null, "star_count": 0, "forks_count": 0,
             "namespace": {
-                "id": 3, "name": last, "path": last, "kind": "group", "full_path": group, "parent_id": null,
+                "id": group_id, "name": last, "path": last, "kind": "group", "full_path": group, "parent_id": null,
             },
         })
     }

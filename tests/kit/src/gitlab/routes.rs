@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::serve::{Call, forbidden, not_found, refusal};
 use super::state::{DEVELOPER, GitLabState, HEDGEROW, ItemKind, PROJECT_ID, PROJECT_PATH, USERS};
-use crate::forge::Reply;
+use crate::forge::{Reply, text};
 
 /// A refusal is an `Err`, so that a handler can use `?`.
 pub type Answer = Result<Reply, Reply>;
@@ -46,8 +46,7 @@ impl GitLabState {
             }
             ("GET", ["groups", group]) => Reply::new(200, self.group_json(group)?),
             ("GET", ["groups", group, "projects"]) => {
-                self.group_json(group)?;
-                self.list_projects(call, group)
+                self.list_projects(call, &text(&self.group_json(group)?["full_path"]))
             }
             ("GET", ["users", name, "projects"]) => {
                 USERS

@@ -69,7 +69,7 @@ impl GitLabState {
             } else {
                 request.header("x-gitlab-token", &hook.secret)
             };
-            self.client.runtime.spawn(request.body(body).send());
+            self.client.runtime.spawn(async move { request.body(body).send().await });
         }
     }
 }
