@@ -3,7 +3,7 @@
 
 use hedgerow_context::{RepoContext, Result, Subject};
 use hedgerow_conventions::{DescriptionPart, fill_template};
-use hedgerow_domain::{ChangeAuthor, Task, TaskOrigin, detector_display_name, plural};
+use hedgerow_domain::{ChangeAuthor, Task, TaskOrigin, WorkKind, detector_display_name, plural};
 use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{code_span, escape_for_forge, escape_line, shorten};
 use hedgerow_views::evidence::{head_evidence, read_evidence};
@@ -120,6 +120,9 @@ fn checks(task: &Task) -> String {
 fn footer(task: &Task) -> String {
     let trigger = match &task.identity.origin {
         TaskOrigin::Backlog => "a task file in the backlog".to_owned(),
+        TaskOrigin::Audit(found) if found.work == WorkKind::BugFix => {
+            "an audit's search for bugs".to_owned()
+        }
         TaskOrigin::Audit(found) => {
             format!("an audit with {}", detector_display_name(&found.detector))
         }

@@ -177,7 +177,8 @@ impl ProvenBug {
             code_span(&test_path),
             fenced(&failure::summary_of(&seen.message)),
         );
-        let function = finding.scope.rsplit(['.', ':']).next().filter(|it| !it.is_empty());
+        let function =
+            finding.scope.rsplit(['.', ':']).find(|it| !it.is_empty() && !it.starts_with("__"));
         let file = hedgerow_formats::file_name(&finding.path).split('.').next();
         let place = function.or(file).unwrap_or_default().trim_matches('_').replace('_', "-");
         SourceTask {
