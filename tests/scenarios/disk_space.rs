@@ -13,19 +13,22 @@ fn children(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn a_repositorys_slots_share_downloads_and_prune_frees_what_no_job_uses() {
-    let registry = TestRegistry::with([TestRelease::cargo("left", "1.0.0")]);
+    let releases = [TestRelease::cargo("left", "1.0.0"), TestRelease::npm("left", "1.0.0")];
+    let registry = TestRegistry::with(releases);
     let mut env = project(&[
         ("Cargo.toml", "[package]\nname = 'tool'\nedition = '2021'\n[dependencies]\nleft = '1'\n"),
         ("src/lib.rs", "#[test]\nfn it_works() {\n    assert_eq!(left::VERSION, \"1.0.0\");\n}\n"),
+        ("package.json", r#"{"dependencies": {"left": "1"}, "scripts": {"test": "node --test"}}"#),
+        ("left.test.js", "require('node:test')('loads', () => { require('left') })\n"),
     ]);
     env.vars.extend(registry.variables());
     let downloads_for = |repo: &str| {
         let findings = env.cli(&["doctor", repo, "--json"]).json();
         let checks = findings.as_array().unwrap().iter().find(|it| it["check"] == "checks");
-        assert_eq!(checks.unwrap()["tests"]["passed"], 1, "{findings:#}");
+        assert_eq!(checks.unwrap()["tests"]["passed"], 2, "{findings:#}");
         registry.requests().iter().filter(|request| request.contains("1.0.0")).count()
     };
-    assert_eq!(downloads_for("."), 1);
+    assert_eq!(downloads_for("."), 2);
     let cache = children(&env.path("home/repos")).remove(0);
     let slots = ["benches/0", "benches/1"].map(|slot| cache.join(slot));
     // As a job in another process would.
@@ -33,7 +36,7 @@ fn a_repositorys_slots_share_downloads_and_prune_frees_what_no_job_uses() {
     in_use.lock().unwrap();
     assert_eq!((downloads_for("."), slots[1].exists()), (0, true));
     env.repo.git(&["clone", ".", "../other"]);
-    assert_eq!(downloads_for("../other"), 1, "repositories share nothing");
+    assert_eq!(downloads_for("../other"), 2, "repositories share nothing");
 
     assert_eq!(env.json(&["prune"])["caches"]["freed_bytes"], 0);
     let env = env.set("fleet.max_cache", "'1 KiB'");

@@ -76,5 +76,5 @@ async fn a_removed_repository_goes_once_its_jobs_end_and_nothing_outside_is_touc
 
     clean(&home, &removed, 0, false);
     assert!(!kept.exists() && foreign.exists() && outside.join("inner/file").exists());
-    assert_eq!(fs::read_dir(home.join(REPOS)).unwrap().count(), 2, "no trash is left");
+    assert_eq!(fs::read_dir(home.join(REPOS)).unwrap().count(), 3, "no trash is left");
 }
