@@ -23,7 +23,14 @@ NOT_MODIFIED = 304
 COMMON_REFUSALS = {401, 403, 404}
 MAX_SHOWN = 30
 # An excerpt of the description may lack these routes. Their calls are then reported as unchecked.
-WORKFLOW_RUNS = "/repos/{owner}/{repo}/actions/runs"
+OPTIONAL_ROUTES = {
+    "/repos/{owner}/{repo}/actions/runs": r"/repos/[^/]+/[^/]+/actions/runs.*",
+    "/repos/{owner}/{repo}/branches": r"/repos/[^/]+/[^/]+/branches",
+    "/orgs/{org}/repos": r"/orgs/[^/]+/repos",
+    "/user/repos": r"/user/repos",
+    "/orgs/{org}/installation": r"/orgs/[^/]+/installation",
+    "/users/{username}/installation": r"/users/[^/]+/installation",
+}
 
 
 def with_nulls(node: Json) -> Json:
@@ -179,10 +186,12 @@ def main() -> int:
 
     routes: Counter[str] = Counter()
     problems: Counter[str] = Counter()
-    injected = unchecked = 0
+    unchecked: Counter[str] = Counter()
+    lacking = [name for name in OPTIONAL_ROUTES if name not in rest.description["paths"]]
+    injected = 0
     for call in recorded(arguments.traffic):
-        if "/actions/runs" in call["path"] and WORKFLOW_RUNS not in rest.description["paths"]:
-            unchecked += 1
+        if lacked := [it for it in lacking if re.fullmatch(OPTIONAL_ROUTES[it], call["path"])]:
+            unchecked.update(lacked)
             continue
         route = f"{call['method']} {rest.template_of(call['path']) or call['path']}"
         routes[route] += 1
@@ -202,8 +211,8 @@ def main() -> int:
         f"{routes.total()} requests on {len(routes)} routes and {routes.total() - injected} "
         f"replies checked, {injected} injected replies left out, {problems.total()} mismatches"
     )
-    if unchecked:
-        print(f"NOT CHECKED: {unchecked} requests, as the description lacks {WORKFLOW_RUNS}")
+    for name, count in unchecked.items():
+        print(f"NOT CHECKED: {count} requests, as the description lacks {name}")
     if not routes:
         print(f"no traffic was recorded in {arguments.traffic}", file=sys.stderr)
     return 1 if problems or not routes else 0

@@ -45,7 +45,11 @@ async fn receive(
         return (StatusCode::OK, "ignored\n");
     };
     drop(upload);
-    match server.log.wake(&Stream::Repo(RepoId::new(address.to_string()))).await {
+    let wake = async {
+        let repo = server.store().repo_at(&RepoId::new(address.to_string())).await?;
+        server.log.wake(&Stream::Repo(repo)).await
+    };
+    match wake.await {
         Ok(()) => (StatusCode::ACCEPTED, "accepted\n"),
         Err(error) => {
             tracing::warn!("a webhook for {address} is left to the next poll: {error}");

@@ -24,7 +24,9 @@ pub enum RepoAddress {
 pub enum RepoAddressError {
     #[error("`{0}` does not name a repository: write it as OWNER/NAME")]
     Slug(String),
-    #[error("`{0}` does not name an organisation: write it as FORGE:OWNER/*, as in github:acme/*")]
+    #[error(
+        "`{0}` does not name an organisation: write it as FORGE:OWNER/*, as in github:acme/*. `repo add` chooses names with --include"
+    )]
     Organisation(String),
     #[error("cannot open the repository at {path}: {cause}{hint}")]
     NoFolder { path: String, cause: std::io::Error, hint: String },
