@@ -63,7 +63,9 @@ impl Ledger {
     pub fn forget_outdated(&mut self, files: &TextSnapshot) {
         self.read.retain(|path, version| version_of(files, path) == *version);
         self.suspects.retain(|Suspect { claim, version, standing }| match standing {
-            Standing::Unproven(_) => version_of(files, &claim.code.path) == *version,
+            Standing::Unproven(_) if !claim.vulnerability => {
+                version_of(files, &claim.code.path) == *version
+            }
             _ => claim.finding(files).is_some(),
         });
     }
@@ -74,6 +76,19 @@ impl Ledger {
         let mut settled =
             self.suspects.iter().filter(|it| !matches!(it.standing, Standing::Unproven(_)));
         settled.any(|it| it.is_about(files, finding))
+    }
+
+    /// Marks what was claimed of this code as a possible vulnerability.
+    pub fn make_private(&mut self, files: &TextSnapshot, finding: &Finding) {
+        let same = self.suspects.iter_mut().filter(|it| it.is_about(files, finding));
+        same.for_each(|it| it.claim.vulnerability = true);
+    }
+
+    /// Whether the finding's function has a possible vulnerability, which a fix could reveal.
+    pub fn is_near_vulnerability(&self, files: &TextSnapshot, finding: &Finding) -> bool {
+        let private = self.suspects.iter().filter(|it| it.claim.vulnerability);
+        let mut places = private.filter_map(|it| it.claim.finding(files));
+        places.any(|it| it.path == finding.path && it.scope == finding.scope)
     }
 
     /// Replaces an unproven claim about the same code, which stays private if it was.

@@ -106,7 +106,8 @@ impl WorkSource for Bugs {
     ) -> Result<bool> {
         let claim = ProvenBug::of(findings)?.claim;
         let files = TextSnapshot::of(experimenter.context, experimenter.base()).await?;
-        Ok(claim.finding(&files).is_some()
+        let ledger = Ledger::load(experimenter.context).await?;
+        Ok(claim.finding(&files).is_some_and(|it| !ledger.is_near_vulnerability(&files, &it))
             && claim.is_documented(&files)
             && claim.test.is_some_and(|test| test.placed_in(&files).is_ok()))
     }

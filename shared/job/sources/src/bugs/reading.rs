@@ -5,7 +5,7 @@ use hedgerow_formats::{code_span, fenced, one_line};
 use hedgerow_session::{BugSearchAgent, BugSearchStop};
 use hedgerow_settings::ModelRole;
 
-use super::claim::{Claim, claims_in};
+use super::claim::{Claim, Quotation, claims_in};
 use super::ledger::{Ledger, Standing};
 use super::targets::Target;
 use super::trial::{TrialOutcome, try_test};
@@ -99,6 +99,9 @@ impl Reading<'_> {
                 format!("it needs a title, and {path} must be source code that has the quotation");
             return Ok(Some(refusal(&why)));
         };
+        if claim.vulnerability {
+            self.ledger.make_private(files, &finding);
+        }
         if self.ledger.has_settled(files, &finding) {
             return Ok(None);
         }
@@ -106,7 +109,15 @@ impl Reading<'_> {
         let json = serde_json::to_string(&claim).unwrap_or_default();
         let redactor = experimenter.context.repository_redactor().await?;
         if json.len() > MAX_CLAIM_BYTES || redactor.redact(&json) != json {
-            return Ok(Some(refusal("it is too long, or has text that looks like a secret")));
+            let why = "it is too long, or has text that looks like a secret";
+            if claim.vulnerability {
+                let [problem, quote] =
+                    [&claim.problem, &claim.code.quote].map(|it| redactor.redact(it).into_owned());
+                let code = Quotation { quote, ..claim.code };
+                let bare = Claim { problem, code, vulnerability: true, ..Claim::default() };
+                self.ledger.add(files, bare, Standing::Unproven(why.to_owned()));
+            }
+            return Ok(Some(refusal(why)));
         }
         let unproven = |why: &str| TrialOutcome::Faulty { why: why.into(), output: String::new() };
         let outcome = match &claim.test {

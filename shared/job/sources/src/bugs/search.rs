@@ -175,9 +175,8 @@ impl Search<'_, '_> {
     }
 
     fn propose(&mut self) {
-        let located =
-            self.ledger.suspects.iter().filter_map(|it| Some((it, it.claim.finding(self.files)?)));
-        let (private, public): (Vec<_>, Vec<_>) = located.partition(|it| it.0.claim.vulnerability);
+        let public = self.ledger.suspects.iter().filter(|it| !it.claim.vulnerability);
+        let public = public.filter_map(|it| Some((it, it.claim.finding(self.files)?)));
         let history = &self.request.history;
         for (Suspect { claim, standing, .. }, finding) in public {
             let is_near =
@@ -189,7 +188,7 @@ impl Search<'_, '_> {
                 (_, Standing::Tested(_)) => {
                     "the second reading waits for time or budget".to_owned()
                 }
-                _ if private.iter().any(|it| is_near(&it.1)) => {
+                _ if self.ledger.is_near_vulnerability(self.files, &finding) => {
                     "its fix could reveal a possible vulnerability in the same function".to_owned()
                 }
                 _ if history.turned_down.iter().any(is_near) => {

@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::claim::{Claim, Quotation, claims_in};
 use super::failure::FailureContext;
+use super::ledger::{Ledger, Standing};
 use super::new_test::{NewTest, added_tests};
 use super::targets::{choose, source_paths, version_of};
 use crate::workarounds::snapshot::TextSnapshot;
@@ -162,4 +163,28 @@ fn often_changed_and_untested_files_come_first_and_are_read_once() {
     assert_eq!(order(BTreeMap::new()), ["busy.py", "quiet.py", "tested.py"]);
     let read = [("busy.py", version_of(&files, "busy.py")), ("quiet.py", "older".to_owned())];
     assert_eq!(order(read.map(|it| (it.0.to_owned(), it.1)).into()), ["quiet.py", "tested.py"]);
+}
+
+#[test]
+fn a_possible_vulnerability_is_known_until_its_own_code_changes() {
+    let claim = |quote: &str| {
+        let code = Quotation { path: "shop.py".into(), quote: quote.into() };
+        Claim { code, ..Claim::default() }
+    };
+    let (hole, neighbour) = (claim("raise ValueError("), claim("def mean(items):"));
+    let (files, mut ledger) = (project(), Ledger::default());
+    let is_hidden = |ledger: &Ledger, files: &TextSnapshot| {
+        ledger.is_near_vulnerability(files, &neighbour.finding(files).unwrap())
+    };
+    ledger.add(&files, hole.clone(), Standing::Unproven("it has no test".into()));
+    assert!(!is_hidden(&ledger, &files));
+    ledger.make_private(&files, &hole.finding(&files).unwrap());
+    for (text, is_known) in [
+        (format!("import os\n\n\n{PYTHON}"), true),
+        (PYTHON.replace("ValueError", "KeyError"), false),
+    ] {
+        let files = snapshot(&[("shop.py", &text)]);
+        ledger.forget_outdated(&files);
+        assert_eq!(is_hidden(&ledger, &files), is_known, "{text}");
+    }
 }
