@@ -21,7 +21,7 @@ pub(crate) async fn follow(job: &ClaimedJob, context: &RepoContext, id: &TaskId)
     let Some(item) = origin_item(&task) else { return Ok(()) };
     let issue = context.forge.issue_discussion(item).await?;
     if task.head.is_none() && issue.as_ref().is_none_or(|issue| !issue.is_open) {
-        let what = if issue.is_some() { "closed" } else { "deleted or moved" };
+        let what = if issue.is_some() { "closed" } else { "deleted, moved or made confidential" };
         let reason = format!("Issue {} was {what}.", item.number());
         return send_observation(job, &task, ForgeObservation::Closed { reason }).await;
     }

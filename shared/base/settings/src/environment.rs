@@ -90,8 +90,8 @@ pub struct GiteaEnv {
 /// The address and token for GitLab.
 #[derive(Clone)]
 pub struct GitLabEnv {
-    /// gitlab.com by default. `None` if `GITLAB_URL` is unset although another tool's variable names
-    /// a different server, whose token must not go to gitlab.com.
+    /// gitlab.com by default. `None` if `GITLAB_URL` is no web address, or is unset although another
+    /// tool's variable names a different server, whose token must not go to gitlab.com.
     pub url: Option<Url>,
     pub token: Option<SecretString>,
 }
@@ -247,7 +247,8 @@ fn gitlab(variables: &EnvVars) -> Result<GitLabEnv, SettingsError> {
     let mut named = GITLAB_HOST_VARIABLES.iter().filter_map(|name| variables.path(name));
     let is_elsewhere = named.any(|host| !host.ends_with("gitlab.com"));
     let usual = Url::parse(GITLAB_URL).ok().filter(|_| !is_elsewhere);
-    let url = variables.web_url("GITLAB_URL")?.or(usual);
+    // Other tools accept other forms, and only a command that uses GitLab should fail over one.
+    let url = variables.web_url("GITLAB_URL").ok().and_then(|url| url.or(usual));
     Ok(GitLabEnv { url, token: variables.secret("GITLAB_TOKEN")? })
 }
 

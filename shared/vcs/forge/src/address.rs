@@ -51,7 +51,7 @@ impl WebUrls {
     pub fn of(environment: &Environment) -> Self {
         let mut urls: Vec<_> = PROVIDERS
             .iter()
-            .filter(|kind| kind.owns_web_urls(environment))
+            .filter(|kind| kind.owns_web_urls())
             .filter_map(|kind| Some((kind.id(), kind.web_url(environment)?)))
             .collect();
         // Longest path first: one forge may be served from a subpath of another's host.
@@ -111,7 +111,7 @@ impl RepoAddress {
             return Err(RepoAddressError::Password);
         }
         for (kind, web_url) in &hosts.0 {
-            if let Some(path) = path_on(url, web_url, has_subgroups(kind)) {
+            if let Some(path) = path_on(url, web_url) {
                 return Self::hosted(kind, &path);
             }
         }
@@ -170,17 +170,14 @@ fn has_subgroups(id: &str) -> bool {
     provider(id).is_some_and(|kind| kind.has_subgroups())
 }
 
-/// The repository's part of a web URL's path below `web_url`, if it is a page of that forge. That is
-/// two segments, or with subgroups all before `/-/`.
-fn path_on(url: &Url, web_url: &Url, has_subgroups: bool) -> Option<String> {
+/// The first two segments of a web URL's path below `web_url`, if it is a page of that forge.
+fn path_on(url: &Url, web_url: &Url) -> Option<String> {
     let host = url.host_str().map(|host| host.trim_start_matches("www."));
     let same_host = url.scheme().starts_with("http")
         && host == web_url.host_str()
         && url.port() == web_url.port();
     let below = url.path().strip_prefix(web_url.path().trim_end_matches('/'))?.strip_prefix('/')?;
-    let segments = below.split('/').enumerate();
-    let kept = segments.take_while(|(at, name)| if has_subgroups { *name != "-" } else { *at < 2 });
-    same_host.then(|| Vec::from_iter(kept.map(|(_, name)| name)).join("/"))
+    same_host.then(|| below.split('/').take(2).collect::<Vec<_>>().join("/"))
 }
 
 fn slug(text: &str, has_subgroups: bool) -> Result<String, RepoAddressError> {
@@ -232,19 +229,18 @@ mod tests {
     }
 
     #[test]
-    fn only_gitlab_has_subgroups_and_its_urls_are_plain_git_without_a_token() {
+    fn only_gitlab_has_subgroups_and_its_urls_are_plain_git() {
         let url = "https://example.org/Acme/tools/x.y";
-        let variables = [("HEDGEROW_HOME", "/home"), ("GITLAB_URL", "https://example.org")];
-        let hosts = |token| {
-            let variables = variables.into_iter().chain([("GITLAB_TOKEN", token)]);
-            WebUrls::of(&Environment::from_map(variables).unwrap())
-        };
-        for text in ["gitlab:Acme/tools/x.y", &format!("{url}.git"), &format!("{url}/-/issues/7")] {
-            let address = RepoAddress::parse(text, &hosts("a-token")).unwrap();
-            assert_eq!(address.to_string(), "gitlab:acme/tools/x.y");
-            assert_eq!(address.pull_reference(7), "!7");
-        }
-        assert_eq!(RepoAddress::parse(url, &hosts("")).unwrap(), RepoAddress::Git(url.into()));
+        let variables = [
+            ("HEDGEROW_HOME", "/home"),
+            ("GITLAB_URL", "https://example.org"),
+            ("GITLAB_TOKEN", "a-token"),
+        ];
+        let hosts = WebUrls::of(&Environment::from_map(variables).unwrap());
+        let address = RepoAddress::parse("gitlab:Acme/tools/x.y", &hosts).unwrap();
+        assert_eq!(address.to_string(), "gitlab:acme/tools/x.y");
+        assert_eq!(address.pull_reference(7), "!7");
+        assert_eq!(RepoAddress::parse(url, &hosts).unwrap(), RepoAddress::Git(url.into()));
         for wrong in ["github:acme/tools/x", "gitlab:acme", "gitlab:acme/../x", "gitlab:acme//x"] {
             assert!(parse(wrong).unwrap_err().contains("OWNER/NAME"), "{wrong}");
         }

@@ -114,7 +114,7 @@ pub trait Forge: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// Also reads a pull request. `None` if it was deleted or moved, or is of the other kind.
+    /// Also reads a pull request. `None` if it is deleted, moved, confidential or of the other kind.
     async fn issue_discussion(&self, _: ForgeItem) -> Result<Option<IssueDiscussion>> {
         Ok(None)
     }

@@ -64,6 +64,7 @@ fn gitlab_com_is_the_default_unless_another_tool_names_a_different_server() {
     assert_eq!(url(&[]).unwrap(), "https://gitlab.com/");
     assert_eq!(url(&[("GITLAB_HOST", "https://gitlab.com/")]), url(&[]));
     assert_eq!(url(&[("GITLAB_HOST", "my-gitlab.com")]), None);
+    assert_eq!(url(&[("GITLAB_URL", "git.example.org")]), None);
     let both = [("CI_SERVER_HOST", "localhost"), ("GITLAB_URL", "http://localhost")];
     assert_eq!(url(&both).unwrap(), "http://localhost/");
 }

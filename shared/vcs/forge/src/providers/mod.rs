@@ -65,7 +65,7 @@ pub trait ForgeProvider: Sync {
     fn web_url(&self, environment: &Environment) -> Option<Url>;
 
     /// Whether a URL below that one names a repository on the forge, and not a plain git remote.
-    fn owns_web_urls(&self, _: &Environment) -> bool {
+    fn owns_web_urls(&self) -> bool {
         true
     }
 

@@ -117,7 +117,8 @@ impl Reconciler {
     }
 
     pub(super) async fn read_discussion(&self, item: ForgeItem) -> Result<Option<IssueDiscussion>> {
-        let Some(issue) = self.item(item).await? else { return Ok(None) };
+        let issue = self.item(item).await?.filter(|issue| !issue.is_confidential);
+        let Some(issue) = issue else { return Ok(None) };
         let mut authors = Authors::of(self).await?;
         let mut comments = Vec::new();
         for comment in self.comments(item).await? {

@@ -138,6 +138,7 @@ async fn resolved_threads_internal_notes_and_confidential_issues_are_left_alone(
     );
     host.comment_on_issue(Writer, 1, "/hedgerow fix");
     assert_eq!(forge.started_issues("hedgerow", &[]).await.unwrap(), []);
+    assert_eq!(forge.issue_discussion(crate::ForgeItem::Issue(1)).await.unwrap(), None);
     host.call(Writer, "PUT", "/issues/1", json!({"confidential": false}));
     assert_eq!(forge.started_issues("hedgerow", &[]).await.unwrap().len(), 1);
     assert_eq!(forge.issue_edited_at(1).await.unwrap(), None);

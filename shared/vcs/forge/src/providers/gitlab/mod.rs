@@ -55,9 +55,9 @@ impl ForgeProvider for GitLabProvider {
         environment.gitlab.url.clone()
     }
 
-    /// Without a token, such a URL stays the plain git remote that it was in release 0.1.
-    fn owns_web_urls(&self, environment: &Environment) -> bool {
-        environment.gitlab.token.is_some()
+    /// Logs know a project by such a URL as a plain git remote, and would lose its tasks.
+    fn owns_web_urls(&self) -> bool {
+        false
     }
 
     fn factory(&self, environment: &Environment) -> Result<ForgeFactory, &'static str> {
@@ -65,8 +65,7 @@ impl ForgeProvider for GitLabProvider {
             (Some(web), Some(token)) => (web, token),
             (Some(_), None) => return Err("GITLAB_TOKEN, and GITLAB_URL for a server of your own"),
             (None, Some(_)) => {
-                return Err("GITLAB_URL, since GITLAB_HOST, GL_HOST or CI_SERVER_HOST names a \
-                            server other than gitlab.com");
+                return Err("GITLAB_URL to your server's address, starting with https://");
             }
             (None, None) => return Err("GITLAB_URL and GITLAB_TOKEN"),
         };
