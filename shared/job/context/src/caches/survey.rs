@@ -43,13 +43,16 @@ impl CacheEntry {
     }
 }
 
-/// Only folders with names of hedgerow's own form count, so nothing that a person put here is lost.
+/// A folder counts only if both its name and its files are hedgerow's, so that nothing that a person
+/// put here is lost.
 pub(super) fn survey(repos: &Path) -> Vec<RepoCache> {
+    let first_slot = format!("{BUILD_SLOTS}/0.lock");
+    let marks = [IN_USE, "git/HEAD", &format!("{PROVE}/git/HEAD"), &first_slot];
     let is_own = |dir: &PathBuf| {
         let name = dir.file_name().and_then(|name| name.to_str()?.rsplit_once('-'));
         name.is_some_and(|(_, hash)| {
             hash.len() == HASH_DIGITS && hash.bytes().all(|digit| digit.is_ascii_hexdigit())
-        })
+        }) && marks.iter().any(|mark| dir.join(mark).is_file())
     };
     folders_in(repos).into_iter().filter(is_own).map(RepoCache::of).collect()
 }

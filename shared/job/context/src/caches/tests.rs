@@ -59,7 +59,7 @@ async fn a_removed_repository_goes_once_its_jobs_end_and_nothing_outside_is_touc
     let (home, removed) = (root.path().join("home"), [repo("gone"), repo("linked")]);
     let (slot, kept) = (fill(&home, "gone", "benches/0", 0), fill(&home, "kept", "benches/0", 9));
     let outside = fill(root.path(), "outside", "benches/0", 9);
-    let foreign = home.join("repos/notes/benches/0");
+    let foreign = home.join("repos/backup-202612311200/benches/0");
     fs::create_dir_all(&foreign).unwrap();
     symlink(&outside, slot.join("inner/link")).unwrap();
     symlink(outside.parent().unwrap(), folder_of(&home, &repo("kept")).join("checkouts")).unwrap();

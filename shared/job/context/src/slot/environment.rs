@@ -258,9 +258,15 @@ impl BuildSlot<'_> {
         );
         let has_programs = !caches.is_empty();
         self.setup_cache.record = None;
+        // A setup that failed may have left a truncated file, or a note that a package is missing.
+        let is_complete = self.failed.is_empty() && record.incomplete.is_empty();
         let save = move || {
             caches.iter().try_for_each(|cache| setup_cache::unlink_programs(cache))?;
-            setup_cache.save(&record).map(|()| record)
+            setup_cache.save(&record)?;
+            if is_complete {
+                setup_cache.share_downloads(&record)?;
+            }
+            Ok(record)
         };
         self.setup_cache.record = Some(on_disk(self.slot_dir.dir(), save).await?);
         Ok(has_programs)

@@ -127,7 +127,11 @@ impl SetupCache {
         disk::synchronise(&self.path(STAGING), &self.path(OUTPUTS), None, &is_untouched)?;
         self.stamp()?;
         disk::move_all(&self.path(STAGING), &folders.checkout, &record.setup_outputs)?;
-        fs::write(self.path(RECORD), serde_json::to_vec(record)?)?;
+        fs::write(self.path(RECORD), serde_json::to_vec(record)?)
+    }
+
+    /// Offers the saved downloads to the repository's other slots.
+    pub(super) fn share_downloads(&self, record: &SetupRecord) -> io::Result<()> {
         SharedDownloads::lock(self.slot_dir.builds())?.add(&self.path(CACHE), record.began)
     }
 
