@@ -70,15 +70,8 @@ pub(super) async fn verify(
             .filter(is_unseen)
             .map(|it| format!("Whether a check uses {} is not known", code_span(&it.label()))),
     );
-    let name = |upgrade: &Upgrade| match after.is_unlocked(upgrade) {
-        true => format!("a range that allows {}", code_span(&upgrade.label())),
-        // The checks install only one of its versions, and perhaps not this one.
-        false if after.sets_of(upgrade).iter().any(|set| is_forked(set, &upgrade.name)) => {
-            format!("a lock file that has {}", code_span(&upgrade.label()))
-        }
-        false => code_span(&upgrade.label()),
-    };
-    let names = Vec::from_iter(made.iter().take(MAX_NAMED).map(name)).join(", ");
+    let names = made.iter().take(MAX_NAMED).map(|it| as_checked(&after, it));
+    let names = Vec::from_iter(names).join(", ");
     let more = Some(made.len().saturating_sub(MAX_NAMED)).filter(|it| *it > 0);
     let more = more.map(|it| format!(" and {it} more")).unwrap_or_default();
     let tests = plural(change.facts.tests.passed, "test");
@@ -86,6 +79,19 @@ pub(super) async fn verify(
     proof.suffices =
         !change.checks.succeeded().is_empty() || made.iter().all(|it| it.sets.is_empty());
     Ok(proof)
+}
+
+/// What the checks had of an upgrade. Unless it is the only locked version, they may have installed
+/// another.
+pub(super) fn as_checked(after: &Inventory, upgrade: &Upgrade) -> String {
+    let label = code_span(&upgrade.label());
+    if after.is_unlocked(upgrade) {
+        format!("a range that allows {label}")
+    } else if after.sets_of(upgrade).iter().any(|set| is_forked(set, &upgrade.name)) {
+        format!("a lock file that has {label}")
+    } else {
+        label
+    }
 }
 
 /// A library's users may keep the old version for as long as its manifest allows that, so the

@@ -7,6 +7,8 @@ use super::holds::reason_to_hold;
 use super::hooks::{HookConfig, HookUpgrade};
 use super::inventory::Inventory;
 use super::others::is_undone;
+use super::proof::as_checked;
+use super::upgrade::Upgrade;
 
 struct TextFiles(Vec<String>, Vec<String>);
 
@@ -153,4 +155,23 @@ fn a_cap_undoes_a_bots_upgrade_where_there_is_no_lock_file() {
         let found = is_undone("foo", &set(old), &set(bots), Some(&set(new)));
         assert_eq!(found, expected, "{old} {bots} {new}");
     }
+}
+
+#[test]
+fn the_checks_are_not_said_to_pass_with_one_of_several_locked_versions() {
+    let said = |versions: &[&str]| {
+        let entries = versions.iter().map(|version| {
+            format!("[[package]]\nname = 'b'\nversion = '{version}'\nsource = {{ registry = 'https://pypi.org/simple' }}\n")
+        });
+        let own =
+            "version = 1\n[[package]]\nname = 'a'\nversion = '1'\nsource = { editable = '.' }\n";
+        let after = inventory(&[
+            ("pyproject.toml", "[project]\nname = 'a'\ndependencies = ['b']\n"),
+            ("uv.lock", &format!("{own}{}", String::from_iter(entries))),
+        ]);
+        let (name, to, sets) = ("b".to_owned(), "6.1".to_owned(), vec!["uv.lock".to_owned()]);
+        as_checked(&after, &Upgrade { name, to, sets, ..Upgrade::default() })
+    };
+    assert_eq!(said(&["6.1"]), "`b 6.1`");
+    assert_eq!(said(&["5.2", "6.1"]), "a lock file that has `b 6.1`");
 }

@@ -102,7 +102,9 @@ impl Upgrader {
             came_along.extend(arrivals(&before, &after));
             paths.extend(before.files().into_iter().map(PathBuf::from));
         }
-        came_along.retain(|it| upgrades.iter().all(|upgrade| upgrade.name != it.name));
+        came_along.retain(|it| {
+            upgrades.iter().all(|upgrade| (&upgrade.name, &upgrade.to) != (&it.name, &it.to))
+        });
         for hook in upgrades.iter().filter_map(|it| it.hook.as_ref()) {
             let bytes = read_in_checkout(project.dir(), HOOKS_FILE);
             let Some(text) = bytes.and_then(|bytes| String::from_utf8(bytes).ok()) else {
