@@ -120,6 +120,8 @@ fn with_a_github_app_a_renamed_repository_keeps_its_tasks_and_its_pull_request()
     assert_eq!(maintained(&env), ["orchard"]);
     assert_eq!(left_out(&env), ["copy fork", "new empty"]);
 
+    assert_mentions(env.cli(&["run"]).exits(0).stdout, "hedgerow run github:acme/orchard");
+
     github.close(1);
     github.rename("Meadow");
     env.cli(&["repo", "add", "github:acme/meadow"]).exits(0);
@@ -192,7 +194,7 @@ fn five_hundred_repositories_survive_bad_listings_and_are_shown_in_pages() {
 }
 
 #[test]
-fn a_run_takes_the_repositories_that_it_names_and_a_watch_takes_all() {
+fn a_run_takes_the_repositories_that_it_names_and_a_watch_also_those_of_repo_add() {
     let env = TestEnv::succeeding();
     let others = [TestEnv::embedded(), TestEnv::embedded()];
     let [second, third] = [&others[0].address, &others[1].address];
@@ -204,6 +206,20 @@ fn a_run_takes_the_repositories_that_it_names_and_a_watch_takes_all() {
     let printed = env.cli(&["run", &env.address, second]).exits(0).stdout;
     assert_eq!(printed.matches("Next: fix-add is ready").count(), 2, "{printed}");
     assert_eq!(states(&env, third).len(), 0);
+
+    // `second` was only run, and has a new task. A poll would file it.
+    others[0].repo.commit(&[("tasks/gardener-backlog/later.md", "# Later\n")]);
+    assert_mentions(env.cli(&["run", "--no-sandbox"]).exits(2).stderr, "that are named");
+    let env = env.set("fleet.poll", "'1s'");
+    env.repo.git(&["merge", "--no-edit", BRANCH]);
+    let unconfined = env.spawn(&["run", &env.address, "--watch", "--no-sandbox"]);
+    until("the named one is maintained", || states(&env, &env.address) == ["done"]);
+    unconfined.signal(rustix::process::Signal::TERM);
+    unconfined.finish().exits(0);
+    assert_eq!(states(&env, third).len(), 0);
     let env = env.start();
     until("the added one is maintained", || states(&env, third) == ["ready"]);
+    assert_eq!(states(&env, second).len(), 1);
+    env.cli(&["repo", "add", second]).exits(0);
+    until("one that is added meanwhile is too", || states(&env, second).len() == 2);
 }

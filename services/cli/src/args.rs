@@ -163,7 +163,7 @@ pub enum LogCommand {
         /// Repositories, or organisations as FORGE:OWNER/* [default: all that were added]
         #[arg(value_name = "REPO")]
         repos: Vec<String>,
-        /// Keep running, maintain every repository that was added, and serve the dashboard
+        /// Keep running, also maintain those of `repo add`, and serve the dashboard
         #[arg(long)]
         watch: bool,
         /// The dashboard's address [default: 127.0.0.1:7878, or a free port if that is taken]

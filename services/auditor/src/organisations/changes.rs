@@ -1,6 +1,6 @@
 //! Compares a listing with the log, and says what to add, move and remove. It does no I/O.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use hedgerow_domain::{
     Command, LeftOutReason, MembershipCommand, PendingRemoval, Repo, RepoCommand, RepoId,
@@ -32,6 +32,8 @@ pub(super) struct ListingComparison {
     pub listed: BTreeMap<RepoId, ListedRepo>,
     /// The log's repositories on the same forge.
     pub known: Vec<Repo>,
+    /// The addresses of the repositories that are maintained by a plain git URL.
+    pub by_plain_git: HashSet<RepoId>,
     /// For a repository of the log that was looked up: the forge's id, and its present address.
     pub found: HashMap<RepoId, (u64, RepoId)>,
     pub now: Timestamp,
@@ -101,6 +103,9 @@ impl ListingComparison {
     }
 
     fn objection(&self, address: &RepoId, listed: &ListedRepo) -> Option<LeftOutReason> {
+        if self.by_plain_git.contains(address) {
+            return Some(LeftOutReason::Duplicate);
+        }
         self.matcher.objection(self.organisation.name_within(address).unwrap_or_default(), listed)
     }
 

@@ -13,7 +13,7 @@ use hedgerow_domain::{
     Command, LeftOutReason, MembershipCommand, OrganisationCommand, Repo, RepoCommand, RepoFilter,
     RepoId, Stream, WaitCause,
 };
-use hedgerow_forge::{Forge, ForgeError, ListedRepo, RepoAddress};
+use hedgerow_forge::{Forge, ForgeError, ListedRepo, RepoAddress, hosted_address_of};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_store::Store;
 use jiff::Timestamp;
@@ -64,6 +64,11 @@ pub async fn list_organisation(
     let listed = listed.into_values().map(|repo| (address_of(organisation, &repo), repo));
     let followed = store.organisations().await?.into_iter().map(|it| it.id);
     let followed = followed.chain([organisation.clone()]).collect();
+    let tended = store.repos().await?.into_iter().filter(|repo| repo.tended);
+    let hosted = |repo: Repo| {
+        hosted_address_of(repo.id.as_str(), forge_of(organisation), &context.environment)
+    };
+    let by_plain_git = tended.filter_map(hosted).collect();
     let now = store.now().await?;
     let mut comparison = ListingComparison {
         organisation: organisation.clone(),
@@ -71,6 +76,7 @@ pub async fn list_organisation(
         matcher,
         listed: listed.filter(|(address, _)| organisation.covers(address)).collect(),
         known,
+        by_plain_git,
         found: HashMap::new(),
         now,
         removal_due: now.checked_add(grace).unwrap_or(Timestamp::MAX),

@@ -55,6 +55,7 @@ impl Log {
             matcher: RepoMatcher::new(&self.filter).unwrap(),
             listed: repos.iter().map(|repo| (id(&repo.slug), repo.clone())).collect(),
             known: self.repos(),
+            by_plain_git: [id("a/plain")].into(),
             found: HashMap::new(),
             now: self.now,
             removal_due: self.now + GRACE,
@@ -104,6 +105,7 @@ fn each_repository_that_is_left_out_has_its_reason() {
     let repo = |id, slug| ListedRepo { topics: words(&["go"]), ..listed(id, slug) };
     let repos = [
         repo(0, "a/other"),
+        repo(9, "a/plain"),
         repo(1, "a/svc-1"),
         repo(2, "a/svc-2"),
         listed(3, "a/svc-3"),
@@ -115,7 +117,7 @@ fn each_repository_that_is_left_out_has_its_reason() {
     ];
     let mut log = Log { filter, ..Log::default() };
     let left_out = reasons(&log.list("a", &repos).left_out);
-    assert_eq!(left_out, [Name, Name, Topic, Topic, Archived, Fork, ReadOnly, Empty]);
+    assert_eq!(left_out, [Name, Duplicate, Name, Topic, Topic, Archived, Fork, ReadOnly, Empty]);
     assert_eq!((log.maintained(), log.repos().len()), (vec!["a/svc-1".to_owned()], 1));
     (log.filter.forks, log.filter.exclude) = (true, words(&["*-[12]"]));
     assert_eq!(reasons(&log.list("a", &repos).removed), [Name]);

@@ -61,9 +61,10 @@ pub async fn allow(app: &CliContext, text: &str) -> Result<()> {
 
 pub async fn report_restart(app: &CliContext, task: &Task, mut message: String) -> Result<()> {
     if !app.log.bus().is_shared() {
+        let repo = app.store().repo(&task.identity.repo).await?;
         message += &format!(
             " If hedgerow is not already running: {}",
-            next_steps::run_command(&task.identity.repo, app.worker_context.operator.arguments())
+            next_steps::run_command(repo.address(), app.worker_context.operator.arguments())
         );
     }
     report(app, task, message).await
@@ -79,7 +80,9 @@ pub async fn retry_all(app: &CliContext, repo: Option<String>, add_tokens: u64) 
         let outcomes =
             DecisionRecorder { app, by: &user_name() }.retry_all(repo, add_tokens).await?;
         if !app.log.bus().is_shared() && outcomes.iter().any(|outcome| outcome.is_ok()) {
-            let run = next_steps::run_command(repo, app.worker_context.operator.arguments());
+            let repo = app.store().repo(repo).await?;
+            let run =
+                next_steps::run_command(repo.address(), app.worker_context.operator.arguments());
             next += &format!("\nIf hedgerow is not already running: {run}");
         }
         for outcome in outcomes {

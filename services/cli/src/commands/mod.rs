@@ -24,6 +24,7 @@ mod task;
 mod task_check;
 mod trial;
 mod vet;
+mod watched_repos;
 mod worker;
 
 use std::process::ExitCode;

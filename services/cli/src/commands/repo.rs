@@ -78,9 +78,8 @@ async fn add(app: &CliContext, address: &RepoId) -> Result<()> {
     let repo = identify(app, address).await?;
     // Open it first, so that a typo is reported here and not in a worker's log.
     app.worker_context.open(&repo, app.store()).await?;
-    for command in [RepoCommand::Membership(MembershipCommand::Keep), RepoCommand::Add] {
-        app.decide(Command::Repo(repo.clone(), command)).await?;
-    }
+    let keep = RepoCommand::Membership(MembershipCommand::Keep);
+    app.decide(Command::Repo(repo.clone(), keep)).await?;
     confirm(app, &json!({ "repo": repo, "tended": true }), format!("Maintaining {address}."))
 }
 

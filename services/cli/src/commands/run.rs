@@ -16,6 +16,7 @@ use hedgerow_views::next_steps;
 
 use super::idle_watcher::{IdleWatcher, POLL_INTERVAL, is_sync};
 use super::status::views;
+use super::watched_repos::WatchedRepos;
 use super::{organisation, repo};
 use crate::context::CliContext;
 use crate::error::{CommandError, INTERRUPTED, NEEDS_ATTENTION, Result};
@@ -42,8 +43,18 @@ impl RunTargets {
                 None => targets.addresses.insert(app.repo(text)?),
             };
         }
+        if texts.is_empty() && lacks_sandbox(app) {
+            return Err(CommandError::usage(
+                "--no-sandbox applies only to repositories that are named",
+            )
+            .hint("Name those that you trust: hedgerow run REPO... --no-sandbox"));
+        }
         Ok(targets)
     }
+}
+
+fn lacks_sandbox(app: &CliContext) -> bool {
+    app.worker_context.operator.arguments().iter().any(|flag| flag == "--no-sandbox")
 }
 
 impl From<RepoId> for RunTargets {
@@ -79,7 +90,13 @@ pub async fn run(
     }
     let audits_before = store.audits().await?;
     let (chosen, settings) = add(app, &targets, watch).await?;
-    let scope = if watch { JobScope::Everything } else { chosen.clone() };
+    let watched = chosen.repos().filter(|_| watch).map(|named| {
+        WatchedRepos::new(named.into_owned(), targets.organisations, lacks_sandbox(app))
+    });
+    if let Some(watched) = &watched {
+        watched.refresh(store).await?;
+    }
+    let scope = watched.as_ref().map_or_else(|| chosen.clone(), WatchedRepos::scope);
     // Wake every waiting job: this run may have the key or setting that it was waiting for.
     for job in store.jobs(&scope).await? {
         app.log.wake(&job.stream).await?;
@@ -121,6 +138,13 @@ pub async fn run(
             watcher.wait_until_idle(|_| true).await?;
         }
     };
+    let until_idle = async {
+        let Some(watched) = &watched else { return until_idle.await };
+        tokio::select! {
+            outcome = until_idle => outcome,
+            never = watched.keep_current(store) => match never {},
+        }
+    };
     let roles = [
         (Role::Auditor, 2),
         (Role::Gardener, concurrency),
@@ -132,6 +156,7 @@ pub async fn run(
     let problems = std::mem::take(&mut watcher.problems);
     drop(watcher);
 
+    let scope = scope.repos().map_or(JobScope::Everything, |it| JobScope::Repos(it.into_owned()));
     let status = report(app, &scope, &problems).await?;
     Ok(match (finished, watch) {
         (true, _) => status,

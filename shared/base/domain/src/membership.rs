@@ -17,6 +17,8 @@ pub struct RepoMembership {
     pub moved_to: Option<RepoId>,
     /// The organisation that added it, and may remove it. `None` if a person added it by name.
     pub added_by: Option<RepoId>,
+    /// Whether `repo add` named it. A `run` adds a repository too, but asks for no more than itself.
+    pub is_kept: bool,
     pub removed_for: Option<LeftOutReason>,
     pub pending_removal: Option<PendingRemoval>,
 }
@@ -76,7 +78,7 @@ pub enum MembershipCommand {
     Drop(LeftOutReason),
     ScheduleRemoval(PendingRemoval),
     CancelRemoval,
-    /// A person added it by name, so its organisation no longer removes it.
+    /// `repo add` named it, so no organisation removes it, and every `run --watch` maintains it.
     Keep,
 }
 
@@ -130,7 +132,7 @@ impl Repo {
                 if (!self.tended && !self.was_removed_by_hand())
                     || (is_member && !self.is_member_of(&by)) =>
             {
-                RepoEvent::Added { by: Some(by) }
+                RepoEvent::Added { by: Some(by), kept: false }
             }
             MembershipCommand::Drop(reason)
                 if is_member || (self.tended && matches!(reason, Replaced | Duplicate)) =>
@@ -145,19 +147,22 @@ impl Repo {
             MembershipCommand::CancelRemoval if pending_removal.is_some() => {
                 RepoEvent::RemovalCancelled
             }
-            MembershipCommand::Keep if is_member => RepoEvent::Added { by: None },
+            MembershipCommand::Keep if !self.membership.is_kept => {
+                RepoEvent::Added { by: None, kept: true }
+            }
             _ => return None,
         })
     }
 }
 
 impl RepoMembership {
-    pub(crate) fn record_addition(&mut self, by: Option<RepoId>) {
+    pub(crate) fn record_addition(&mut self, by: Option<RepoId>, is_kept: bool) {
+        self.is_kept = is_kept;
         (self.added_by, self.removed_for, self.pending_removal) = (by, None, None);
     }
 
     pub(crate) fn record_removal(&mut self, reason: Option<LeftOutReason>) {
         self.removed_for = reason.or(Some(LeftOutReason::RemovedByHand));
-        (self.added_by, self.pending_removal) = (None, None);
+        (self.added_by, self.pending_removal, self.is_kept) = (None, None, false);
     }
 }

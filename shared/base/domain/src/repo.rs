@@ -126,10 +126,12 @@ pub enum RepoCommand {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum RepoEvent {
     /// The repository was added, and hedgerow started to maintain it. `by` is the organisation
-    /// that added it, unless a person did.
+    /// that added it, unless a person did. `kept` is set if that was by `repo add`, and not by `run`.
     Added {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         by: Option<RepoId>,
+        #[serde(default, skip_serializing_if = "crate::is_default")]
+        kept: bool,
     },
     /// The repository was removed, by a person if there is no `reason`. Its history is kept.
     Removed {
@@ -230,7 +232,7 @@ impl Repo {
 
     pub(crate) fn decide(&self, command: RepoCommand) -> Vec<RepoEvent> {
         let event = match command {
-            RepoCommand::Add if !self.tended => RepoEvent::Added { by: None },
+            RepoCommand::Add if !self.tended => RepoEvent::Added { by: None, kept: false },
             RepoCommand::Remove if self.tended => RepoEvent::Removed { reason: None },
             RepoCommand::Membership(command) => match self.decide_membership(command) {
                 Some(event) => event,
@@ -344,9 +346,9 @@ impl Repo {
 
     pub(crate) fn evolve(&mut self, event: &RepoEvent) {
         match event.clone() {
-            RepoEvent::Added { by } => {
+            RepoEvent::Added { by, kept } => {
                 self.tended = true;
-                self.membership.record_addition(by);
+                self.membership.record_addition(by, kept);
             }
             RepoEvent::Removed { reason } => {
                 self.tended = false;

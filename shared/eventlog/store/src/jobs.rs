@@ -1,8 +1,10 @@
 //! Jobs and their timers, all on the database's clock.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use hedgerow_domain::{EventMessage, RepoId, Role, Stream};
+use tokio::sync::watch;
 
 use crate::database::{SqlStatement, sql};
 use crate::{Result, Store};
@@ -67,26 +69,36 @@ pub enum JobScope {
     Everything,
     Repo(RepoId),
     Repos(Vec<RepoId>),
+    /// Repositories and organisations, whose list may change while the workers run.
+    Changing(watch::Receiver<Vec<RepoId>>),
     Stream(Stream),
 }
 
 impl JobScope {
     /// The repositories that it is limited to, if it is.
-    pub fn repos(&self) -> Option<&[RepoId]> {
+    pub fn repos(&self) -> Option<Cow<'_, [RepoId]>> {
         match self {
-            Self::Repo(repo) => Some(std::slice::from_ref(repo)),
-            Self::Repos(repos) => Some(repos),
+            Self::Repo(repo) => Some(std::slice::from_ref(repo).into()),
+            Self::Repos(repos) => Some(repos.as_slice().into()),
+            Self::Changing(repos) => Some(repos.borrow().clone().into()),
             Self::Everything | Self::Stream(_) => None,
         }
     }
 
-    /// Its repository, if it has exactly one.
+    /// Its repository, if it always has exactly one.
     pub fn only_repo(&self) -> Option<&RepoId> {
-        self.repos().filter(|repos| repos.len() == 1)?.first()
+        match self {
+            Self::Repo(repo) => Some(repo),
+            Self::Repos(repos) if repos.len() == 1 => repos.first(),
+            _ => None,
+        }
     }
 
     pub fn includes(&self, repo: &RepoId) -> bool {
-        self.repos().is_none_or(|repos| repos.contains(repo))
+        match self {
+            Self::Changing(repos) => repos.borrow().contains(repo),
+            _ => self.repos().is_none_or(|repos| repos.contains(repo)),
+        }
     }
 
     pub(crate) fn bind(&self, statement: SqlStatement) -> SqlStatement {

@@ -32,7 +32,7 @@ pub use forges::{Forges, Throttle};
 use hedgerow_domain::CommitId;
 use hedgerow_git::{Mirror, Remote};
 use jiff::Timestamp;
-pub use listing::{ListedRepo, organisation_id};
+pub use listing::{ListedRepo, hosted_address_of, organisation_id};
 pub use providers::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pull_request::{
     DesiredComment, DesiredPullRequest, DesiredReply, DesiredStatus, InlineComment,

@@ -1,6 +1,8 @@
 //! All the repositories of one owner: how they are named, and what a listing says about each.
 
 use hedgerow_domain::RepoId;
+use hedgerow_settings::Environment;
+use url::Url;
 
 use crate::{PROVIDERS, RepoAddress, RepoAddressError, WebUrls};
 
@@ -36,11 +38,45 @@ pub fn organisation_id(text: &str, hosts: &WebUrls) -> Result<Option<RepoId>, Re
     Ok(Some(RepoId::new(format!("{owner}/*"))))
 }
 
+/// The address on the forge `kind` of the repository that plain git reaches at `remote`, if that
+/// is on the forge's host.
+pub fn hosted_address_of(remote: &str, kind: &str, environment: &Environment) -> Option<RepoId> {
+    let web = PROVIDERS.iter().find(|it| it.id() == kind)?.web_url(environment)?;
+    let url = match remote.contains("://") {
+        true => Url::parse(remote),
+        false => Url::parse(&format!("ssh://{}", remote.replacen(':', "/", 1))),
+    };
+    let url = url.ok()?;
+    url.host_str()?.eq_ignore_ascii_case(web.host_str()?).then_some(())?;
+    let path = match url.scheme() {
+        "http" | "https" if url.port() != web.port() => return None,
+        "http" | "https" => url.path().strip_prefix(web.path().trim_end_matches('/'))?,
+        _ => url.path(),
+    };
+    let slug = path.trim_matches('/').trim_end_matches(".git").to_lowercase();
+    Some(RepoId::new(format!("{kind}:{slug}")))
+}
+
 #[cfg(test)]
 mod tests {
-    use hedgerow_settings::Environment;
-
     use super::*;
+
+    #[test]
+    fn a_plain_remote_on_the_forges_host_has_a_hosted_address() {
+        let variables = [("HEDGEROW_HOME", "/home"), ("GITEA_URL", "https://example.org/git/")];
+        let environment = Environment::from_map(variables).unwrap();
+        let hosted = |remote| hosted_address_of(remote, "gitea", &environment);
+        for remote in [
+            "git@example.org:Acme/tool.git",
+            "ssh://git@example.org:2222/acme/tool",
+            "https://example.org/git/acme/tool.git",
+        ] {
+            assert_eq!(hosted(remote), Some(RepoId::new("gitea:acme/tool")), "{remote}");
+        }
+        for remote in ["git@other.org:acme/tool", "https://example.org:81/git/a/b", "/srv/a/b"] {
+            assert_eq!(hosted(remote), None, "{remote}");
+        }
+    }
 
     #[test]
     fn an_organisation_is_a_forge_an_owner_and_a_star() {

@@ -48,7 +48,7 @@ fn how_to_merge(repo: &Repo, branch: &str, url: Option<&String>) -> Vec<String> 
         return vec![format!("Review and merge it: {url}")];
     }
     let address = RepoAddress::from_canonical(repo.id.as_str());
-    let (place, branch) = (quoted(repo.id.as_str()), quoted(branch));
+    let (place, branch) = (quoted(repo.address().as_str()), quoted(branch));
     let base = quoted(repo.default_branch.as_deref().unwrap_or("HEAD"));
     match address.local_path().filter(|path| path.join(".git").exists()) {
         Some(_) => vec![
@@ -146,7 +146,7 @@ async fn explain_with(
 ) -> Result<(String, Vec<String>)> {
     let repo = store.repo(&task.identity.repo).await?;
     let jobs = store.jobs(&JobScope::Stream(Stream::Task(task.id.clone()))).await?;
-    let (name, run) = (quoted(task.name()), run_command(&repo.id, flags));
+    let (name, run) = (quoted(task.name()), run_command(repo.address(), flags));
     let pause = Pauses::read(store).await?.reason_for(task);
     let outcome = match task.status() {
         Status::Ready => why_ready(task),
@@ -176,7 +176,7 @@ async fn explain_with(
                 "It resumes by itself while hedgerow runs. Waiting does not count as a revision."
                     .to_owned()
             }
-            Some(WaitCause::Stopped) => how_to_restart(&repo.id),
+            Some(WaitCause::Stopped) => how_to_restart(repo.address()),
             Some(WaitCause::Rewound) => format!(
                 "If that was an accident, push the lost commits again. To end the task: hedgerow \
                  cancel {name}"
@@ -190,7 +190,7 @@ async fn explain_with(
             vec!["To have it done afresh, comment `/hedgerow fix` on its issue.".to_owned()]
         }
         Status::Closed | Status::Cancelled if task.findings().is_none() && !task.has_file() => {
-            let repo = quoted(repo.id.as_str());
+            let repo = quoted(repo.address().as_str());
             vec![format!("To have it done afresh:  hedgerow task add {repo} TEXT")]
         }
         Status::Closed | Status::Cancelled if task.findings().is_none() => {

@@ -97,7 +97,9 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
     let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
 
     let mut notes: Vec<_> = Pauses::read(store).await?.reason_for_repo(id).into_iter().collect();
-    notes.extend(repo.stopped.iter().flat_map(|why| [strip_control(why), how_to_restart(id)]));
+    notes.extend(
+        repo.stopped.iter().flat_map(|why| [strip_control(why), how_to_restart(repo.address())]),
+    );
     notes.extend(
         repo.trouble
             .iter()
@@ -141,7 +143,7 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
         } else {
             "records the merge"
         };
-        steps.push(format!("Then:   {}   ({effect})", run_command(id, flags)));
+        steps.push(format!("Then:   {}   ({effect})", run_command(repo.address(), flags)));
         paragraphs.push([heading].into_iter().chain(indented(steps)).collect());
     }
     if let Some(first) =
