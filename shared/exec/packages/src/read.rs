@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use hedgerow_formats::{decode, file_name, in_list};
+use hedgerow_formats::{decode, file_name, in_list, pattern};
 use hedgerow_plan::RepoFiles;
 use hedgerow_plan::repo_paths::{is_own, parent};
 use hedgerow_project::{is_build_product, read_in_checkout};
@@ -131,7 +131,12 @@ impl<'a> ManifestReader<'a> {
     }
 
     pub fn own_paths(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.files.paths().iter().map(String::as_str).filter(|it| is_own(it))
+        let is_test_input = pattern!(concat!(
+            r"(^|/)(tests?|__tests__|spec|e2e)/(.*/)?",
+            r"(\w*_)?(examples?|samples?|data|resources|cases|inputs?|files|projects)/"
+        ));
+        let paths = self.files.paths().iter().map(String::as_str);
+        paths.filter(move |it| is_own(it) && !is_test_input.is_match(it))
     }
 
     /// The folders that have a file with one of these names, outer ones first.

@@ -79,6 +79,7 @@ fn a_compiled_file_belongs_with_its_inputs_and_a_plain_one_stands_alone() {
         ("requirements/dev.in", "a\n"),
         ("requirements.txt", "\u{feff}-e .\r\nc == 3.0  # why\r\nd>=1\r\n"),
         ("tests/fixtures/requirements.txt", "e==1\n"),
+        ("tests/examples/pyproject.toml", "[project]\nname = 'f'\ndependencies = ['e==1']\n"),
     ]);
     let [compiled, plain] = &found.sets[..] else { panic!("{found:#?}") };
     assert_eq!((compiled.dir.as_str(), compiled.least_language.as_deref()), (".", Some("3.9")));
