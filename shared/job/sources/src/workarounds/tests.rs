@@ -124,6 +124,8 @@ fn code_that_a_supported_python_reaches_or_that_is_meant_to_stay_is_left() {
         "try:\n    import ssl\nexcept ImportError:\n    pass\n",
         "try:\n    from typing import Literal, Self\nexcept ImportError:\n    pass\n",
         "try:\n    from enum import Enum\nexcept ImportError:\n    Enum = None\n",
+        "try:\n    from itertools import imap\nexcept ImportError:\n    # py3\n    imap = map\n",
+        "if sys.version_info < (3,):\n    texts = (basestring,)\nelse:\n    texts = (str,)\n",
         "from __future__ import annotations\n",
         "# This runs in the target interpreter.\nfrom __future__ import division\n",
     ] {

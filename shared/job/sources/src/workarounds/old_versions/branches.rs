@@ -165,7 +165,11 @@ impl BranchFinder<'_> {
         let has_tests =
             dead.iter().any(|it| pattern!(r"def test|class Test").is_match(file.text_of(*it)));
         let marked = &file.text[whole_lines(file.text, node.byte_range())];
+        let alias = pattern!(r"(?m)^\s*\w+ = \(?(\w+),?\)?\s*(#.*)?$");
+        let leaves_alias = matches!(&removal, Removal::Replace(_, new)
+            if alias.captures_iter(new).any(|it| in_list(PYTHON_3_BUILTINS, &it[1])));
         Workaround::new((file.path, file.text, node.start_byte()), code, code, removal)
+            .kept_if(leaves_alias, "it gives a built-in another name, whose uses should go too")
             .kept_if(dead.iter().any(refuses), "it tells users of an old version what is wrong")
             .kept_if(marked.contains("UP036"), "a comment says that it is meant to stay")
             .kept_if(has_tests, "it holds tests")

@@ -24,7 +24,7 @@ pub(super) fn find(files: &TextSnapshot, support: &PythonSupport) -> Vec<Workaro
     let own = Vec::from_iter(own);
     let found = Vec::from_iter(own.iter().filter_map(|&(path, text)| {
         let line = coding_line(text)?;
-        let code = &text[line.clone()];
+        let code = text[line.clone()].lines().next()?;
         Some(Workaround::new((path, text, line.start), code, "coding", Removal::delete(line)))
     }));
     let is_habit = found.len() > MAX_LINES || found.len() * 4 > own.len() * 3;
