@@ -100,6 +100,7 @@ fn an_allow_goes_only_if_its_lint_fires_in_no_build() {
          #[cfg(feature = \"a\")]\n#[deprecated]\npub fn old() {{}}\n#[cfg(not(feature = \"a\"))]\npub fn old() {{}}\n\n\
          #[allow(deprecated)]\npub fn calls() {{\n    old();\n}}\n\n#[test]\nfn works() {{\n    assert_eq!(idle(), 1);\n}}\n"
     );
+    let clippy = "cargo clippy -- -D warnings --force-warn renamed_and_removed_lints";
     let env = TestEnv::empty(Deployment::Embedded);
     env.repo.commit(&[
         (
@@ -108,7 +109,7 @@ fn an_allow_goes_only_if_its_lint_fires_in_no_build() {
         ),
         (".gitignore", "target\nCargo.lock\n"),
         ("src/lib.rs", &code),
-        (".github/workflows/ci.yml", &workflow(&["cargo test --lib", "cargo clippy -- -D warnings"])),
+        (".github/workflows/ci.yml", &workflow(&["cargo test --lib", clippy])),
         ("hedgerow.toml", "audit.detectors = ['workarounds']\n"),
     ]);
     ready(&env, "unused-suppression");
