@@ -1,7 +1,7 @@
 # What the fleet talks to in the test: a real Gitea, and a stand-in for the model.
 
 x-test-service: &test-service
-  image: ${HEDGEROW_IMAGE}
+  image: hedgerow-test
   pull_policy: never
   init: true
   depends_on: [setup]

@@ -5,6 +5,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import projects
@@ -207,14 +208,14 @@ STEPS = [
 ]
 
 
-def main(compose: str, *options: str) -> None:
+def run_steps(steps: list[Callable[[Stack], None]], compose: str, *options: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="hedgerow-compose-") as scratch:
         stack = Stack(compose, Path(scratch))
         print(f"{compose}:", stack.compose("version", "--short").decode().strip(), flush=True)
         try:
             assert "--no-build" in options or stack.show("build") == 0
-            for step in STEPS:
+            for step in steps:
                 start = time.monotonic()
                 step(stack)
                 took = time.monotonic() - start
@@ -229,4 +230,4 @@ def main(compose: str, *options: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_steps(STEPS, *sys.argv[1:])

@@ -1,5 +1,6 @@
 """The compose project under test, isolated from the user's own project, `.env` and variables."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -97,6 +98,7 @@ class Stack:
             "GITEA_URL": "http://forge:3000",
             "GITEA_TOKEN_FILE": "/etc/hedgerow/gitea-token",
             "OPENAI_BASE_URL": "http://model:8000",
+            "HEDGEROW_OSV_URL": "off",
             "FIXTURES": fixtures,
             "FORGE_PASSWORD": self.forge_password,
         }
@@ -111,19 +113,19 @@ class Stack:
 
         self.command = [*shlex.split(compose), "--project-name", self.name]
         self.command += ["--env-file", str(scratch / ".env")]
-        self.command += [
-            "--file",
-            "docker-compose.yml",
-            "--file",
-            str(HERE / "forge-and-model.yml"),
-        ]
+        self.checkout = Path.cwd()
+
+    def command_line(self, *arguments: str) -> list[str]:
+        files = [self.checkout / "docker-compose.yml", HERE / "forge-and-model.yml"]
+        return [*self.command, *(f"--file={file}" for file in files), *arguments]
 
     def compose(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        return run(*self.command, *arguments, env=self.shell, stdin=stdin)
+        with contextlib.chdir(self.checkout):
+            return run(*self.command_line(*arguments), env=self.shell, stdin=stdin)
 
     def show(self, *arguments: str) -> int:
         """As `compose`, but prints its output."""
-        command = [*self.command, *arguments]
+        command = self.command_line(*arguments)
         return subprocess.run(command, env=self.shell, stdout=sys.stderr, check=False).returncode
 
     def up(self, gardeners: int) -> None:
