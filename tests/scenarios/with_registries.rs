@@ -77,6 +77,17 @@ fn tox_runs_with_its_own_variables_and_tests_the_change() {
 }
 
 #[test]
+fn a_tool_that_ci_runs_with_uvx_is_not_the_projects_own_copy() {
+    let manifest = format!("{PROJECT}[dependency-groups]\ndev = ['pytest', 'pyflakes==3.0.1']\n");
+    let ci = workflow(&["uv sync", "uv run pytest", "uvx pyflakes@3.3.2 ."]);
+    let env = online(&[("pyproject.toml", &manifest), PYTEST, (".github/workflows/ci.yml", &ci)]);
+    // Only the later version reports this.
+    let source = "COUNT = 0\n\n\ndef count():\n    global COUNT\n    return COUNT\n";
+    let feedback = env.with_edits(writes("new.py", source)).run_to_escalation();
+    assert_mentions(feedback, "`global COUNT` is unused");
+}
+
+#[test]
 fn pdms_development_dependencies_are_installed() {
     let manifest = format!("{PROJECT}[tool.pdm.dev-dependencies]\ntest = ['pytest', 'six']\n");
     online(&[("pyproject.toml", &manifest), ("test_it.py", "import six\ndef test_it(): pass\n")])

@@ -37,8 +37,8 @@ pub use detect::detect_plan;
 pub use file_names::{is_lock_file, is_manifest};
 pub use plan::{
     BuildPlan, BuildUnit, Check, CheckKind, INFERRED_SOURCE, Installer, LinterCall, LockFile,
-    PythonEnv, ROOT, SetupMode, SetupStep, ShellStep, SkippedStep, StepEnv, ToolSpec,
-    UNIT_DIR_VARIABLE,
+    PythonEnv, ROOT, SetupMode, SetupStep, ShellStep, SkippedStep, StepEnv, TOOLS_VARIABLE,
+    ToolSpec, UNIT_DIR_VARIABLE,
 };
 
 /// Paths within a repository, whose root is [`ROOT`].

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub const ROOT: &str = ".";
 /// The variable that names a unit's own folder, outside the checkout. Its `bin` is first on `PATH`.
 pub const UNIT_DIR_VARIABLE: &str = "HEDGEROW_ENV";
+/// The variable that lists the folders of a unit's tools, as `PATH` does.
+pub const TOOLS_VARIABLE: &str = "HEDGEROW_TOOLS";
 /// The source of the steps that a model proposed.
 pub const INFERRED_SOURCE: &str = "worked out by a model";
 

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_plan::{BuildUnit, ShellStep, StepEnv, ToolSpec, UNIT_DIR_VARIABLE};
+use hedgerow_plan::{BuildUnit, ShellStep, StepEnv, TOOLS_VARIABLE, ToolSpec, UNIT_DIR_VARIABLE};
 use sha2::{Digest, Sha256};
 
 use crate::Project;
@@ -67,9 +67,11 @@ impl Project {
         let inherited = std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned());
         let path = self.program_folders(unit).chain([folders.programs.clone()]);
         let path: Vec<_> = path.map(|folder| text(&folder)).chain([inherited]).collect();
+        let tools = Vec::from_iter(self.program_folders(unit).skip(1).map(|it| text(&it)));
         let mut variables = vec![
             ("PATH", path.join(":")),
             (UNIT_DIR_VARIABLE, own.clone()),
+            (TOOLS_VARIABLE, tools.join(":")),
             ("GITHUB_WORKSPACE", text(&folders.checkout)),
             ("TMPDIR", text(&folders.tmp)),
             ("RUNNER_TEMP", text(&folders.tmp)),
@@ -96,6 +98,7 @@ impl Project {
         with_overrides(variables.collect(), &unit.env)
     }
 
+    /// The unit's own folder is first.
     fn program_folders(&self, unit: &BuildUnit) -> impl Iterator<Item = PathBuf> {
         let tools = unit.tools.iter().map(|tool| self.tool_dir(unit, tool));
         [self.unit_dir(unit)].into_iter().chain(tools).map(|folder| folder.join("bin"))
@@ -104,7 +107,8 @@ impl Project {
 
 fn with_overrides(mut variables: StepEnv, over: &StepEnv) -> StepEnv {
     let expand = |value: &String| {
-        let names = [UNIT_DIR_VARIABLE, "GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME", "PATH"];
+        let names =
+            [UNIT_DIR_VARIABLE, TOOLS_VARIABLE, "GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME", "PATH"];
         let known = names.into_iter().filter_map(|name| Some((name, variables.get(name)?)));
         known.fold(value.clone(), |value, (name, known)| {
             value.replace(&format!("${{{name}}}"), known).replace(&format!("${name}"), known)

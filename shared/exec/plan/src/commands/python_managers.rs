@@ -8,7 +8,7 @@ use crate::ecosystems::Ecosystem::Python;
 use crate::repo::strings;
 use crate::shell::{Argv, follow};
 use crate::text::{kind_of_name, quote};
-use crate::{CheckKind, Installer, SetupMode, ToolSpec};
+use crate::{CheckKind, Installer, SetupMode, TOOLS_VARIABLE, ToolSpec};
 
 const UV_VALUE_OPTIONS: &str = "--group --only-group --no-group --extra --no-extra --with -w \
     --with-requirements --with-editable --package --project --directory --resolution --env-file \
@@ -88,14 +88,19 @@ fn run_tool(args: &Argv, start: usize, context: &Context) -> Vec<CommandInfo> {
     let program = if program == "build" { "pyproject-build" } else { program };
     let inner = args.from(at).replacing(0, program);
     let beside: Vec<_> = options.values("--with -w").iter().flat_map(|it| it.split(' ')).collect();
-    let finish = |info: CommandInfo| {
+    let finish = |mut info: CommandInfo| {
         if context.is_verbatim {
             let download = format!("{} --help", args.until(at + 1));
             let manager = if args.program() == "pipx" { "pipx" } else { "uv" };
             let info = info.with_setup_first(context.setup(download, SetupMode::Prefetch));
             info.self_contained().with_tool(python_tool(manager, &[]))
         } else {
-            info.self_contained().with_tool(python_tool(requirement, &beside))
+            // CI runs a copy of its own, whichever version the project or the machine has.
+            let path = context.env.get("PATH").filter(|path| path.contains("$PATH"));
+            let path = format!("${TOOLS_VARIABLE}:{}", path.map_or("$PATH", String::as_str));
+            info.env.insert("PATH".to_owned(), path);
+            let tool = ToolSpec { unless_on_path: None, ..python_tool(requirement, &beside) };
+            info.self_contained().with_tool(tool)
         }
     };
     let wrapped = context.wrapped(&options.to_string());
