@@ -63,6 +63,7 @@ mod snapshots;
 mod steering;
 mod terminal;
 mod test_results;
+mod traces;
 mod trial;
 mod turns;
 mod typos;

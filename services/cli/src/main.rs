@@ -15,6 +15,7 @@ mod logging;
 mod notices;
 mod output;
 mod rerun_folder;
+mod trace_export;
 mod workers;
 
 use std::process::ExitCode;

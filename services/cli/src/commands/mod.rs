@@ -51,6 +51,7 @@ async fn with_open_log<T>(
     command: impl AsyncFnOnce(&Arc<CliContext>) -> Result<T>,
 ) -> Result<T> {
     let app = Arc::new(CliContext::open(Environment::from_process()?, options).await?);
+    let _traces = crate::trace_export::TraceExport::start();
     let outcome = command(&app).await;
     app.log.close().await;
     outcome

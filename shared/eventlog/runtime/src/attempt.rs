@@ -210,6 +210,9 @@ async fn settle(
             JobFailure::new(FailureKind::Crashed, "The job ended with no result.")
         }
     };
+    if let Some(trace) = &job.trace {
+        trace.fail(store.redactor().redact(&failure.reason()).into_owned());
+    }
     let before = job.state.borrow().clone();
     match record_failure(job, &failure).await {
         Err(JobExit::Over) if job.is_current() => return store.confirm_stopped(lease).await,

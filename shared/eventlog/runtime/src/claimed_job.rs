@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::exit::FailureKind;
 use crate::health::mentions_full_disk;
+use crate::traces::JobTrace;
 use crate::{EventLog, JobExit, WorkerHealth};
 
 pub(crate) const STOPPED: &str = "The worker was stopped.";
@@ -36,6 +37,7 @@ pub struct ClaimedJob {
     storing: watch::Sender<()>,
     /// Cancelled to let the worker start another job in this one's place.
     stalled: CancellationToken,
+    pub(crate) trace: Option<JobTrace>,
 }
 
 /// While this exists, a shutdown, a pause or a time limit waits a few seconds to end the attempt.
@@ -52,6 +54,7 @@ impl ClaimedJob {
         stalled: CancellationToken,
     ) -> Option<Self> {
         let (job, repo) = (state.job()?, state.repo()?.clone());
+        let trace = JobTrace::start(&lease.stream, job, &state);
         let (state, activity) = (watch::Sender::new(state), watch::Sender::default());
         let (began, (ending, storing)) = (Instant::now(), Default::default());
         Some(Self {
@@ -66,6 +69,7 @@ impl ClaimedJob {
             ending,
             storing,
             stalled,
+            trace,
         })
     }
 
@@ -97,7 +101,9 @@ impl ClaimedJob {
     /// Sets the activity that `status` and the dashboard show. It is not written to the event log.
     pub fn set_activity(&self, activity: impl Into<String>) {
         let activity = activity.into();
-        tracing::debug!("{}", self.store().redactor().redact(&activity));
+        let redacted = self.store().redactor().redact(&activity);
+        tracing::debug!("{redacted}");
+        self.trace.iter().for_each(|trace| trace.start_activity(&redacted));
         self.activity.send_replace(activity);
     }
 
@@ -260,7 +266,8 @@ impl ClaimedJob {
     }
 
     async fn append(&self, request: AppendRequest) -> Result<(), StoreError> {
-        if let Some(state) = self.log.execute(request).await?.states.remove(self.stream()) {
+        let mut appended = self.log.execute_in(self.trace.as_ref(), request).await?;
+        if let Some(state) = appended.states.remove(self.stream()) {
             self.state.send_replace(state);
         }
         Ok(())

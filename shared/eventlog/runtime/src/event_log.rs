@@ -9,6 +9,8 @@ use hedgerow_store::{AppendRequest, Appended, JobScope, Store, StoreError};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use crate::traces::{self, JobTrace};
+
 /// Published messages are removed from the outbox in batches, which saves most appends a second
 /// commit.
 const BATCH_WINDOW: Duration = Duration::from_millis(250);
@@ -45,7 +47,16 @@ impl EventLog {
     }
 
     pub async fn execute(&self, request: AppendRequest) -> Result<Appended, StoreError> {
+        self.execute_in(None, request).await
+    }
+
+    pub(crate) async fn execute_in(
+        &self,
+        job: Option<&JobTrace>,
+        request: AppendRequest,
+    ) -> Result<Appended, StoreError> {
         let appended = self.store.execute(&request).await?;
+        traces::record(&appended, job);
         if !appended.messages.is_empty() {
             // If the publisher is gone, the outbox still has them.
             let _ = self.publisher.send(PublisherRequest::Publish(appended.messages.clone()));

@@ -15,6 +15,7 @@ mod health;
 mod memory;
 mod pool;
 mod resources;
+mod traces;
 mod worker;
 
 use async_trait::async_trait;
@@ -24,6 +25,7 @@ pub use exit::{JobExit, JobFailure};
 pub use health::{HealthProblem, WorkerHealth};
 pub use pool::{RoleConfig, WorkerPool, WorkerTiming};
 pub use resources::{MinFree, RequiredResources};
+pub use traces::{TaskRoot, start_tracing};
 
 /// Does the jobs of one role.
 #[async_trait]
