@@ -126,6 +126,9 @@ fn killed_after_a_push_lands(deployment: Deployment) {
 /// The first fetch after the push comes from the job that opens the pull request.
 fn killed_while_publishing(deployment: Deployment) {
     let mut env = env(deployment, None).set("fleet.poll", "'1h'");
+    // With a symbolic branch there, every fetch has to ask git for the refs.
+    let alias = format!("{}/refs/heads/alias", env.address);
+    std::fs::write(alias, format!("ref: refs/heads/{}\n", Repo::TRUNK)).unwrap();
     let pushed = format!("[ -e '{}/refs/heads/{BRANCH}' ]", env.address);
     let path = env.vars["PATH"].clone();
     let condition = format!("{pushed} && echo \"$*\" | grep -qw upload-pack");

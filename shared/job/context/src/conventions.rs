@@ -12,7 +12,7 @@ use crate::{RepoContext, Result};
 
 const COMMITS_READ: u32 = 100;
 /// Where the forges look for such files, in order.
-const FOLDERS: [&str; 4] = [".gitea/", ".github/", ".", "docs/"];
+const FOLDERS: [&str; 4] = [".gitea/", ".github/", "", "docs/"];
 const GITLAB_TEMPLATES: &str = ".gitlab/merge_request_templates/";
 const EXTENSIONS: [&str; 5] = [".md", ".rst", ".adoc", ".txt", ""];
 const MAX_GUIDE_BYTES: usize = 256 * 1024;
@@ -81,15 +81,18 @@ impl RepoContext {
         name: &str,
         limit: usize,
     ) -> Result<Option<(String, String)>> {
-        let paths = self.mirror.paths_in(&self.refs.tip, folders).await?;
-        let folders = folders.iter().map(|folder| if *folder == "." { "" } else { folder });
-        let names = folders.flat_map(|folder| EXTENSIONS.map(|it| format!("{folder}{name}{it}")));
-        for wanted in &Vec::from_iter(names) {
-            if let Some(path) = paths.iter().find(|path| path.eq_ignore_ascii_case(wanted))
-                && let Some(bytes) =
-                    self.read_if_small(&self.refs.tip, Path::new(path), limit).await?
-            {
-                return Ok(Some((path.clone(), decode(&bytes).unwrap_or_default())));
+        for folder in folders {
+            let names = self.mirror.names_in(&self.refs.tip, Path::new(folder)).await?;
+            for wanted in EXTENSIONS.map(|extension| format!("{name}{extension}")) {
+                let Some(found) = names.iter().find(|it| it.eq_ignore_ascii_case(&wanted)) else {
+                    continue;
+                };
+                let path = format!("{folder}{}", found.display());
+                if let Some(bytes) =
+                    self.read_if_small(&self.refs.tip, Path::new(&path), limit).await?
+                {
+                    return Ok(Some((path, decode(&bytes).unwrap_or_default())));
+                }
             }
         }
         Ok(None)

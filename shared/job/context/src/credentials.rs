@@ -14,8 +14,9 @@ impl RepoContext {
     /// The store's redactor, plus the secrets in the default branch's credential files, such as
     /// `.env`.
     pub async fn repository_redactor(&self) -> Result<Redactor> {
-        let mut files = self.mirror.list_files(&self.refs.tip, "").await?;
-        files.retain(|file| file.size <= MAX_FILE_BYTES && may_hold_credentials(&file.path));
+        let search = self.mirror.files_where(&self.refs.tip, "credentials", may_hold_credentials);
+        let mut files = search.await?;
+        files.retain(|file| file.size <= MAX_FILE_BYTES);
         let blobs = files.into_iter().map(|file| Blob { object: file.object, size: file.size });
         let (blobs, mut text) = (Vec::from_iter(blobs), String::new());
         let mut read = |_, content: Vec<u8>| {

@@ -66,9 +66,10 @@ impl From<GitError> for JobError {
             GitError::TooLarge { .. } | GitError::LfsChanged { .. } | GitError::Invalid(_) => {
                 JobExit::escalate(error)
             }
-            GitError::Failed { .. } | GitError::Io { .. } | GitError::Run(_) => {
-                JobExit::crash(error)
-            }
+            GitError::Failed { .. }
+            | GitError::Objects(_)
+            | GitError::Io { .. }
+            | GitError::Run(_) => JobExit::crash(error),
         })
     }
 }

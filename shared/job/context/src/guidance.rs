@@ -45,10 +45,11 @@ impl GuidanceFiles {
     /// The folders below the root that have guidance of their own. Vendored code's does not count.
     pub async fn folders(&self) -> Result<&BTreeSet<PathBuf>> {
         let list = async || -> Result<_> {
-            let files = self.mirror.list_files(&self.commit, "").await?;
-            let paths = files.iter().map(|file| &file.path).filter(|path| {
+            let is_guidance = |path: &Path| {
                 GUIDANCE_FILES.iter().any(|name| path.ends_with(name)) && !is_foreign(path)
-            });
+            };
+            let files = self.mirror.files_where(&self.commit, "guidance", is_guidance).await?;
+            let paths = files.iter().map(|file| &file.path);
             let folders = paths.filter_map(|path| path.parent()).filter(|it| *it != Path::new(""));
             Ok(folders.map(Path::to_owned).collect())
         };

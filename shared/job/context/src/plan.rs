@@ -1,12 +1,11 @@
 //! Detects the repository's build plan. It is read from the default branch, so that a change cannot
 //! choose its own checks.
 
-use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
 use hedgerow_detectors::linters_for;
 use hedgerow_domain::{BlobId, CommitId, InferredPlan};
 use hedgerow_formats::decode;
-use hedgerow_git::FileEntry;
 use hedgerow_plan::{BuildPlan, ConfiguredCommands, INFERRED_SOURCE, RepoFiles, detect_plan};
 use hedgerow_project::{HostTools, linters_unit};
 use hedgerow_runtime::JobExit;
@@ -16,6 +15,14 @@ use crate::{RepoContext, Result};
 
 /// Lock files are the largest that a plan reads.
 const MAX_FILE_BYTES: usize = 16 << 20;
+const MAX_RECENT_PLANS: usize = 8;
+
+/// A plan, the machine that it is for, and the linters that apply.
+type Detection = (BuildPlan, HostTools, Vec<&'static str>);
+
+/// The latest detections, each under all that it depends on. Detecting reads every path, and each
+/// of a task's jobs needs the same plan.
+static RECENT_PLANS: Mutex<Vec<(String, Detection)>> = Mutex::new(Vec::new());
 
 /// A repository's build plan, with the machine that it was detected for.
 #[derive(Clone)]
@@ -98,12 +105,27 @@ impl RepoContext {
         &self,
         commit: &CommitId,
         settings: ConfiguredCommands,
-    ) -> Result<(BuildPlan, HostTools, Vec<&'static str>)> {
-        let paths = self.with_files(commit, |files| files.paths().to_vec()).await?;
-        let (host, linters) = (HostTools::find(&paths).await, linters_for(&paths));
+    ) -> Result<Detection> {
+        // Rust's toolchains can come and go. The Pythons are looked for once.
+        let toolchains = HostTools::find(&[]).await.machine().rust_toolchains;
+        let ConfiguredCommands { setup, format, checks } = &settings;
+        let tree = self.mirror.tree_of(commit).await?;
+        let key = format!("{tree} {setup:?} {format:?} {checks:?} {toolchains:?}");
+        let recent = || RECENT_PLANS.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, detection)) = recent().iter().find(|(known, _)| *known == key) {
+            return Ok(detection.clone());
+        }
+        let paths = self.text_paths(commit).await?;
+        let host = HostTools::find(&paths).await;
         let machine = host.machine();
-        let plan = self.with_files(commit, move |files| detect_plan(files, &settings, &machine));
-        Ok((plan.await?, host, linters))
+        let detect = move |files: &dyn RepoFiles| {
+            (detect_plan(files, &settings, &machine), host, linters_for(files.paths()))
+        };
+        let detection = self.with_paths(commit, paths, detect).await?;
+        let mut recent = recent();
+        recent.truncate(MAX_RECENT_PLANS - 1);
+        recent.insert(0, (key, detection.clone()));
+        Ok(detection)
     }
 
     /// Runs `read` on a commit's files, with no checkout.
@@ -112,24 +134,37 @@ impl RepoContext {
         commit: &CommitId,
         read: impl FnOnce(&dyn RepoFiles) -> T + Send + 'static,
     ) -> Result<T> {
-        let entries = self.mirror.list_files(commit, "").await?;
-        let named = entries.into_iter().filter_map(|it| Some((it.path.to_str()?.to_owned(), it)));
-        let entries: HashMap<_, _> = named.collect();
-        let mut paths: Vec<_> = entries.keys().cloned().collect();
+        self.with_paths(commit, self.text_paths(commit).await?, read).await
+    }
+
+    /// The paths that are UTF-8, sorted.
+    async fn text_paths(&self, commit: &CommitId) -> Result<Vec<String>> {
+        let paths = self.mirror.list_paths(commit).await?.into_iter();
+        let mut paths = Vec::from_iter(paths.flat_map(|it| it.into_os_string().into_string()));
         paths.sort();
+        Ok(paths)
+    }
+
+    async fn with_paths<T: Send + 'static>(
+        &self,
+        commit: &CommitId,
+        paths: Vec<String>,
+        read: impl FnOnce(&dyn RepoFiles) -> T + Send + 'static,
+    ) -> Result<T> {
         // `read` is synchronous, so it runs on a blocking thread and asks this task for each file.
         // If the job is cancelled, its reads return nothing.
         let (requests, mut requested) = mpsc::channel(1);
         let files = CommitFiles { paths, requests };
         let reading = tokio::task::spawn_blocking(move || read(&files));
         while let Some((path, answer)) = requested.recv().await {
-            let _ = answer.send(self.text(commit, entries.get(&path)).await?);
+            let _ = answer.send(self.text(commit, path).await?);
         }
         let failed = |error| JobExit::crash(format!("cannot read the repository's files: {error}"));
         Ok(reading.await.map_err(failed)?)
     }
 
-    async fn text(&self, commit: &CommitId, entry: Option<&FileEntry>) -> Result<Option<String>> {
+    async fn text(&self, commit: &CommitId, path: String) -> Result<Option<String>> {
+        let entry = self.mirror.files_at(commit, vec![path.into()]).await?.pop().flatten();
         let bytes = match entry.filter(|entry| entry.size <= MAX_FILE_BYTES as u64) {
             None => None,
             Some(link) if link.is_symlink => {
@@ -152,6 +187,7 @@ impl RepoFiles for CommitFiles {
     }
 
     fn read(&self, path: &str) -> Option<String> {
+        self.paths.binary_search_by(|known| known.as_str().cmp(path)).ok()?;
         let (answer, answered) = oneshot::channel();
         self.requests.blocking_send((path.to_owned(), answer)).ok()?;
         answered.blocking_recv().ok()?

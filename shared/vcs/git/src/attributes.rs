@@ -64,8 +64,8 @@ impl Mirror {
             Some(listing) => listing,
             None => {
                 let mut listing = Vec::new();
-                for (path, entry) in self.entries(tree, Path::new("")).await? {
-                    if path.ends_with(FILE_NAME) && entry.is_file() {
+                for (path, entry) in self.entries_named(tree, FILE_NAME).await? {
+                    if entry.is_file() {
                         let (object, path) = (entry.object.as_str(), path.as_os_str().as_bytes());
                         listing.extend([object.as_bytes(), b" ", path, b"\0"].concat());
                     }

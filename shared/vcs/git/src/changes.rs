@@ -1,12 +1,15 @@
 //! Lists the files that differ between two trees, with their sizes, before any content is read.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use gix::objs::{FindHeader, Kind};
 
 use crate::command::{fields, path_from};
-use crate::files::object_header;
+use crate::files::{SUBMODULE, TreeEntry};
+use crate::ids::gix_id;
+use crate::trees::TreeNode;
 use crate::{GitError, Mirror, ObjectId, Result, Tree};
 
 const MAX_CHANGED_FILES: usize = 20_000;
@@ -70,35 +73,53 @@ impl OversizedChange {
 
 impl Mirror {
     pub async fn changes(&self, from: &Tree, to: &Tree) -> Result<Vec<FileChange>> {
-        if from == to {
-            return Ok(Vec::new());
-        }
-        let diff = self.object_query().git("diff-tree -r -z --raw --no-renames");
-        let printed = diff.args([from.as_str(), to.as_str()]).run().await?;
-        let rows = raw_rows(&printed).ok_or_else(|| GitError::unexpected("diff-tree", &printed))?;
-        let objects = Vec::from_iter(rows.iter().flat_map(|(_, sides)| sides).flatten().cloned());
-        let blobs = self.blobs(&objects).await?;
-        let blobs: HashMap<_, _> = blobs.iter().map(|blob| (&blob.object, blob)).collect();
-        let blob = |object: Option<ObjectId>| blobs.get(&object?).copied().cloned();
+        let blob = |entry: Option<TreeEntry>| {
+            let TreeEntry { object, size, .. } = entry.filter(|entry| entry.mode != SUBMODULE)?;
+            Some(Blob { object, size })
+        };
         let change = |(path, [before, after]): (_, [_; 2])| FileChange {
             path,
             before: blob(before),
             after: blob(after),
         };
-        Ok(rows.into_iter().map(change).collect())
+        Ok(self.tree_changes(from.as_str(), to.as_str()).await?.into_iter().map(change).collect())
+    }
+
+    /// Each path that differs between two trees or commits, with its entry before and after.
+    pub(crate) async fn tree_changes(
+        &self,
+        from: &str,
+        to: &str,
+    ) -> Result<Vec<(PathBuf, [Option<TreeEntry>; 2])>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let (from, to) = (from.to_owned(), to.to_owned());
+        self.with_objects(move |objects| {
+            let entry = |node: Option<TreeNode>| node.map(|it| objects.entry(it)).transpose();
+            let mut changes = Vec::new();
+            objects.compare((&from, &to), |path, [before, after]| {
+                changes.push((path, [entry(before)?, entry(after)?]));
+                Ok(())
+            })?;
+            Ok(changes)
+        })
+        .await
     }
 
     /// Looks up the objects' sizes, and skips any that is missing or is not a blob.
-    pub async fn blobs(&self, objects: &[ObjectId]) -> Result<Vec<Blob>> {
-        if objects.is_empty() {
-            return Ok(Vec::new());
-        }
-        let queries: String = objects.iter().map(|object| format!("{object}\n")).collect();
-        let check = self.object_query().git("cat-file --batch-check");
-        let printed = check.stdin(queries).run().await?;
-        let found =
-            printed.lines().filter_map(object_header).filter(|(_, kind, _)| *kind == "blob");
-        Ok(found.map(|(object, _, size)| Blob { object, size: size as u64 }).collect())
+    pub async fn blobs(&self, wanted: &[ObjectId]) -> Result<Vec<Blob>> {
+        let wanted = wanted.to_vec();
+        self.with_objects(move |objects| {
+            let mut blobs = Vec::new();
+            for object in wanted {
+                let header = objects.db.try_header(&gix_id(object.as_str())?)?;
+                let header = header.filter(|header| header.kind == Kind::Blob);
+                blobs.extend(header.map(|header| Blob { object, size: header.size }));
+            }
+            Ok(blobs)
+        })
+        .await
     }
 
     /// Calls `read` with each blob's index and content, loading them in batches. Skips a blob that
@@ -130,19 +151,6 @@ impl Mirror {
         let printed = diff.args([from.as_str(), to.as_str()]).run().await?;
         numstat_rows(&printed).ok_or_else(|| GitError::unexpected("diff-tree", &printed))
     }
-}
-
-type Sides = [Option<ObjectId>; 2];
-
-/// Parses rows of `:100644 100644 OLD NEW M`, each followed by a path. An absent side is all zeros.
-fn raw_rows(printed: &[u8]) -> Option<Vec<(PathBuf, Sides)>> {
-    let (mut rows, mut fields) = (Vec::new(), fields(printed));
-    while let Some(header) = fields.next() {
-        let mut objects = header.to_str().ok()?.split(' ').skip(2);
-        let mut side = || objects.next().filter(|it| it.bytes().any(|b| b != b'0'))?.parse().ok();
-        rows.push((path_from(fields.next()?), [side(), side()]));
-    }
-    Some(rows)
 }
 
 fn numstat_rows(printed: &[u8]) -> Option<Vec<(PathBuf, usize)>> {

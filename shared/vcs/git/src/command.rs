@@ -11,7 +11,7 @@ use crate::object_cache::ObjectCache;
 use crate::{GitError, Result};
 
 /// The most that one git command may print.
-const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
+pub(crate) const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
 
 /// Disables hooks, the file watcher, and background maintenance that could be killed halfway.
 pub(crate) const NO_HOOKS_OR_MAINTENANCE: &[&str] =
@@ -95,11 +95,6 @@ impl GitCommand {
     pub(crate) fn also_keyed_by(mut self, inputs: &[u8]) -> Self {
         self.cache_key.extend(inputs);
         self
-    }
-
-    /// Caches an output that is already known, without running the command.
-    pub(crate) fn prime_cache(&self, stdout: &[u8]) {
-        self.cache.iter().for_each(|cache| cache.insert(&self.cache_key, stdout));
     }
 
     pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use gix::objs::Kind;
 use hedgerow_domain::CommitId;
 use hedgerow_sandbox::{CommandSpec, TrustLevel};
 use tempfile::TempDir;
@@ -29,6 +30,16 @@ impl Default for CommitIdentity {
 }
 
 impl CommitIdentity {
+    /// Whether git would write it as it is. Git trims some punctuation, and drops some characters.
+    fn is_plain(&self) -> bool {
+        let is_kept_at_an_end = |c: char| c.is_alphanumeric() || "()[]".contains(c);
+        [&self.name, &self.email].into_iter().all(|text| {
+            text.starts_with(is_kept_at_an_end)
+                && text.ends_with(is_kept_at_an_end)
+                && !text.contains(|c: char| c.is_control() || "<>".contains(c))
+        })
+    }
+
     pub(crate) fn apply_to(&self, git: GitCommand) -> GitCommand {
         git.env("GIT_AUTHOR_NAME", &self.name)
             .env("GIT_AUTHOR_EMAIL", &self.email)
@@ -64,6 +75,10 @@ impl Mirror {
         message: &str,
         identity: &CommitIdentity,
     ) -> Result<CommitId> {
+        let message = format!("{}\n", message.replace('\0', "").trim());
+        if author.is_none() && identity.signing_key_file.is_none() && identity.is_plain() {
+            return self.write_commit(tree, parents, message, identity).await;
+        }
         let (git, _keyring) = match &identity.signing_key_file {
             Some(key_file) => self.signed_commit(self.local_with_helpers(), key_file).await?,
             None => (self.local().git("commit-tree"), None),
@@ -76,24 +91,39 @@ impl Mirror {
         for parent in parents {
             git = git.args(["-p", parent.as_str()]);
         }
-        let message = format!("{}\n", message.replace('\0', "").trim());
-        let commit = ids::parse(&git.arg(tree.as_str()).stdin(message.clone()).run().await?)?;
-        self.message_query(&commit).prime_cache(message.as_bytes());
-        self.tree_query(&commit).prime_cache(tree.as_str().as_bytes());
-        for parent in parents {
-            self.merge_base_query(&commit, parent).prime_cache(parent.as_str().as_bytes());
-        }
-        Ok(commit)
+        ids::parse(&git.arg(tree.as_str()).stdin(message).run().await?)
     }
 
-    pub async fn message_of(&self, commit: &CommitId) -> Result<String> {
-        let printed = self.message_query(commit).run().await?;
-        Ok(String::from_utf8_lossy(&printed).trim_end().to_owned())
-    }
-
-    fn message_query(&self, commit: &CommitId) -> GitCommand {
-        let list = self.object_query().git("rev-list --no-commit-header --format=%B -1");
-        list.arg(commit.as_str())
+    async fn write_commit(
+        &self,
+        tree: &Tree,
+        parents: &[CommitId],
+        message: String,
+        identity: &CommitIdentity,
+    ) -> Result<CommitId> {
+        let (tree, parents, identity) = (tree.clone(), parents.to_vec(), identity.clone());
+        self.with_objects(move |objects| {
+            let (name, email) = (identity.name.into(), identity.email.into());
+            let time = gix::date::Time::now_local_or_utc();
+            let author = gix::actor::Signature { name, email, time };
+            let mut commit = gix::objs::Commit {
+                tree: objects.tree_id(tree.as_str())?,
+                parents: Default::default(),
+                committer: author.clone(),
+                author,
+                encoding: None,
+                message: message.into(),
+                extra_headers: Vec::new(),
+            };
+            for parent in parents {
+                let parent = objects.require(parent.as_str(), Kind::Commit)?;
+                if !commit.parents.contains(&parent) {
+                    commit.parents.push(parent);
+                }
+            }
+            Ok(objects.write_encoded(&commit)?.to_string().parse()?)
+        })
+        .await
     }
 
     /// Returns a `commit-tree` command that signs, and a keyring to keep until it has run.

@@ -65,7 +65,8 @@ impl Mirror {
     /// binary.
     pub async fn diff(&self, base: &CommitId, head: &CommitId) -> Result<Diff> {
         let diff = self.object_query().git("diff-tree -r --find-renames --raw -z --patch");
-        let printed = diff.args([base.as_str(), head.as_str()]).limit(MAX_DIFF_BYTES).run().await?;
+        let (from, to) = (self.tree_of(base).await?, self.tree_of(head).await?);
+        let printed = diff.args([from.as_str(), to.as_str()]).limit(MAX_DIFF_BYTES).run().await?;
         let (names, text) = printed.split_once_str("\0\0").unwrap_or((&printed, b""));
         parse(names, &String::from_utf8_lossy(text))
             .ok_or_else(|| GitError::unexpected("diff-tree", names))

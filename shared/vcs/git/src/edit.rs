@@ -2,13 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
+use gix::objs::tree::{Editor, EntryKind, EntryMode};
+use gix::objs::{FindExt, Kind};
+use gix::validate::path::component;
 use hedgerow_domain::CommitId;
 
 use crate::files::{REGULAR, TreeEntry, inside_repository};
+use crate::ids::{HASH, gix_id};
 use crate::index::GitIndex;
-use crate::{CommitIdentity, GitError, Mirror, Result, Tree, ids};
+use crate::{CommitIdentity, GitError, Mirror, ObjectId, Result, Tree, ids};
 
 const MAX_PATCH_BYTES: usize = 32 * 1024 * 1024;
 
@@ -30,7 +36,7 @@ impl Mirror {
         message: &str,
         identity: &CommitIdentity,
     ) -> Result<CommitId> {
-        let mut files = self.entries(parent.as_str(), Path::new("")).await?;
+        let mut files = self.entries_in_the_way(parent, edits).await?;
         let mut changes = Vec::new();
         for edit in edits {
             let (path, entry) = match edit {
@@ -54,16 +60,71 @@ impl Mirror {
             files.insert(path.clone(), entry.clone());
             changes.push((path, Some(entry)));
         }
-        let index = GitIndex::of(self, parent.as_str()).await?;
-        index.set(&changes).await?;
-        self.commit(&index.tree().await?, std::slice::from_ref(parent), message, identity).await
+        let tree = self.edit_tree(parent.as_str(), changes).await?;
+        self.commit(&tree, std::slice::from_ref(parent), message, identity).await
+    }
+
+    /// The entries at, above or under any path that the edits name.
+    async fn entries_in_the_way(
+        &self,
+        parent: &CommitId,
+        edits: &[TreeEdit],
+    ) -> Result<BTreeMap<PathBuf, TreeEntry>> {
+        let paths = edits.iter().flat_map(|edit| match edit {
+            TreeEdit::Write { path, .. } => vec![path],
+            TreeEdit::Move { from, to } => vec![from, to],
+        });
+        let paths: Vec<_> = paths.map(|path| inside_repository(path)).collect::<Result<_>>()?;
+        let parent = parent.clone();
+        self.with_objects(move |objects| {
+            let (mut lookup, mut found) = (objects.lookup(parent.as_str())?, BTreeMap::new());
+            for path in paths {
+                found.extend(lookup.entries(&path)?);
+                for above in path.ancestors().skip(1) {
+                    found.extend(lookup.entry(above)?.map(|entry| (above.to_owned(), entry)));
+                }
+            }
+            Ok(found)
+        })
+        .await
     }
 
     async fn store(&self, contents: &[u8], replaces: Option<&TreeEntry>) -> Result<TreeEntry> {
-        let object = self.local().git("hash-object -w --stdin").stdin(contents).run().await?;
+        let object = self.store_blob(contents.to_vec()).await?;
         let old_mode = replaces.map(|old| old.mode.as_str()).filter(|mode| mode.starts_with("100"));
         let mode = old_mode.unwrap_or(REGULAR).to_owned();
-        Ok(TreeEntry { mode, object: ids::parse(&object)?, size: contents.len() as u64 })
+        Ok(TreeEntry { mode, object, size: contents.len() as u64 })
+    }
+
+    pub(crate) async fn store_blob(&self, contents: Vec<u8>) -> Result<ObjectId> {
+        self.with_objects(move |objects| Ok(objects.write(Kind::Blob, &contents)?.into())).await
+    }
+
+    /// Sets each path of `base`, a tree or a commit, in order; `None` removes it. A file replaces
+    /// whatever is in its way. Only the folders on these paths are read and written.
+    pub(crate) async fn edit_tree(
+        &self,
+        base: &str,
+        changes: Vec<(PathBuf, Option<TreeEntry>)>,
+    ) -> Result<Tree> {
+        let base = base.to_owned();
+        self.with_objects(move |objects| {
+            let (root, mut buffer) = (objects.tree_id(&base)?, Vec::new());
+            let root = objects.db.find_tree(&root, &mut buffer)?.into_owned();
+            let mut editor = Editor::new(root, &objects.db, HASH);
+            for (path, entry) in changes {
+                let names = path.iter().map(|name| name.as_bytes().as_bstr());
+                match entry {
+                    Some(entry) => {
+                        let kind = checked_kind(&path, &entry)?;
+                        editor.upsert(names, kind, gix_id(entry.object.as_str())?)?
+                    }
+                    None => editor.remove_if_leaf(names)?,
+                };
+            }
+            Ok(editor.write(|tree| objects.write_encoded(tree))?.into())
+        })
+        .await
     }
 
     /// Returns `base` with each of `paths` taken from `from`, or removed if `from` lacks it.
@@ -73,12 +134,12 @@ impl Mirror {
         if paths.is_empty() {
             return Ok(base.clone());
         }
-        let mut source = self.entries(from.as_str(), Path::new("")).await?;
-        let changes: Vec<_> =
-            paths.into_iter().map(|path| (path.clone(), source.remove(&path))).collect();
-        let index = GitIndex::of(self, base.as_str()).await?;
-        index.set(&changes).await?;
-        index.tree().await
+        let from = from.clone();
+        let changes = self.with_objects(move |objects| {
+            let mut source = objects.lookup(from.as_str())?;
+            paths.into_iter().map(|path| source.entry(&path).map(|entry| (path, entry))).collect()
+        });
+        self.edit_tree(base.as_str(), changes.await?).await
     }
 
     /// The exact change between two trees, for [`Self::apply`].
@@ -114,6 +175,20 @@ impl Mirror {
         let commit = git.git("commit-tree -m Patch -p").args([base.as_str(), tree.as_str()]);
         ids::parse(&commit.run().await?)
     }
+}
+
+/// Refuses a path that git would not check out, such as one that is `.git` on some file system.
+fn checked_kind(path: &Path, entry: &TreeEntry) -> Result<EntryKind> {
+    let kind = EntryMode::from_bytes(entry.mode.as_bytes()).map(|mode| mode.kind());
+    let refusal = || GitError::Invalid(format!("git does not allow a file named {path:?}"));
+    let kind = kind.ok_or_else(refusal)?;
+    let protect_hfs = cfg!(target_os = "macos");
+    let options = component::Options { protect_windows: false, protect_hfs, protect_ntfs: true };
+    let mut link = (kind == EntryKind::Link).then_some(component::Mode::Symlink);
+    let is_allowed =
+        |name: &std::ffi::OsStr| component(name.as_bytes().as_bstr(), link.take(), options).is_ok();
+    let is_allowed = path.file_name().is_some() && path.iter().rev().all(is_allowed);
+    if is_allowed { Ok(kind) } else { Err(refusal()) }
 }
 
 /// Refuses a file where a folder must be, or the reverse. Git would silently drop one of them.

@@ -35,6 +35,8 @@ pub enum GitError {
     Invalid(String),
     #[error("`git {command}` failed: {message}")]
     Failed { command: String, message: String },
+    #[error("cannot use the mirror's objects: {0}")]
+    Objects(String),
     #[error("cannot use {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
     #[error(transparent)]
@@ -50,6 +52,12 @@ impl GitError {
     pub(crate) fn unexpected(command: &str, printed: &[u8]) -> Self {
         let message = format!("unexpected output {:.200?}", String::from_utf8_lossy(printed));
         Self::Failed { command: command.to_owned(), message }
+    }
+}
+
+impl From<gix::Error> for GitError {
+    fn from(error: gix::Error) -> Self {
+        Self::Objects(Vec::from_iter(error.iter_errors().map(ToString::to_string)).join(": "))
     }
 }
 

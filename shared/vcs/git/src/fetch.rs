@@ -10,7 +10,7 @@ use hedgerow_domain::CommitId;
 use crate::command::GitCommand;
 use crate::ids::HEX_DIGITS;
 use crate::ref_listing::RefMap;
-use crate::{GitError, Mirror, Remote, Result};
+use crate::{GitError, Mirror, Remote, Result, disk, ref_files};
 
 /// Not `refs/heads`: if the mirror's HEAD resolved, some versions would read attributes from it.
 const BRANCHES: &str = "refs/remotes/origin/";
@@ -32,7 +32,10 @@ pub struct RemoteRefs {
 impl Mirror {
     /// Fetches all of the remote's branches and tags.
     pub async fn fetch(&self, remote: &Remote) -> Result<RemoteRefs> {
-        let mut listing = self.list_remote(remote).await?;
+        let mut listing = match self.list_if_unchanged(remote).await {
+            Some(listing) => listing,
+            None => self.list_remote(remote).await?,
+        };
         if listing.refs.is_empty() {
             return Err(GitError::NoCommits { remote: remote.to_string() });
         }
@@ -123,13 +126,7 @@ impl Mirror {
 
     /// The mirror's branches and tags, under the names that the remote has for them.
     pub(crate) async fn mirror_refs(&self) -> Result<RefMap> {
-        let list = self.local().git("for-each-ref --format=%(objectname)%09%(refname)");
-        let printed = list.args([BRANCHES, "refs/tags/"]).run().await?;
-        let printed = String::from_utf8_lossy(&printed);
-        let refs = printed.lines().filter_map(|line| line.split_once('\t'));
-        Ok(refs
-            .map(|(value, name)| (name.replacen(BRANCHES, "refs/heads/", 1), value.into()))
-            .collect())
+        disk::blocking(&self.git_dir(), |dir| ref_files::branches_and_tags(dir, BRANCHES)).await
     }
 
     async fn default_branch(

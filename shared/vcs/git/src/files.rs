@@ -1,13 +1,19 @@
 //! Reads files out of commits, with no work tree.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
+use gix::objs::Kind;
+use gix::objs::tree::EntryKind;
 use hedgerow_domain::CommitId;
 
-use crate::command::{GitCommand, fields, path_from};
+use crate::command::MAX_OUTPUT_BYTES;
+use crate::ids::gix_id;
+use crate::objects::not_in_mirror;
+use crate::trees::TreeNode;
 use crate::{GitError, Mirror, ObjectId, Result, Tree, ids};
 
 pub(crate) const REGULAR: &str = "100644";
@@ -38,21 +44,37 @@ impl TreeEntry {
     pub(crate) fn is_file(&self) -> bool {
         self.mode.starts_with("100")
     }
+
+    /// `None` for a submodule.
+    pub(crate) fn into_file(self, path: PathBuf) -> Option<FileEntry> {
+        let Self { mode, object, size } = self;
+        (mode != SUBMODULE).then(|| FileEntry { path, size, object, is_symlink: mode == SYMLINK })
+    }
+}
+
+/// What [`Mirror::read_file`] finds at a path.
+enum FoundFile {
+    Nothing,
+    Blob(gix::ObjectId, u64),
+    /// The path, or a folder on its way, is a link.
+    Link,
 }
 
 impl Mirror {
     pub async fn has_commit(&self, commit: &CommitId) -> Result<bool> {
-        let verify = self.object_query().git("rev-parse --quiet --verify");
-        Ok(verify.arg(format!("{commit}^{{commit}}")).run_optional().await?.is_some())
+        let id = gix_id(commit.as_str())?;
+        self.with_objects(move |objects| Ok(objects.peel(id, Kind::Commit)?.is_some())).await
     }
 
     pub async fn tree_of(&self, commit: &CommitId) -> Result<Tree> {
-        let tree = self.tree_query(commit).run_optional().await?;
-        ids::parse(&tree.ok_or_else(|| not_in_mirror(commit.as_str()))?)
-    }
-
-    pub(crate) fn tree_query(&self, commit: &CommitId) -> GitCommand {
-        self.object_query().git("rev-parse --quiet --verify").arg(format!("{commit}^{{tree}}"))
+        let (key, id) = (format!("tree of {commit}"), gix_id(commit.as_str())?);
+        if let Some(tree) = self.cache.get(key.as_bytes()) {
+            return ids::parse(&tree);
+        }
+        let tree = self.with_objects(move |objects| objects.peel(id, Kind::Tree)).await?;
+        let tree = Tree::from(tree.ok_or_else(|| not_in_mirror(commit))?);
+        self.cache.insert(key.as_bytes(), tree.as_str().as_bytes());
+        Ok(tree)
     }
 
     /// A file's bytes, or `None` if there is no file at `path`. Links are followed while they
@@ -63,39 +85,50 @@ impl Mirror {
         path: impl AsRef<Path>,
         limit: usize,
     ) -> Result<Option<Vec<u8>>> {
-        let path = inside_repository(path.as_ref())?;
-        let Some((object, size)) = self.find_file(&self.tree_of(commit).await?, &path).await?
-        else {
-            return Ok(None);
+        let (path, tree) = (inside_repository(path.as_ref())?, self.tree_of(commit).await?);
+        let found = match self.find_file(tree.clone(), path.clone()).await? {
+            FoundFile::Link => self.follow_links(&tree, &path).await?,
+            found => found,
         };
-        if size > limit {
+        let FoundFile::Blob(id, size) = found else { return Ok(None) };
+        if size > limit as u64 {
             return Err(GitError::TooLarge { what: path.display().to_string(), limit });
         }
-        Ok(self.read_objects(&[object]).await?.pop())
+        self.with_objects(move |objects| objects.blob(id).map(Some)).await
     }
 
-    async fn find_file(&self, tree: &Tree, path: &Path) -> Result<Option<(ObjectId, usize)>> {
-        // Every job looks for several files at the root, and one cached listing serves them all.
-        if path.components().count() == 1 {
-            let list = self.object_query().git("ls-tree -l -z").arg(tree.as_str());
-            match tree_rows(&list.run().await?)?.remove(path) {
-                Some(entry) if entry.mode == SYMLINK => {}
-                Some(TreeEntry { mode, object, size }) if mode.starts_with("100") => {
-                    return Ok(Some((object, size.try_into().unwrap_or(usize::MAX))));
+    async fn find_file(&self, tree: Tree, path: PathBuf) -> Result<FoundFile> {
+        self.with_objects(move |objects| {
+            let mut lookup = objects.lookup(tree.as_str())?;
+            for part in path.ancestors() {
+                if lookup.find(part)?.is_some_and(|node| node.kind == EntryKind::Link) {
+                    return Ok(FoundFile::Link);
                 }
-                _ => return Ok(None),
             }
-        }
+            Ok(match lookup.find(&path)?.filter(TreeNode::is_blob) {
+                Some(file) => FoundFile::Blob(file.id, objects.size(file.id)?),
+                None => FoundFile::Nothing,
+            })
+        })
+        .await
+    }
+
+    async fn follow_links(&self, tree: &Tree, path: &Path) -> Result<FoundFile> {
         let query = [format!("{tree}:").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat();
         let check = self.object_query().git("cat-file --batch-check --follow-symlinks -z");
         let printed = check.stdin(query).run().await?;
-        Ok(match printed.lines().next().and_then(object_header) {
-            Some((object, "blob", size)) => Some((object, size)),
-            _ => None,
-        })
+        let line = printed.lines().next().unwrap_or_default().to_str_lossy();
+        let [id, "blob", size] = Vec::from_iter(line.split(' '))[..] else {
+            return Ok(FoundFile::Nothing);
+        };
+        let blob = gix_id(id).ok().zip(size.parse().ok());
+        Ok(blob.map_or(FoundFile::Nothing, |(id, size)| FoundFile::Blob(id, size)))
     }
 
     /// Every file under `dir`, at any depth, in order of path. An empty `dir` is the root.
+    ///
+    /// It looks up every size, so for a whole tree prefer [`Self::files_where`], [`Self::files_at`]
+    /// or [`Self::list_paths`].
     pub async fn list_files(
         &self,
         commit: &CommitId,
@@ -103,43 +136,67 @@ impl Mirror {
     ) -> Result<Vec<FileEntry>> {
         let dir = inside_repository(dir.as_ref())?;
         let entries = self.entries(commit.as_str(), &dir).await?.into_iter();
-        let files = entries.filter(|(path, entry)| *path != dir && entry.mode != SUBMODULE);
-        let file = |(path, TreeEntry { mode, object, size })| FileEntry {
-            path,
-            size,
-            object,
-            is_symlink: mode == SYMLINK,
-        };
-        Ok(files.map(file).collect())
+        let inside = entries.filter(|(path, _)| *path != dir);
+        Ok(inside.filter_map(|(path, entry)| entry.into_file(path)).collect())
+    }
+
+    /// The path of every file and link, in the order of their bytes.
+    pub async fn list_paths(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
+        let commit = commit.clone();
+        self.with_objects(move |objects| {
+            let (root, mut paths) = (objects.root(commit.as_str())?, Vec::new());
+            objects.walk(Path::new(""), [None, Some(root)], |path, [_, node]| {
+                paths.extend(node.filter(TreeNode::is_blob).map(|_| path));
+                Ok(())
+            })?;
+            Ok(paths)
+        })
+        .await
+    }
+
+    /// The file or link at each path, if there is one. No link is followed.
+    pub async fn files_at(
+        &self,
+        commit: &CommitId,
+        paths: Vec<PathBuf>,
+    ) -> Result<Vec<Option<FileEntry>>> {
+        let commit = commit.clone();
+        self.with_objects(move |objects| {
+            let mut lookup = objects.lookup(commit.as_str())?;
+            let file = |path: PathBuf| Ok(lookup.entry(&path)?.and_then(|it| it.into_file(path)));
+            paths.into_iter().map(file).collect()
+        })
+        .await
+    }
+
+    /// The names directly in a folder; none if there is no such folder. The root's path is empty.
+    pub async fn names_in(&self, commit: &CommitId, folder: &Path) -> Result<Vec<OsString>> {
+        let (commit, folder) = (commit.clone(), folder.to_owned());
+        self.with_objects(move |objects| {
+            let (node, mut buffer) = (objects.lookup(commit.as_str())?.find(&folder)?, Vec::new());
+            let children = objects.children(node, &mut buffer)?;
+            Ok(children.iter().map(|child| OsString::from_vec(child.filename.to_vec())).collect())
+        })
+        .await
     }
 
     /// Reads the objects in order. Together they must fit the limit on one command's output.
-    pub async fn read_objects(&self, objects: &[ObjectId]) -> Result<Vec<Vec<u8>>> {
-        let known: Vec<_> =
-            objects.iter().map(|object| self.cache.get(object.as_str().as_bytes())).collect();
-        let unknown = objects.iter().zip(&known).filter(|(_, content)| content.is_none());
-        let queries: String = unknown.map(|(object, _)| format!("{object}\n")).collect();
-        let printed = match queries.is_empty() {
-            true => Vec::new(),
-            false => self.local().git("cat-file --batch").stdin(queries).run().await?,
-        };
-        let mut rest = printed.as_slice();
-        let mut next = |object: &ObjectId| {
-            let (header, body) = rest.split_once_str("\n").unwrap_or_default();
-            let (_, _, size) =
-                object_header(header).ok_or_else(|| not_in_mirror(object.as_str()))?;
-            let (content, after) = body
-                .split_at_checked(size)
-                .ok_or_else(|| GitError::unexpected("cat-file", header))?;
-            rest = after.get(1..).unwrap_or_default();
-            self.cache.insert(object.as_str().as_bytes(), content);
-            Ok(content.to_vec())
-        };
-        objects
-            .iter()
-            .zip(known)
-            .map(|(object, known)| known.map_or_else(|| next(object), Ok))
-            .collect()
+    pub async fn read_objects(&self, wanted: &[ObjectId]) -> Result<Vec<Vec<u8>>> {
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids: Vec<_> = wanted.iter().map(|it| gix_id(it.as_str())).collect::<Result<_>>()?;
+        self.with_objects(move |objects| {
+            let mut room = MAX_OUTPUT_BYTES as u64;
+            let what = "the content of the files to read";
+            let too_large = || GitError::TooLarge { what: what.into(), limit: MAX_OUTPUT_BYTES };
+            let read = |id| {
+                room = room.checked_sub(objects.size(id)?).ok_or_else(too_large)?;
+                objects.blob(id)
+            };
+            ids.into_iter().map(read).collect()
+        })
+        .await
     }
 
     /// The files, links and submodules of a tree or commit, at or under a path.
@@ -148,34 +205,12 @@ impl Mirror {
         tree: &str,
         under: &Path,
     ) -> Result<BTreeMap<PathBuf, TreeEntry>> {
-        let under = (!under.as_os_str().is_empty()).then_some(under);
-        let list = self.object_query().git("ls-tree -r -l -z").args([tree, "--"]).args(under);
-        tree_rows(&list.run().await?)
+        let (tree, under) = (tree.to_owned(), under.to_owned());
+        self.with_objects(move |objects| {
+            Ok(objects.lookup(&tree)?.entries(&under)?.into_iter().collect())
+        })
+        .await
     }
-}
-
-fn tree_rows(printed: &[u8]) -> Result<BTreeMap<PathBuf, TreeEntry>> {
-    let entry = |row| tree_row(row).ok_or_else(|| GitError::unexpected("ls-tree", row));
-    fields(printed).map(entry).collect()
-}
-
-fn tree_row(row: &[u8]) -> Option<(PathBuf, TreeEntry)> {
-    let (header, path) = row.split_once_str("\t")?;
-    let words: Vec<_> = header.to_str().ok()?.split_whitespace().collect();
-    let [mode, _kind, object, size] = words[..] else { return None };
-    // A submodule's size is a dash.
-    let size = size.parse().unwrap_or_default();
-    Some((path_from(path), TreeEntry { mode: mode.to_owned(), object: object.parse().ok()?, size }))
-}
-
-/// Parses the id, type and size that `cat-file` prints. `None` if the object is missing.
-pub(crate) fn object_header(line: &[u8]) -> Option<(ObjectId, &str, usize)> {
-    let mut words = line.to_str().ok()?.split(' ');
-    Some((words.next()?.parse().ok()?, words.next()?, words.next()?.parse().ok()?))
-}
-
-fn not_in_mirror(name: &str) -> GitError {
-    GitError::Invalid(format!("{name} is not in the mirror: fetch the branch that contains it"))
 }
 
 /// Normalises a path, and refuses one that a commit cannot contain.

@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use gix::revision::plumbing::{Graph, merge_base};
 use hedgerow_domain::CommitId;
 
-use crate::command::{GitCommand, failure, fields, path_from};
+use crate::command::{failure, fields, path_from};
+use crate::ids::gix_id;
 use crate::{Mirror, Result, Tree, ids};
 
 /// How many of the commits that touch a branch's files are searched for its squash or rebase.
@@ -29,15 +31,30 @@ impl Mirror {
 
     /// `None` when the two share no history that the mirror has.
     pub async fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-        self.merge_base_query(one, other)
-            .run_optional()
-            .await?
-            .map(|printed| ids::parse(&printed))
-            .transpose()
+        if let Some(base) = self.only_merge_base(one, other).await {
+            return Ok(Some(base));
+        }
+        let query = self.history_query().git("merge-base").args([one.as_str(), other.as_str()]);
+        query.run_optional().await?.map(|printed| ids::parse(&printed)).transpose()
     }
 
-    pub(crate) fn merge_base_query(&self, one: &CommitId, other: &CommitId) -> GitCommand {
-        self.history_query().git("merge-base").args([one.as_str(), other.as_str()])
+    /// The merge base, if there is exactly one. Git decides the rest: which of several to take, a
+    /// history that is cut short, and commits that gix finds malformed.
+    async fn only_merge_base(&self, one: &CommitId, other: &CommitId) -> Option<CommitId> {
+        if self.is_shallow() {
+            return None;
+        }
+        let key = format!("merge base of {one} {other}");
+        if let Some(base) = self.cache.get(key.as_bytes()) {
+            return ids::parse(&base).ok();
+        }
+        let (one, other) = (gix_id(one.as_str()).ok()?, gix_id(other.as_str()).ok()?);
+        let bases = self.with_objects(move |objects| {
+            Ok(merge_base(one, &[other], &mut Graph::new(&objects.db, None))?)
+        });
+        let base = bases.await.ok()?.filter(|bases| bases.len() == 1)?.first().to_string();
+        self.cache.insert(key.as_bytes(), base.as_bytes());
+        base.parse().ok()
     }
 
     /// Whether `tip`'s history has this commit, which the mirror may never have seen.
@@ -80,12 +97,6 @@ impl Mirror {
             parents.split(' ').nth(1).filter(|_| name == branch)
         });
         merged.map(|line| Ok(line.parse()?)).collect()
-    }
-
-    pub async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
-        let query =
-            self.history_query().git("rev-parse --quiet --verify").arg(format!("{commit}^"));
-        query.run_optional().await?.map(|printed| ids::parse(&printed)).transpose()
     }
 
     /// Whether a commit that `head` adds to `tip` has exactly this line in its message.
@@ -173,7 +184,7 @@ impl Mirror {
         self.diff_paths(from.as_str(), to.as_str(), "").await
     }
 
-    /// `kinds` is a `--diff-filter`; empty keeps all.
+    /// `kinds` keeps only the added paths with `A`, or the deleted ones with `D`; empty keeps all.
     pub(crate) async fn diff_paths(
         &self,
         from: &str,
@@ -183,8 +194,20 @@ impl Mirror {
         if from == to {
             return Ok(Vec::new());
         }
-        let diff = self.object_query().git("diff-tree -r -z --name-only --no-renames");
-        let printed = diff.args([&format!("--diff-filter={kinds}"), from, to]).run().await?;
-        Ok(fields(&printed).map(path_from).collect())
+        let (from, to, kinds) = (from.to_owned(), to.to_owned(), kinds.to_owned());
+        self.with_objects(move |objects| {
+            let mut paths = Vec::new();
+            objects.compare((&from, &to), |path, sides| {
+                let kind = match sides {
+                    [None, _] => 'A',
+                    [_, None] => 'D',
+                    _ => 'M',
+                };
+                paths.extend((kinds.is_empty() || kinds.contains(kind)).then_some(path));
+                Ok(())
+            })?;
+            Ok(paths)
+        })
+        .await
     }
 }

@@ -8,6 +8,7 @@ use hedgerow_domain::InvalidCommitId;
 use crate::{GitError, Result};
 
 pub(crate) const HEX_DIGITS: usize = 40;
+pub(crate) const HASH: gix::hash::Kind = gix::hash::Kind::Sha1;
 
 macro_rules! object_name {
     ($(#[$doc:meta])* $name:ident) => {
@@ -34,6 +35,12 @@ macro_rules! object_name {
             }
         }
 
+        impl From<gix::ObjectId> for $name {
+            fn from(id: gix::ObjectId) -> Self {
+                Self(id.to_string())
+            }
+        }
+
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.pad(&self.0)
@@ -55,6 +62,10 @@ object_name! {
 object_name! {
     /// The id of a blob: the content of one file.
     ObjectId
+}
+
+pub(crate) fn gix_id(hex: &str) -> Result<gix::ObjectId> {
+    Ok(gix::ObjectId::from_hex(hex.as_bytes())?)
 }
 
 /// Parses the single id that a git command printed.

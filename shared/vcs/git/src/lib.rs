@@ -1,4 +1,5 @@
-//! Mirrors, workspaces and pushes, through the git program (2.39 or later).
+//! Mirrors, workspaces and pushes. Objects and refs are read in this process, with gix. The git
+//! program (2.39 or later) does the rest: the network, merges, patches and signatures.
 //!
 //! Everything goes through a [`Mirror`], a bare cache of one repository. It never runs a hook,
 //! filter or setting that a repository or a model could have written, and never touches a user's
@@ -12,6 +13,7 @@ mod checkout;
 mod churn;
 mod command;
 mod commit;
+mod commit_facts;
 mod delete_branch;
 mod diff;
 mod disk;
@@ -20,6 +22,7 @@ mod edit;
 mod error;
 mod fast_forward;
 mod fetch;
+mod file_search;
 mod files;
 mod habits;
 mod history;
@@ -29,16 +32,19 @@ mod lfs;
 mod mirror;
 mod named_change;
 mod object_cache;
+mod objects;
 mod past;
 mod pull_head;
 mod push;
 mod push_access;
+mod ref_files;
 mod ref_listing;
 mod remote;
 mod replay;
 mod submodules;
 #[cfg(test)]
 mod tests;
+mod trees;
 mod user_checkout;
 mod workspace;
 mod workspace_git_dir;

@@ -11,13 +11,17 @@ use tempfile::TempDir;
 
 use crate::command::GitCommand;
 use crate::object_cache::ObjectCache;
+use crate::objects::OpenPacks;
 use crate::{GitError, Result, disk};
 
 /// The oldest git that has all that hedgerow uses, such as `git merge-tree --write-tree`.
 pub const OLDEST_GIT: (u32, u32) = (2, 39);
 /// A scratch folder lives for a few commands, so one this old was left by a killed process.
 const MAX_SCRATCH_AGE: Duration = Duration::from_secs(24 * 60 * 60);
-const MAX_PACKS: usize = 50;
+/// Every job and every git command opens all the packs.
+const MAX_PACKS: usize = 20;
+/// Loose objects are spread evenly over 256 folders, so this is about 2,000 in all.
+const MAX_LOOSE_IN_ONE_FOLDER: usize = 8;
 
 /// A cache of one repository, which any number of processes may share.
 ///
@@ -27,6 +31,7 @@ pub struct Mirror {
     pub(crate) runner: Runner,
     pub(crate) dir: PathBuf,
     pub(crate) cache: ObjectCache,
+    pub(crate) packs: OpenPacks,
     /// A name and a commit that replace the default branch in workspaces.
     pub(crate) chosen_default: Option<(String, CommitId)>,
 }
@@ -35,7 +40,8 @@ impl Mirror {
     /// Opens the mirror in `dir`, creating or repairing it as needed.
     pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self> {
         let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
-        let mirror = Self { runner, dir, cache: ObjectCache::default(), chosen_default: None };
+        let (cache, packs) = Default::default();
+        let mirror = Self { runner, dir, cache, packs, chosen_default: None };
         disk::blocking(&mirror.dir.join("scratch"), remove_old_scratch).await?;
         if !mirror.is_complete() {
             let _lock = mirror.lock().await?;
@@ -59,12 +65,15 @@ impl Mirror {
         let has_text = |name| git_dir.join(name).metadata().is_ok_and(|file| file.len() > 0);
         ["HEAD", "config"].into_iter().all(has_text)
             && ["objects", "refs"].iter().all(|name| git_dir.join(name).is_dir())
+            && !git_dir.join("reftable").exists()
     }
 
     async fn create(&self) -> Result<()> {
         let scratch = self.scratch()?;
         let git = GitCommand::isolated(&self.runner, scratch.path());
         check_version(&git.clone().git("version").run().await?)?;
+        // Later versions of git choose other formats, which gix does not read here.
+        let git = git.env("GIT_DEFAULT_REF_FORMAT", "files").env("GIT_DEFAULT_HASH", "sha1");
         git.git("init --quiet --bare --template= new").run().await?;
         disk::blocking(&self.git_dir(), move |git_dir| {
             let new = scratch.path().join("new");
@@ -120,8 +129,10 @@ impl Mirror {
     /// Removes leftovers, and repacks if needed. Call this with the lock held: any of git's own
     /// lock files then belongs to a dead process.
     pub(crate) async fn clean_up(&self) -> Result<()> {
-        if disk::blocking(&self.git_dir(), remove_leftovers).await? > MAX_PACKS {
-            let repack = "repack -a -d -n --quiet --keep-unreachable --no-write-bitmap-index";
+        if disk::blocking(&self.git_dir(), remove_leftovers).await? {
+            // This joins the small packs and the loose objects, reachable or not. It leaves the
+            // large packs alone, so its cost follows what was added.
+            let repack = "repack --geometric=4 -d -n --quiet --no-write-bitmap-index";
             self.local_with_helpers().git(repack).run().await?;
         }
         Ok(())
@@ -154,8 +165,8 @@ fn remove_old_scratch(scratch: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Removes git's locks and unfinished packs, and counts the finished ones.
-fn remove_leftovers(git_dir: &Path) -> io::Result<usize> {
+/// Removes git's locks and unfinished packs, and says whether it is time to repack.
+fn remove_leftovers(git_dir: &Path) -> io::Result<bool> {
     let mut pending = disk::children(git_dir)?;
     pending.retain(|path| !path.ends_with("objects"));
     while let Some(path) = pending.pop() {
@@ -176,7 +187,8 @@ fn remove_leftovers(git_dir: &Path) -> io::Result<usize> {
             packs += 1;
         }
     }
-    Ok(packs)
+    let loose = disk::children(&git_dir.join("objects/17"))?.len();
+    Ok(packs > MAX_PACKS || loose > MAX_LOOSE_IN_ONE_FOLDER)
 }
 
 #[cfg(test)]

@@ -1,5 +1,4 @@
-//! Caches git's output about objects. Objects never change, and starting git costs far more than
-//! most queries do.
+//! Caches answers about objects, such as git's output. Objects never change, so no answer does.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;

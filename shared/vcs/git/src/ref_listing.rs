@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
 use crate::command::GitCommand;
-use crate::{Mirror, Remote, Result, disk};
+use crate::{Mirror, Remote, Result, disk, ref_files};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 /// The flush packet, which ends a list in git's protocol. As input, it requests no objects.
@@ -76,6 +76,15 @@ impl Mirror {
             }
         }
         Ok(listing)
+    }
+
+    /// The refs of a repository on this machine, if they are just those that the mirror has. This
+    /// starts no program. Any difference or failure is left for git to explain.
+    pub(crate) async fn list_if_unchanged(&self, remote: &Remote) -> Option<RefListing> {
+        let path = remote.local_path()?;
+        let fetched = self.fetched_refs().await?;
+        let listing = disk::blocking(&path, ref_files::apparent_listing).await.ok()?;
+        (listing.refs == fetched).then_some(listing)
     }
 
     /// Lists a local repository with one process, where `ls-remote` starts three. On failure the

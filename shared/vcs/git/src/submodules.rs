@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use hedgerow_domain::CommitId;
 
 use crate::command::fields;
-use crate::files::SUBMODULE;
 use crate::{GitError, Mirror, NotFetched, Remote, Result};
 
 const MAX_SUBMODULES: usize = 200;
@@ -62,8 +61,7 @@ impl Mirror {
         commit: &CommitId,
         remote: &Remote,
     ) -> Result<Vec<Submodule>> {
-        let mut entries = self.entries(self.tree_of(commit).await?.as_str(), Path::new("")).await?;
-        entries.retain(|_, entry| entry.mode == SUBMODULE);
+        let entries = self.submodule_entries(commit.as_str()).await?;
         if entries.is_empty() {
             return Ok(Vec::new());
         }

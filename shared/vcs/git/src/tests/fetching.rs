@@ -118,7 +118,7 @@ async fn the_cache_ends_with_its_mirror_and_a_miss_is_never_cached() {
 
     fs::remove_dir_all(fixture.path("mirror")).unwrap();
     // The mirror is gone, so only the cache can answer.
-    assert_eq!(fixture.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");
+    assert!(fixture.mirror.tree_of(&tip).await.is_ok());
     let remade = Mirror::open(Runner::default(), fixture.path("mirror")).await.unwrap();
     assert!(remade.read_file(&tip, "a", 9).await.is_err());
     assert!(remade.has_commit(&remade.fetch(&fixture.remote).await.unwrap().tip).await.unwrap());
@@ -165,7 +165,27 @@ async fn housekeeping_keeps_commits_that_no_branch_contains() {
     fixture.sh("save");
     fixture.tip().await;
     assert_eq!(sh(&git_dir, "ls objects/pack/*.pack | wc -l"), "2");
+    assert_eq!(sh(&git_dir, "git count-objects"), "0 objects, 0 kilobytes");
     assert_eq!(fixture.mirror.read_file(&unpushed, "b", 9).await.unwrap().unwrap(), b"b");
+}
+
+#[tokio::test]
+async fn loose_objects_are_packed_though_there_are_few_packs() {
+    let fixture = GitFixture::new("echo a > a").await;
+    fixture.tip().await;
+    let hash = |text: &String| {
+        gix::objs::compute_hash(ids::HASH, gix::objs::Kind::Blob, text.as_bytes()).unwrap()
+    };
+    let texts = (0..).map(|n: u32| n.to_string()).filter(|it| hash(it).as_bytes()[0] == 0x17);
+    let (texts, mut objects) = (Vec::from_iter(texts.take(9)), Vec::new());
+    for text in &texts {
+        objects.push(fixture.mirror.store_blob(text.clone().into()).await.unwrap());
+    }
+    fixture.sh("save");
+    fixture.tip().await;
+    assert_eq!(sh(&fixture.mirror.git_dir(), "git count-objects"), "0 objects, 0 kilobytes");
+    let texts = Vec::from_iter(texts.into_iter().map(String::into_bytes));
+    assert_eq!(fixture.mirror.read_objects(&objects).await.unwrap(), texts);
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! Tests against real git, on repositories in a scratch folder.
 
+mod as_git_does;
 mod attributes;
 mod changes;
 mod fetching;
