@@ -10,7 +10,9 @@ use hedgerow_testkit::servers::Network;
 use rustix::process::Signal;
 
 use super::ChaosConfig;
+use super::growth::RunningWorker;
 use super::plan::WorkerFault;
+use super::soak::Soak;
 use crate::harness::{CliOutput, Process};
 
 /// Each role, its workers, and how many jobs each of them runs at once.
@@ -42,6 +44,7 @@ struct Worker {
     /// Its model key is its name, so that the model knows who is calling.
     name: String,
     process: Option<Process>,
+    started: Instant,
     /// The active fault, and when it ends.
     fault: Option<(WorkerFault, Instant)>,
     /// How long its network stays cut, once a `CutAt` fault is triggered.
@@ -53,9 +56,10 @@ impl Fleet {
     pub fn new(config: &ChaosConfig, folder: &Path, mut env: Variables) -> Self {
         let settings = format!(
             "models = {{ gardener = 'anthropic/gardener', reviewer = 'openai/reviewer' }}\n\
-             fleet = {{ poll = '{}s', lease = '{}s' }}\n",
-            config.poll.as_secs(),
-            config.lease.as_secs()
+             fleet.poll = '{}ms'\nfleet.lease = '{}s'\n{}",
+            config.poll.as_millis(),
+            config.lease.as_secs(),
+            if config.soak.is_some() { Soak::SETTINGS } else { "" }
         );
         std::fs::write(folder.join("config.toml"), settings).unwrap();
         env.insert("HEDGEROW_CONFIG".into(), folder.join("config.toml").display().to_string());
@@ -119,6 +123,7 @@ impl Fleet {
             worker.recover();
             if worker.process.is_none() && worker.fault.is_none() {
                 self.launched += 1;
+                worker.started = Instant::now();
                 worker.name = format!("{}-{}", worker.role, self.launched);
                 if worker.home.is_empty() {
                     worker.home.clone_from(&worker.name);
@@ -128,6 +133,15 @@ impl Fleet {
                 self.workers[index].process = Some(self.launch(env, home, name, &arguments));
             }
         }
+    }
+
+    pub fn running(&self) -> Vec<RunningWorker> {
+        let running = |worker: &Worker| {
+            let (pid, age) = (worker.process.as_ref()?.id(), worker.started.elapsed());
+            let home = self.folder.join("homes").join(&worker.home);
+            Some(RunningWorker { role: worker.role, pid, age, home })
+        };
+        self.workers.iter().filter_map(running).collect()
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -157,6 +171,7 @@ impl Worker {
             home,
             name,
             process: None,
+            started: Instant::now(),
             fault: None,
             cut_duration,
         }

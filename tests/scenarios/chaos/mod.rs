@@ -4,11 +4,13 @@
 //! not fix the processes' timing.
 
 mod fleet;
+mod growth;
 mod outcome;
 mod plan;
 mod repos;
 mod scheduler;
 mod servers;
+mod soak;
 mod takeovers;
 
 use std::path::PathBuf;
@@ -16,6 +18,8 @@ use std::time::{Duration, Instant};
 
 use self::plan::Plan;
 use self::scheduler::FaultScheduler;
+use self::soak::Soak;
+use crate::harness::{PROGRAM, test_variable};
 
 struct ChaosConfig {
     program: PathBuf,
@@ -27,39 +31,38 @@ struct ChaosConfig {
     poll: Duration,
     /// Whether a slow takeover fails the run.
     checks_takeover_time: bool,
+    soak: Option<Soak>,
 }
 
 #[test]
 fn a_few_tasks_survive_one_fault_of_each_kind() {
     let config = ChaosConfig {
-        program: crate::harness::PROGRAM.into(),
+        program: PROGRAM.into(),
         tasks: 12,
         repositories: 3,
         rounds: 1,
         lease: Duration::from_secs(3),
         poll: Duration::from_secs(2),
         checks_takeover_time: false,
+        soak: None,
     };
-    run_seeds(&config, &variable("SEEDS").unwrap_or("1".to_owned()));
+    run_seeds(&config, &test_variable("CHAOS_SEEDS", "1".to_owned()));
 }
 
 #[test]
 #[ignore = "takes minutes: tests/run chaos"]
 fn hundreds_of_tasks_survive_dozens_of_faults() {
     let config = ChaosConfig {
-        program: variable("PROGRAM").expect("run this with tests/run chaos").into(),
-        tasks: variable("TASKS").map_or(200, |count| count.parse().expect("a number of tasks")),
+        program: test_variable("CHAOS_PROGRAM", PROGRAM.into()),
+        tasks: test_variable("CHAOS_TASKS", 200),
         repositories: 8,
         rounds: 8,
         lease: Duration::from_secs(5),
         poll: Duration::from_secs(12),
         checks_takeover_time: true,
+        soak: None,
     };
-    run_seeds(&config, &variable("SEEDS").expect("run this with tests/run chaos"));
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(format!("HEDGEROW_TEST_CHAOS_{name}")).ok()
+    run_seeds(&config, &test_variable("CHAOS_SEEDS", "1".to_owned()));
 }
 
 fn run_seeds(config: &ChaosConfig, seeds: &str) {

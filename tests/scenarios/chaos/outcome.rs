@@ -83,7 +83,6 @@ impl Outcome {
 
     pub fn outcome_differences(&self, tasks: &[Task], fleet: &Fleet, repos: &Repos) -> Vec<String> {
         let mut differences = Differences::default();
-        repos.fetch();
         let status = fleet.cli(&["status", "--json"]).json();
         differences.check("tasks", status.as_array().unwrap().len(), tasks.len());
         for task in tasks {
@@ -138,7 +137,8 @@ impl Outcome {
             return differences.check(&what("crashes"), count("crashed"), 5);
         }
         // One commit for each round, on top of the round before.
-        let range = format!("{}..gardener/{}", Repo::TRUNK, task.name);
+        let head = repos.head_of(task);
+        let range = format!("{}..{head}", Repo::TRUNK);
         let log = ["log", "--reverse", "--name-only", "--format=tformat:commit", &range];
         let log = repos.git(task.repository, &log);
         let rounds =
@@ -146,8 +146,7 @@ impl Outcome {
         let (found, rounds) = (log.split_whitespace(), rounds.collect::<Vec<_>>());
         differences.check(&what("commits"), found.collect::<Vec<_>>(), rounds);
         for file in (1..=task.verdicts.len()).map(|round| task.file(round)) {
-            let text =
-                repos.git(task.repository, &["show", &format!("gardener/{}:{file}", task.name)]);
+            let text = repos.git(task.repository, &["show", &format!("{head}:{file}")]);
             differences.check(&file, text, "planted");
         }
     }
@@ -155,7 +154,7 @@ impl Outcome {
 
 pub fn forge_differences(tasks: &[Task], repos: &Repos) -> Vec<String> {
     let mut differences = Differences::default();
-    let hosted = tasks.iter().filter(|task| task.repository == 0);
+    let hosted = tasks.iter().filter(|task| repos.is_hosted(task));
     hosted.for_each(|task| check_forge(&mut differences, task, repos));
     differences.0
 }

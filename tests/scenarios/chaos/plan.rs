@@ -27,10 +27,11 @@ const VERDICTS: [(&[bool], usize); 6] = [
 ];
 
 /// Writes to the forge, each with a role that makes it. A cut is most dangerous during these.
+/// The reads of the same paths have a query.
 const WRITES: [(&str, &str); 5] = [
-    ("reviewer", "POST /repos/acme/garden/issues"),
+    ("reviewer", "/comments HTTP"),
     ("reviewer", "POST /graphql"),
-    ("gardener", "POST /repos/acme/garden/pulls"),
+    ("gardener", "/pulls HTTP"),
     ("gardener", "/git-receive-pack HTTP"),
     ("cleanup", "git-receive-pack HTTP"),
 ];

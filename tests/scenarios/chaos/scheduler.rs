@@ -15,6 +15,7 @@ use tokio::runtime::Runtime;
 
 use super::ChaosConfig;
 use super::fleet::Fleet;
+use super::growth::{self, SAMPLE_INTERVAL, Snapshot};
 use super::outcome::{Outcome, forge_differences};
 use super::plan::{Fault, Outage, Plan, Task, task_in};
 use super::repos::Repos;
@@ -72,8 +73,7 @@ const LEASED_JOBS: &str =
 
 impl<'a> FaultScheduler<'a> {
     pub fn new(config: &'a ChaosConfig, plan: &'a Plan, folder: &'a Path) -> Self {
-        let (servers, repos) =
-            (Servers::start(), Repos::create(&plan.tasks, config.repositories, folder));
+        let (servers, repos) = (Servers::start(), Repos::create(&plan.tasks, config, folder));
         let (tasks, (poison, poisoned)) = (plan.tasks.clone(), mpsc::channel());
         let model = ModelServer::start(move |request| match task_in(&tasks, request) {
             task if task.is_poison() => {
@@ -82,11 +82,12 @@ impl<'a> FaultScheduler<'a> {
             }
             task => task.answer(request),
         });
-        let env = model.env().into_iter().chain(repos.github.env()).chain([
+        let env = model.env().into_iter().chain(repos.github().env()).chain([
             ("HEDGEROW_DATABASE_URL".to_owned(), servers.database.url.clone()),
             ("HEDGEROW_AMQP_URL".to_owned(), servers.broker_url.clone()),
         ]);
         let fleet = Fleet::new(config, folder, env.collect());
+        config.soak.iter().for_each(|soak| repos.github().set_limits(soak.limits()));
         repos.addresses().for_each(|address| drop(fleet.cli(&["repo", "add", &address])));
 
         let runtime = runtime();
@@ -112,9 +113,19 @@ impl<'a> FaultScheduler<'a> {
     /// Returns the run's figures, and every problem found.
     pub fn run(mut self) -> (String, Vec<String>) {
         let shared = self.shared.take().unwrap();
-        let stalled = std::thread::scope(|scope| self.drive(scope, &shared)).err();
+        let (soak, github) = (self.config.soak.as_ref(), shared.repos.github());
+        let (stalled, samples) = std::thread::scope(|scope| {
+            let (to_sample, snapshots) = mpsc::channel();
+            let sampler = soak.map(|_| scope.spawn(move || growth::sample_all(&snapshots, github)));
+            let stalled = self.drive(scope, &shared, to_sample).err();
+            (stalled, sampler.map(|sampler| sampler.join().unwrap()).unwrap_or_default())
+        });
         let outcome = self.runtime.block_on(Outcome::read(&self.database, self.folder));
         let mut findings = Vec::from_iter(stalled);
+        findings.extend(soak.and_then(|soak| soak.judge(&github.usage())));
+        if soak.is_some_and(|soak| soak.checks_growth) {
+            findings.extend(growth::still_growing(&samples));
+        }
         findings.extend(outcome.lost_events(shared.servers.lock().unwrap().published()));
         findings.extend(outcome.outcome_differences(&self.plan.tasks, &self.fleet, &shared.repos));
         findings.extend(forge_differences(&self.plan.tasks, &shared.repos));
@@ -148,12 +159,18 @@ impl<'a> FaultScheduler<'a> {
         &mut self,
         scope: &'s Scope<'s, '_>,
         shared: &'s SharedParts,
+        to_sample: mpsc::Sender<Snapshot>,
     ) -> Result<(), String> {
         let (to_merge, ready) = mpsc::channel();
         scope.spawn(move || merge_all(&shared.repos, &ready));
         let (mut faults, mut offered) = (self.plan.faults.clone(), HashSet::new());
         let mut outage: Option<ScopedJoinHandle<()>> = None;
         let (mut last_change, mut up_since) = ((Instant::now(), None), Instant::now());
+        // A wait for the quota can take an hour.
+        let patience =
+            STALL_TIMEOUT + self.config.soak.as_ref().map_or(Duration::ZERO, |soak| soak.hour);
+        let steps: usize = self.plan.tasks.iter().map(|task| task.verdicts.len() + 1).sum();
+        let mut next_sample = Instant::now();
         loop {
             sleep(TICK);
             self.poisoned.try_iter().for_each(|key| self.fleet.kill_caller(&key));
@@ -164,15 +181,22 @@ impl<'a> FaultScheduler<'a> {
                 self.record("the server is up");
                 up_since = Instant::now();
             }
-            if last_change.0.elapsed() > STALL_TIMEOUT {
+            if last_change.0.elapsed() > patience {
                 return Err("the work stalled".to_owned());
             }
             let Ok((progress, leased)) = self.poll() else { continue };
             self.takeovers
                 .observe(&leased, |role| if was_up { self.fleet.capacity(role) } else { 0 });
 
+            if self.config.soak.is_some() && next_sample <= Instant::now() {
+                next_sample = Instant::now() + SAMPLE_INTERVAL;
+                let done = (progress.reviews + progress.ended) as f64 / steps as f64;
+                to_sample.send(Snapshot { done, workers: self.fleet.running() }).unwrap();
+            }
+
             let is_new = |task: &&Task| {
-                progress.ready.contains(&task.name) && offered.insert(task.name.clone())
+                progress.ready.binary_search(&task.name).is_ok()
+                    && offered.insert(task.name.clone())
             };
             let newly_ready = self.plan.tasks.iter().filter(is_new);
             newly_ready.for_each(|task| to_merge.send(task.clone()).unwrap());

@@ -5,9 +5,11 @@ mod process;
 mod project;
 mod repo;
 mod script;
+mod usage;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 pub use env::{Deployment, TestEnv};
@@ -18,6 +20,7 @@ pub use project::*;
 pub use repo::Repo;
 pub use script::*;
 pub use serde_json::{Value, json};
+pub use usage::{cpu_time, own_cpu_time, resident_megabytes};
 
 /// Runs each scenario in one process on SQLite, and as four workers on PostgreSQL and RabbitMQ.
 /// The two module names may be given: only `tests/run all` runs a module named `again_*`.
@@ -75,6 +78,13 @@ pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
 pub fn assert_mentions(text: impl ToString, expected: &str) {
     let text = text.to_string();
     assert!(text.contains(expected), "{expected:?} is missing from:\n{text}");
+}
+
+/// The value of `HEDGEROW_TEST_NAME`.
+pub fn test_variable<T: FromStr>(name: &str, default: T) -> T {
+    let name = format!("HEDGEROW_TEST_{name}");
+    let Ok(text) = std::env::var(&name) else { return default };
+    text.parse().unwrap_or_else(|_| panic!("{name} cannot be {text:?}"))
 }
 
 /// The comments on the pull request of a task from `show --json`.

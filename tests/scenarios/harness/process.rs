@@ -47,6 +47,10 @@ impl Process {
         Self { child: command.spawn().unwrap(), output }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -1,13 +1,16 @@
 //! Makes a forge's API fail in chosen ways.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
+use axum::http::request::Parts;
 use axum::response::Response;
 use serde_json::{Value, json};
 
+use super::header;
 use crate::loopback::lock;
 
 /// The faults to inject into hedgerow's calls to a forge, and a record of those calls.
@@ -125,6 +128,18 @@ impl Reply {
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
         self.headers.push((name.to_owned(), value.to_string()));
         self
+    }
+
+    /// Gives the reply to a successful GET its ETag, and makes it a 304 if the client has that.
+    pub fn validated(self, parts: &Parts) -> Self {
+        if parts.method != "GET" || self.status != 200 {
+            return self;
+        }
+        let mut hasher = DefaultHasher::new();
+        self.body.hash(&mut hasher);
+        let etag = format!(r#"W/"{:016x}""#, hasher.finish());
+        let is_known = header(parts, "if-none-match") == etag;
+        (if is_known { Self::empty(304) } else { self }).with("etag", etag)
     }
 
     pub fn into_response(self) -> Response {

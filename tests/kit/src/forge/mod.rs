@@ -6,6 +6,7 @@ mod faults;
 pub(crate) mod git;
 mod inbox;
 mod people;
+mod repository;
 mod traffic;
 
 use std::path::Path;
@@ -18,6 +19,7 @@ pub use git::git;
 pub use inbox::{Delivery, Inbox};
 pub(crate) use people::visible_body;
 pub use people::{Issue, TestPeople};
+pub(crate) use repository::BareRepository;
 pub(crate) use traffic::{header, record_traffic};
 
 /// A test's repository on [`GitHub`](crate::github::GitHub), [`GitLab`](crate::gitlab::GitLab) or

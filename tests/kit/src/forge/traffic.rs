@@ -12,7 +12,7 @@ pub(crate) fn header<'a>(parts: &'a Parts, name: &str) -> &'a str {
 }
 
 /// Appends `record` to `NAME.jsonl` in the folder that `variable` names, if it is set.
-pub(crate) fn record_traffic(variable: &str, name: &str, record: &Value) {
+pub(crate) fn record_traffic(variable: &str, name: &str, record: impl FnOnce() -> Value) {
     let Some(folder) = std::env::var_os(variable).filter(|folder| !folder.is_empty()) else {
         return;
     };
@@ -20,7 +20,7 @@ pub(crate) fn record_traffic(variable: &str, name: &str, record: &Value) {
         std::fs::create_dir_all(&folder)?;
         let path = Path::new(&folder).join(format!("{name}.jsonl"));
         let mut file = std::fs::File::options().create(true).append(true).open(path)?;
-        file.write_all(format!("{record}\n").as_bytes())
+        file.write_all(format!("{}\n", record()).as_bytes())
     };
     append().expect("the traffic can be recorded");
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::GitHub;
 use super::log_storage::LogStorage;
 use super::serve::Call;
-use super::state::{CheckRun, GitHubState, NAME, OWNER, WRITER};
+use super::state::{CheckRun, GitHubState, OWNER, WRITER};
 use crate::forge::{JobEnd, Reply, TestActions, parts_of};
 
 /// The repository's workflow runs, and the host of their logs once there is one.
@@ -157,6 +157,12 @@ impl GitHubState {
         call.page_in(all, |page| json!({"total_count": total, "check_runs": page}))
     }
 
+    /// The conclusion of each job on this commit.
+    pub fn job_conclusions(&self, commit: &str) -> Vec<Option<&str>> {
+        let runs = self.actions.runs.iter().filter(|run| run.commit == commit);
+        Vec::from_iter(runs.flat_map(|run| &run.jobs).map(|job| job.conclusion))
+    }
+
     fn check_run_of(&self, run: &WorkflowRun, job: &WorkflowJob) -> Value {
         let mut json = self.check_run_json(&CheckRun {
             id: job.id,
@@ -172,7 +178,7 @@ impl GitHubState {
     }
 
     fn page_of(&self, run: &WorkflowRun) -> String {
-        format!("{}/{OWNER}/{NAME}/actions/runs/{}", self.url, run.id)
+        format!("{}/{OWNER}/{}/actions/runs/{}", self.url, self.first_name, run.id)
     }
 
     fn workflow_run_json(&self, run: &WorkflowRun) -> Value {

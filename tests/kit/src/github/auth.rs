@@ -13,8 +13,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::SignIn;
-use super::state::GitHubState;
+use super::site::Site;
+use super::state::{OUTSIDER, WRITER};
 use crate::forge::Person;
+use crate::loopback::lock;
 
 pub const APP_ID: u64 = 4711;
 const MAX_JWT_SECONDS: i64 = 600;
@@ -33,7 +35,19 @@ pub fn app_key_pem() -> String {
     format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
 }
 
-impl GitHubState {
+impl SignIn {
+    pub(super) fn login(self, person: Person) -> &'static str {
+        match (person, self) {
+            (Person::Writer, _) => WRITER,
+            (Person::Outsider, _) => OUTSIDER,
+            (Person::Hedgerow, Self::Token) => "Hedgerow-Account",
+            (Person::Hedgerow, Self::App) => "hedgerow[bot]",
+            (Person::Hedgerow, Self::ActionsToken) => "github-actions[bot]",
+        }
+    }
+}
+
+impl Site {
     pub fn token_of(&self, person: Person) -> String {
         format!("ghp_{person:?}{}", self.unique)
     }
@@ -41,7 +55,8 @@ impl GitHubState {
     pub fn owner_of(&self, token: &str) -> Option<Person> {
         let is_hedgerows = match self.options.sign_in {
             SignIn::App => {
-                self.minted.iter().any(|(minted, end)| minted == token && Timestamp::now() < *end)
+                let all = &lock(&self.account).minted;
+                all.iter().any(|(minted, end)| minted == token && Timestamp::now() < *end)
             }
             _ => token == self.token_of(Person::Hedgerow),
         };
@@ -65,10 +80,11 @@ impl GitHubState {
             })
     }
 
-    pub fn mint(&mut self) -> Value {
+    pub fn mint(&self) -> Value {
         let token = format!("ghs_{APP_ID}_{}", Uuid::new_v4().simple());
-        let end = Timestamp::now() + self.token_life;
-        self.minted.push((token.clone(), end));
+        let mut account = lock(&self.account);
+        let end = Timestamp::now() + account.token_life;
+        account.minted.push((token.clone(), end));
         json!({"token": token, "expires_at": format!("{end:.0}"), "repository_selection": "selected"})
     }
 }

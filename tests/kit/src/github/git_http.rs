@@ -1,38 +1,31 @@
 //! Git over HTTP, served by `git http-backend`.
 
-use std::path::Path;
-use std::sync::Mutex;
-
 use axum::http::request::Parts;
 use axum::response::Response;
 
+use super::site::Site;
 use super::state::GitHubState;
 use crate::forge::{Person, Reply, git};
 use crate::loopback::lock;
 
-pub const REPOSITORY: &str = "repository.git";
-
-pub fn install_protection(git_dir: &Path) {
-    git::install_pre_receive(git_dir, include_str!("protect.sh"));
-}
-
 /// Returns `None` if the request is not for git.
-pub fn answer(state: &Mutex<GitHubState>, parts: &Parts, body: &[u8]) -> Option<Response> {
+pub fn answer(site: &Site, parts: &Parts, body: &[u8]) -> Option<Response> {
     let [_, owner, name, rest] = parts.uri.path().splitn(4, '/').collect::<Vec<_>>()[..] else {
         return None;
     };
     let name = name.strip_suffix(".git")?;
-    // Locked throughout, so that no API call sees a push before its pull request is updated.
-    let mut state = lock(state);
-    let Some(person) = git::password(parts).and_then(|token| state.owner_of(&token)) else {
+    lock(&site.limiter).usage.git += 1;
+    let Some(person) = git::password(parts).and_then(|token| site.owner_of(&token)) else {
         return Some(
             Reply::empty(401).with("www-authenticate", r#"Basic realm="GitHub""#).into_response(),
         );
     };
-    let is_push = parts.uri.to_string().ends_with("git-receive-pack");
-    if !state.is_this_repository(owner, name) {
+    let Some(state) = site.named(owner, name) else {
         return Some(Reply::empty(404).into_response());
-    }
+    };
+    // Locked throughout, so that no API call sees a push before its pull request is updated.
+    let mut state = lock(&state);
+    let is_push = parts.uri.to_string().ends_with("git-receive-pack");
     if is_push
         && person == Person::Hedgerow
         && state.withheld.iter().any(|name| name == "contents=write")
@@ -42,6 +35,7 @@ pub fn answer(state: &Mutex<GitHubState>, parts: &Parts, body: &[u8]) -> Option<
     let response = run_backend(&state, person, parts, rest, body);
     if is_push && parts.method == "POST" {
         let login = state.login(person);
+        state.etags.clear();
         state.sync_branches(login);
     }
     Some(response)
@@ -54,8 +48,7 @@ fn run_backend(
     path: &str,
     body: &[u8],
 ) -> Response {
-    let (path, user) = (format!("/{REPOSITORY}/{path}"), state.login(person));
-    let mut backend = git::http_backend(state.folder.path(), &path, user, parts, body);
+    let mut backend = state.repository.http_backend(path, state.login(person), parts, body);
     if person == Person::Hedgerow && state.withheld.iter().any(|name| name == "workflows=write") {
         backend.env("WORKFLOWS_OF", format!("refs/heads/{}", state.default_branch));
     }

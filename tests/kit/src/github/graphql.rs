@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::payloads::pull_node_id;
 use super::state::GitHubState;
 use crate::forge::{Reply, State, text};
 
@@ -29,7 +28,7 @@ impl GitHubState {
             Reply::new(200, json!({"data": {name: null}, "errors": [error]}))
         };
         let id = text(&request["variables"]["id"]);
-        let Some(pull) = self.pulls.iter().find(|pull| pull_node_id(pull.number) == id) else {
+        let Some(pull) = self.pulls.iter().find(|pull| self.pull_node_id(pull.number) == id) else {
             return refusal(
                 "NOT_FOUND",
                 &format!("Could not resolve to a node with the global id of '{id}'"),

@@ -1,116 +1,108 @@
-//! Listings of an owner's repositories. Beside the one repository, the owner can have neighbours,
-//! which are listed and serve nothing else.
+//! Listings of the owner's repositories. Beside its real ones, the owner can have neighbours, which
+//! are listed and serve nothing else.
 
 use serde_json::{Value, json};
 
 use super::serve::Call;
-use super::state::{GitHubState, NAME, OWNER};
+use super::site::{SharedState, Site};
+use super::state::OWNER;
 use super::{GitHub, SignIn};
 use crate::forge::{Reply, text};
+use crate::loopback::lock;
 
 const FIRST_NEIGHBOUR_ID: usize = 100;
 
-/// The owner, and what it has.
-pub struct OwnerState {
-    /// The repository's present name.
-    pub name: String,
-    is_user: bool,
-    /// The fields in which each differs from the repository.
-    neighbours: Vec<Value>,
-}
-
-impl Default for OwnerState {
-    fn default() -> Self {
-        Self { name: NAME.to_owned(), is_user: false, neighbours: Vec::new() }
-    }
-}
+/// A repository, and the fields of its JSON to override.
+type Entry = (SharedState, Value);
 
 impl GitHub {
     /// `fields` override those of GitHub's JSON. One whose `size` is 0 has no branches.
     pub fn add_neighbour(&self, name: &str, mut fields: Value) {
-        let owner = &mut self.state().owner;
-        fields["id"] = (FIRST_NEIGHBOUR_ID + owner.neighbours.len()).into();
+        let neighbours = &mut lock(&self.site.account).neighbours;
+        fields["id"] = (FIRST_NEIGHBOUR_ID + neighbours.len()).into();
         (fields["name"], fields["full_name"]) = (name.into(), format!("{OWNER}/{name}").into());
-        owner.neighbours.push(fields);
+        neighbours.push(fields);
     }
 
     /// Makes the owner a user, who has no routes under `/orgs`.
     pub fn make_owner_a_user(&self) {
-        self.state().owner.is_user = true;
+        lock(&self.site.account).is_user = true;
     }
 
     /// Of the first name, only the repository's own route redirects. GitHub redirects more.
     pub fn rename(&self, name: &str) {
-        name.clone_into(&mut self.state().owner.name);
+        self.site.rename(&self.state, name);
     }
 }
 
-impl GitHubState {
-    pub fn is_this_repository(&self, owner: &str, name: &str) -> bool {
-        is_owner(owner) && name.eq_ignore_ascii_case(&self.owner.name)
-    }
-
+impl Site {
     /// Whether `/KIND/LOGIN/installation` names the owner.
     pub fn is_this_account(&self, kind: &str, login: &str) -> bool {
-        is_owner(login) && kind == if self.owner.is_user { "users" } else { "orgs" }
+        is_owner(login) && kind == if lock(&self.account).is_user { "users" } else { "orgs" }
     }
 
+    /// Also the routes of a name that no real repository has.
     pub fn route_for_listings(&self, call: &Call<'_>, path: &[&str]) -> Option<Reply> {
-        let is_app = self.options.sign_in == SignIn::App;
+        let (is_app, is_user) = (self.options.sign_in == SignIn::App, lock(&self.account).is_user);
         Some(match (call.method, path) {
             ("GET", ["users", login]) if is_owner(login) => {
-                let mut profile = self.profile_json(OWNER);
-                profile["type"] = if self.owner.is_user { "User" } else { "Organization" }.into();
+                let mut profile = lock(&self.first()).profile_json(OWNER);
+                profile["type"] = if is_user { "User" } else { "Organization" }.into();
                 Reply::new(200, profile)
             }
             ("GET", ["orgs", login, "repos"]) if self.is_this_account("orgs", login) => {
-                call.page(self.listing())
+                call.page_in(self.entries(), |page| self.listed(page))
             }
             ("GET", ["user", "repos"]) if !is_app => {
-                let of_owner = self.listing().into_iter().filter(|_| self.owner.is_user);
-                call.page(of_owner.chain([self.repository_json(true)]))
+                let mut all = if is_user { self.entries() } else { Vec::new() };
+                let fork = lock(&self.first()).repository_json(true);
+                all.push((self.first(), fork));
+                call.page_in(all, |page| self.listed(page))
             }
             ("GET", ["installation", "repositories"]) if is_app => {
-                let all = self.listing();
+                let all = self.entries();
                 let total = all.len();
-                call.page_in(all, |page| json!({"total_count": total, "repositories": page}))
+                call.page_in(
+                    all,
+                    |it| json!({"total_count": total, "repositories": self.listed(it)}),
+                )
             }
             ("GET", ["repos", owner, name, "branches"]) if is_owner(owner) => {
                 let is_named = |repo: &Value| text(&repo["name"]).eq_ignore_ascii_case(name);
-                let is_empty = self.owner.neighbours.iter().any(is_named);
-                let branches = self.branches.iter().filter(|_| !is_empty).map(|(name, sha)| {
-                    let url = format!("{}/commits/{sha}", self.repository_url());
-                    json!({"name": name, "commit": {"sha": sha, "url": url}, "protected": false})
-                });
-                call.page(branches)
+                lock(&self.account).neighbours.iter().any(is_named).then(|| call.page([]))?
             }
-            ("GET", ["repos", owner, name])
-                if is_owner(owner)
-                    && name.eq_ignore_ascii_case(NAME)
-                    && self.owner.name != NAME =>
-            {
-                let url = format!("{}/repos/{OWNER}/{}", self.api_url(), self.owner.name);
+            ("GET", ["repos", owner, name]) if is_owner(owner) => {
+                let was_named = |it: &SharedState| lock(it).first_name.eq_ignore_ascii_case(name);
+                let renamed = self.repository(owner, name).filter(was_named)?;
+                let renamed = lock(&renamed);
+                let url = format!("{}/repos/{OWNER}/{}", renamed.api_url(), renamed.name);
                 Reply::error(301, "Moved Permanently").with("location", url)
             }
             _ => return None,
         })
     }
 
-    /// The repository's size is 0, as that of a small one is on GitHub.
-    fn listing(&self) -> Vec<Value> {
-        let mut own = self.repository_json(false);
+    /// The first repository's size is 0, as that of a very small one is on GitHub.
+    fn entries(&self) -> Vec<Entry> {
+        let real = self.repositories().into_iter().enumerate();
+        let real = real.map(|(index, state)| (state, json!({"size": index.min(1)})));
+        let neighbours = lock(&self.account).neighbours.clone();
+        real.chain(neighbours.into_iter().map(|fields| (self.first(), fields))).collect()
+    }
+
+    fn listed(&self, page: Vec<Entry>) -> Value {
         // An installation's token has no role in a repository.
         let push = self.options.sign_in == SignIn::Token;
-        own["permissions"] = json!({"admin": false, "push": push, "pull": push});
-        let neighbours = self.owner.neighbours.iter().map(|fields| {
-            let mut repo = own.clone();
+        let show = |(state, fields): Entry| {
+            let mut repo = lock(&state).repository_json(false);
+            repo["permissions"] = json!({"admin": false, "push": push, "pull": push});
             repo["size"] = 1.into();
             for (name, value) in fields.as_object().into_iter().flatten() {
                 repo[name] = value.clone();
             }
             repo
-        });
-        [own.clone()].into_iter().chain(neighbours).collect()
+        };
+        page.into_iter().map(show).collect()
     }
 }
 

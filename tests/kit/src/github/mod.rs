@@ -1,4 +1,4 @@
-//! A stand-in for GitHub, on a loopback port, with one repository.
+//! A stand-in for GitHub, on a loopback port, with any number of repositories and GitHub's limits.
 //!
 //! It serves the REST routes and GraphQL operations that hedgerow uses, and real git over HTTP.
 //! When `HEDGEROW_TEST_GITHUB_TRAFFIC` names a folder, it records each API call there, for
@@ -6,36 +6,44 @@
 
 mod actions;
 mod auth;
+mod fingerprints;
 mod git_http;
 mod graphql;
 mod issues;
+mod limits;
 mod listing;
 mod log_storage;
 mod payloads;
 mod people;
+mod points;
 mod pulls;
 mod queries;
 mod rest;
+mod routes;
 mod serve;
+mod site;
 mod state;
 mod statuses;
 mod test_forge;
+#[cfg(test)]
+mod tests;
 mod webhooks;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 
 use jiff::SignedDuration;
 
+pub use self::limits::{Limits, Resource, Usage};
+use self::site::{SharedState, Site};
 use self::state::{CheckRun, GitHubState};
-use crate::forge::Faults;
 use crate::loopback::{Loopback, lock};
 
-/// The stand-in server and its repository. It serves until it is dropped.
+/// A repository on the stand-in, which serves until the last of these is dropped.
 pub struct GitHub {
-    state: Arc<Mutex<GitHubState>>,
-    faults: Arc<Faults>,
-    _server: Loopback,
+    state: SharedState,
+    site: Arc<Site>,
+    server: Arc<Loopback>,
 }
 
 /// The kind of GitHub server, account and repository to imitate.
@@ -62,31 +70,70 @@ pub enum SignIn {
 impl GitHub {
     /// Like [`TestForge::create`](crate::forge::TestForge::create), with options.
     pub fn with(options: Options, folder: &Path) -> Self {
-        let (server, faults) = (Loopback::bind(), Arc::new(Faults::default()));
-        let state = Arc::new(Mutex::new(GitHubState::new(options, folder, &server)));
-        let (served, planned) = (state.clone(), faults.clone());
-        server.serve(move |parts, body| serve::answer(&served, &planned, &parts, &body));
-        Self { state, faults, _server: server }
+        let server = Arc::new(Loopback::bind());
+        let site = Site::start(options, &server);
+        let state = site.add(GitHubState::new(options, &server, state::NAME, folder));
+        Self { state, site, server }
     }
 
-    /// How many calls have counted against the hourly limit. A 304 does not.
+    /// Another repository of the same owner on the same server, with the branches of `folder`.
+    pub fn add_repository(&self, name: &str, folder: &Path) -> Self {
+        self.beside(GitHubState::new(self.site.options, &self.server, name, folder))
+    }
+
+    /// Another repository, with this one's branches, pull requests, labels and statuses.
+    pub fn add_copy(&self, name: &str) -> Self {
+        let copy = self.state().copy(&self.server, name);
+        self.beside(copy)
+    }
+
+    fn beside(&self, state: GitHubState) -> Self {
+        Self { state: self.site.add(state), site: self.site.clone(), server: self.server.clone() }
+    }
+
+    /// GitHub's number for the repository.
+    pub fn id(&self) -> u64 {
+        self.state().id
+    }
+
+    /// Runs a git command that only reads, in the server's own copy.
+    pub fn git(&self, arguments: &[&str]) -> String {
+        self.state().git(arguments)
+    }
+
+    /// Enforces these limits on the whole server, and starts a new hour.
+    pub fn set_limits(&self, limits: Limits) {
+        lock(&self.site.limiter).set(limits);
+    }
+
+    /// Takes from this hour's quota, as another program with the same token would.
+    pub fn spend_quota(&self, resource: Resource, amount: u64) {
+        lock(&self.site.limiter).spend(resource, amount, jiff::Timestamp::now());
+    }
+
+    pub fn usage(&self) -> Usage {
+        lock(&self.site.limiter).usage
+    }
+
+    /// The REST requests and GraphQL points that were charged. A 304 is not.
     pub fn quota_used(&self) -> u64 {
-        self.state().quota_used
+        self.usage().charged()
     }
 
     /// Every installation token so far.
     pub fn minted_tokens(&self) -> Vec<String> {
-        self.state().minted.iter().map(|(token, _)| token.clone()).collect()
+        lock(&self.site.account).minted.iter().map(|(token, _)| token.clone()).collect()
     }
 
     /// Expires every installation token early.
     pub fn expire_tokens(&self) {
-        self.state().minted.iter_mut().for_each(|(_, end)| *end = jiff::Timestamp::UNIX_EPOCH);
+        let minted = &mut lock(&self.site.account).minted;
+        minted.iter_mut().for_each(|(_, end)| *end = jiff::Timestamp::UNIX_EPOCH);
     }
 
     /// Sets the lifetime of future installation tokens. The default is an hour.
     pub fn set_token_life(&self, seconds: i64) {
-        self.state().token_life = SignedDuration::from_secs(seconds);
+        lock(&self.site.account).token_life = SignedDuration::from_secs(seconds);
     }
 
     /// Takes a permission from hedgerow, such as `pull_requests=write` or `checks=read`.
@@ -143,7 +190,10 @@ impl GitHub {
         state.deliver("check_run", state::WRITER, payload);
     }
 
+    /// The caller may change it, so its ETags are forgotten.
     fn state(&self) -> MutexGuard<'_, GitHubState> {
-        lock(&self.state)
+        let mut state = lock(&self.state);
+        state.etags.clear();
+        state
     }
 }

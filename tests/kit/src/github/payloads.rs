@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 
 use super::auth::APP_ID;
 use super::issues::StoredIssue;
-use super::state::{
-    CheckRun, Comment, GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, Review, Status,
-};
+use super::state::{CheckRun, Comment, GitHubState, Note, OUTSIDER, OWNER, Pull, Review, Status};
 use crate::forge::State;
 
 pub const INSTALLATION_ID: u64 = 815;
@@ -22,8 +20,9 @@ const REPOSITORY_COUNTS: &str = "forks forks_count open_issues open_issues_count
 const REPOSITORY_FLAGS: &str =
     "private has_downloads has_projects has_wiki has_pages has_discussions archived disabled";
 
-pub fn pull_node_id(number: u64) -> String {
-    format!("PR_kw{number}")
+/// The id of the repository that a pull request's node id belongs to.
+pub fn repository_of(node_id: &str) -> Option<u64> {
+    node_id.strip_prefix("PR_kw")?.split_once('_')?.0.parse().ok()
 }
 
 /// Builds an object from the fields that matter, and fills in the rest from lists of names.
@@ -62,13 +61,17 @@ impl JsonBuilder {
 }
 
 impl GitHubState {
+    pub fn pull_node_id(&self, number: u64) -> String {
+        format!("PR_kw{}_{number}", self.id)
+    }
+
     pub fn repository_url(&self) -> String {
-        format!("{}/repos/{OWNER}/{NAME}", self.api_url())
+        format!("{}/repos/{OWNER}/{}", self.api_url(), self.first_name)
     }
 
     fn page_url(&self, number: u64) -> String {
         let kind = if self.is_issue(number) { "issues" } else { "pull" };
-        format!("{}/{OWNER}/{NAME}/{kind}/{number}", self.url)
+        format!("{}/{OWNER}/{}/{kind}/{number}", self.url, self.first_name)
     }
 
     pub fn user_json(&self, login: &str) -> Value {
@@ -98,15 +101,18 @@ impl GitHubState {
 
     pub fn repository_json(&self, fork: bool) -> Value {
         let owner = if fork { OUTSIDER } else { OWNER };
-        let name = &self.owner.name;
+        let name = &self.name;
         let page = format!("{}/{owner}/{name}", self.url);
         let repository = json!({
             "name": name, "full_name": format!("{owner}/{name}"), "owner": self.user_json(owner), "fork": fork,
             "default_branch": self.default_branch, "html_url": page, "clone_url": format!("{page}.git"),
         });
         JsonBuilder(repository)
-            .id(1 + u64::from(fork))
-            .links(REPOSITORY_LINKS, &format!("{}/repos/{owner}/{NAME}", self.api_url()))
+            .id(self.id + u64::from(fork))
+            .links(
+                REPOSITORY_LINKS,
+                &format!("{}/repos/{owner}/{}", self.api_url(), self.first_name),
+            )
             .all(REPOSITORY_COUNTS, 0)
             .all(REPOSITORY_FLAGS, false)
             .all("has_issues", true)
@@ -180,7 +186,7 @@ impl GitHubState {
         self.authored(fields, &pull.author)
             .dated("created_at updated_at", pull.number)
             .all("updated_at", pull.updated_at.to_string())
-            .all("node_id", pull_node_id(pull.number))
+            .all("node_id", self.pull_node_id(pull.number))
             .links(
                 "comments commits diff issue patch review_comment review_comments statuses",
                 &url,

@@ -1,7 +1,5 @@
 //! Changes to pull requests, and their webhooks. Both the API and `TestForge` make them here.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
 use super::state::{Comment, GitHubState, Note, Pull, Review};
@@ -43,6 +41,9 @@ impl GitHubState {
         change(pull);
         pull.updated_at = now;
         pull.closed_at = (pull.state != State::Open).then(|| pull.closed_at.unwrap_or(now));
+        if self.hooks.is_empty() {
+            return;
+        }
         let pull = self.pull_json(self.pull(number));
         self.deliver(
             "pull_request",
@@ -106,11 +107,7 @@ impl GitHubState {
 
     /// Pull requests follow their branches, and close when those are deleted.
     pub fn sync_branches(&mut self, by: &str) {
-        let listing =
-            self.git(&["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]);
-        let pairs = listing.lines().filter_map(|line| line.split_once(' '));
-        let after: BTreeMap<_, _> =
-            pairs.map(|(name, head)| (name.to_owned(), head.to_owned())).collect();
+        let after = self.repository.branches();
         let before = std::mem::replace(&mut self.branches, after.clone());
         for branch in after.keys().chain(before.keys().filter(|name| !after.contains_key(*name))) {
             let (old, new) = (before.get(branch), after.get(branch));

@@ -1,12 +1,9 @@
-//! The REST routes, with the refusals that GitHub gives.
+//! A repository's REST routes, with the refusals that GitHub gives.
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::SignIn;
-use super::payloads::INSTALLATION_ID;
 use super::serve::Call;
-use super::state::{GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, WRITER};
+use super::state::{GitHubState, Note, OUTSIDER, OWNER, Pull, WRITER};
 use crate::forge::{Person, Reply, State, git, items, text};
 
 pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
@@ -15,70 +12,15 @@ const MAX_TITLE_CHARS: usize = 256;
 const MAX_LABEL_CHARS: usize = 50;
 
 impl GitHubState {
-    pub fn route(&mut self, call: &Call<'_>) -> Reply {
-        let segments =
-            call.path.split('/').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy());
-        let segments: Vec<_> = segments.collect();
-        let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
-        if matches!(
-            segments[..],
-            ["app", ..] | ["repos", _, _, "installation"] | ["orgs" | "users", _, "installation"]
-        ) {
-            return self.route_for_app(call, &segments);
+    /// `path` is what follows `/repos/OWNER/NAME`.
+    pub fn route(&mut self, call: &Call<'_>, login: &str, path: &[&str]) -> Reply {
+        let needed = self.issue_permission(call.method, path);
+        let needed = needed.unwrap_or_else(|| permission(call.method, path));
+        if self.withheld.contains(&needed) {
+            return inaccessible().with("x-accepted-github-permissions", needed);
         }
-        let Some(person) = self.owner_of(call.token) else {
-            return Reply::error(401, "Bad credentials");
-        };
-        if let Some(reply) = self.route_for_listings(call, &segments) {
-            return reply;
-        }
-        let login = self.login(person);
-        match (call.method, &segments[..]) {
-            ("GET", ["user"]) if self.options.sign_in == SignIn::Token => {
-                ok(self.profile_json(login))
-            }
-            ("GET", ["user"]) => inaccessible(),
-            ("GET", ["users", user]) => ok(self.profile_json(user)),
-            ("POST", ["graphql"]) => self.graphql(login, &call.body),
-            (method, ["repos", owner, name, rest @ ..]) if self.is_this_repository(owner, name) => {
-                let needed = self.issue_permission(method, rest);
-                let needed = needed.unwrap_or_else(|| permission(method, rest));
-                if self.withheld.contains(&needed) {
-                    return inaccessible().with("x-accepted-github-permissions", needed);
-                }
-                let reply = self.route_for_issues(call, login, rest);
-                reply
-                    .or_else(|| self.route_in_repository(call, login, rest))
-                    .unwrap_or_else(not_found)
-            }
-            _ => not_found(),
-        }
-    }
-
-    fn route_for_app(&mut self, call: &Call<'_>, segments: &[&str]) -> Reply {
-        if !self.is_the_app(call.token) {
-            return Reply::error(401, "A JSON web token could not be decoded");
-        }
-        match (call.method, segments) {
-            ("GET", ["repos", owner, name, _]) if self.is_this_repository(owner, name) => {
-                ok(self.installation_json())
-            }
-            ("GET", [kind, login, "installation"]) if self.is_this_account(kind, login) => {
-                ok(self.installation_json())
-            }
-            ("POST", ["app", "installations", id, "access_tokens"])
-                if id.parse() == Ok(INSTALLATION_ID) =>
-            {
-                if items(&call.body["repositories"])
-                    .iter()
-                    .all(|name| text(name).eq_ignore_ascii_case(&self.owner.name))
-                {
-                    return Reply::new(201, self.mint());
-                }
-                Reply::error(422, "There is at least one repository that does not exist")
-            }
-            _ => not_found(),
-        }
+        let reply = self.route_for_issues(call, login, path);
+        reply.or_else(|| self.route_in_repository(call, login, path)).unwrap_or_else(not_found)
     }
 
     fn route_in_repository(
@@ -128,6 +70,10 @@ impl GitHubState {
                 user["role_name"] = level.into();
                 ok(json!({"permission": level, "role_name": level, "user": user}))
             }
+            ("GET", ["branches"]) => call.page(self.branches.iter().map(|(name, sha)| {
+                let url = format!("{}/commits/{sha}", self.repository_url());
+                json!({"name": name, "commit": {"sha": sha, "url": url}, "protected": false})
+            })),
             ("GET", ["branches", branch]) => {
                 ok(self.branch_json(branch, self.branches.get(*branch)?))
             }
@@ -135,7 +81,7 @@ impl GitHubState {
                 let rule = |kind: &&str| {
                     json!({
                         "type": kind, "ruleset_id": 1, "ruleset_source_type": "Repository",
-                        "ruleset_source": format!("{OWNER}/{NAME}"),
+                        "ruleset_source": format!("{OWNER}/{}", self.name),
                     })
                 };
                 call.page(self.rules.iter().filter(|_| *branch == self.default_branch).map(rule))
@@ -348,15 +294,15 @@ pub fn too_long(resource: &str, fields: &Value) -> Option<Reply> {
     ))
 }
 
-fn ok(body: Value) -> Reply {
+pub fn ok(body: Value) -> Reply {
     Reply::new(200, body)
 }
 
-fn not_found() -> Reply {
+pub fn not_found() -> Reply {
     Reply::error(404, "Not Found")
 }
 
-fn inaccessible() -> Reply {
+pub fn inaccessible() -> Reply {
     Reply::error(403, "Resource not accessible by integration")
 }
 

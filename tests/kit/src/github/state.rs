@@ -1,16 +1,14 @@
-//! The stand-in's state.
+//! The state of one repository.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use jiff::{SignedDuration, Timestamp};
-use tempfile::TempDir;
-use uuid::Uuid;
+use jiff::Timestamp;
 
+use super::Options;
 use super::issues::StoredIssue;
 use super::webhooks::Hook;
-use super::{Options, SignIn, git_http};
-use crate::forge::{Person, State, git};
+use crate::forge::{BareRepository, Person, State, git};
 use crate::loopback::{Client, Loopback};
 
 /// In mixed case, as GitHub keeps the case of names and ignores it in requests.
@@ -19,15 +17,16 @@ pub const NAME: &str = "Garden";
 pub const WRITER: &str = "writer";
 pub const OUTSIDER: &str = "outsider";
 
-/// The repository, and everything that GitHub stores about it.
+/// One repository, and everything that GitHub stores about it.
 pub struct GitHubState {
     pub options: Options,
     pub url: String,
     pub client: Client,
-    pub folder: TempDir,
-    /// Distinguishes this stand-in's tokens and traffic from those of other tests.
-    pub unique: String,
-    pub owner: super::listing::OwnerState,
+    pub repository: BareRepository,
+    pub id: u64,
+    pub name: String,
+    /// Its links keep this name after a rename.
+    pub first_name: String,
     pub default_branch: String,
     pub branches: BTreeMap<String, String>,
     pub pulls: Vec<Pull>,
@@ -40,15 +39,15 @@ pub struct GitHubState {
     pub rules: Vec<&'static str>,
     pub actions: super::actions::Actions,
     pub hooks: Vec<Hook>,
-    pub minted: Vec<(String, Timestamp)>,
-    pub token_life: SignedDuration,
     pub withheld: Vec<String>,
-    pub quota_used: u64,
+    /// The ETag of each URL that was read since the last change, so that a 304 builds no reply.
+    pub etags: HashMap<String, String>,
     last_id: u64,
     last_time: Timestamp,
 }
 
 /// A stored pull request.
+#[derive(Clone)]
 pub struct Pull {
     pub number: u64,
     pub author: String,
@@ -70,6 +69,7 @@ pub struct Pull {
 }
 
 /// A comment in a pull request's conversation, or on an issue.
+#[derive(Clone)]
 pub struct Comment {
     pub id: u64,
     pub at: Timestamp,
@@ -78,6 +78,7 @@ pub struct Comment {
 }
 
 /// A submitted review, with its line comments.
+#[derive(Clone)]
 pub struct Review {
     pub id: u64,
     pub author: String,
@@ -101,6 +102,7 @@ impl Review {
 }
 
 /// A message about one line: a review comment or a check run's annotation.
+#[derive(Clone)]
 pub struct Note {
     pub path: String,
     pub line: u32,
@@ -108,6 +110,7 @@ pub struct Note {
 }
 
 /// A commit status.
+#[derive(Clone)]
 pub struct Status {
     pub id: u64,
     pub commit: String,
@@ -128,15 +131,38 @@ pub struct CheckRun {
 }
 
 impl GitHubState {
-    pub fn new(options: Options, source: &Path, server: &Loopback) -> Self {
-        let mut state = Self {
+    pub fn new(options: Options, server: &Loopback, name: &str, source: &Path) -> Self {
+        let default_branch = git::current_branch(source);
+        let repository =
+            BareRepository::create(source, &default_branch, include_str!("protect.sh"));
+        let branches = repository.branches();
+        Self { default_branch, branches, ..Self::blank(options, server, name, repository) }
+    }
+
+    /// Has this one's branches, pull requests, labels and statuses.
+    pub fn copy(&self, server: &Loopback, name: &str) -> Self {
+        Self {
+            default_branch: self.default_branch.clone(),
+            branches: self.branches.clone(),
+            pulls: self.pulls.clone(),
+            labels: self.labels.clone(),
+            statuses: self.statuses.clone(),
+            last_id: self.last_id,
+            last_time: self.last_time,
+            ..Self::blank(self.options, server, name, self.repository.copy())
+        }
+    }
+
+    fn blank(options: Options, server: &Loopback, name: &str, repository: BareRepository) -> Self {
+        Self {
             options,
             url: server.url.clone(),
             client: server.client.clone(),
-            folder: TempDir::new().expect("a scratch folder"),
-            unique: Uuid::new_v4().simple().to_string(),
-            owner: Default::default(),
-            default_branch: git::current_branch(source),
+            repository,
+            id: 0,
+            name: name.to_owned(),
+            first_name: name.to_owned(),
+            default_branch: String::new(),
             branches: BTreeMap::new(),
             pulls: Vec::new(),
             issues: Vec::new(),
@@ -147,29 +173,19 @@ impl GitHubState {
             rules: Vec::new(),
             actions: Default::default(),
             hooks: Vec::new(),
-            minted: Vec::new(),
-            token_life: SignedDuration::from_hours(1),
             withheld: Vec::new(),
-            quota_used: 0,
+            etags: HashMap::new(),
             last_id: 1000,
             last_time: Timestamp::UNIX_EPOCH,
-        };
-        git(
-            state.folder.path(),
-            &["init", "--bare", "--template=", "-b", &state.default_branch, git_http::REPOSITORY],
-        );
-        git::push_branches(source, &state.git_dir().to_string_lossy());
-        git_http::install_protection(&state.git_dir());
-        state.sync_branches(WRITER);
-        state
+        }
     }
 
     pub fn git_dir(&self) -> PathBuf {
-        self.folder.path().join(git_http::REPOSITORY)
+        self.repository.dir()
     }
 
     pub fn git(&self, arguments: &[&str]) -> String {
-        git(&self.git_dir(), arguments)
+        self.repository.git(arguments)
     }
 
     pub fn api_url(&self) -> String {
@@ -177,13 +193,7 @@ impl GitHubState {
     }
 
     pub fn login(&self, person: Person) -> &'static str {
-        match (person, self.options.sign_in) {
-            (Person::Writer, _) => WRITER,
-            (Person::Outsider, _) => OUTSIDER,
-            (Person::Hedgerow, SignIn::Token) => "Hedgerow-Account",
-            (Person::Hedgerow, SignIn::App) => "hedgerow[bot]",
-            (Person::Hedgerow, SignIn::ActionsToken) => "github-actions[bot]",
-        }
+        self.options.sign_in.login(person)
     }
 
     pub fn next_id(&mut self) -> u64 {

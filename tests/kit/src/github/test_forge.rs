@@ -5,13 +5,13 @@ use std::path::Path;
 use serde_json::json;
 
 use super::auth::{APP_ID, app_key_pem};
-use super::state::{self, NAME, OUTSIDER, OWNER, WRITER};
+use super::state::{self, OUTSIDER, OWNER, WRITER};
 use super::webhooks::Hook;
 use super::{GitHub, Options, SignIn};
 use crate::forge::{
-    Ci, Comment, Encoding, Faults, LineComment, Merge, Person, Pull, State, TestForge, git,
-    visible_body,
+    Ci, Comment, Encoding, Faults, LineComment, Merge, Person, Pull, State, TestForge, visible_body,
 };
+use crate::loopback::lock;
 
 impl TestForge for GitHub {
     fn create(folder: &Path) -> Self {
@@ -22,26 +22,26 @@ impl TestForge for GitHub {
         let state = self.state();
         let mut env = vec![("GITHUB_API_URL".into(), state.api_url())];
         if state.options.sign_in == SignIn::App {
-            let key = state.folder.path().join("app.pem");
+            let key = self.site.folder.path().join("app.pem");
             if !key.exists() {
                 std::fs::write(&key, app_key_pem()).expect("the key is written");
             }
             env.push(("GITHUB_APP_ID".into(), APP_ID.to_string()));
             env.push(("GITHUB_APP_KEY_FILE".into(), key.display().to_string()));
         } else {
-            env.push(("GITHUB_TOKEN".into(), state.token_of(Person::Hedgerow)));
+            env.push(("GITHUB_TOKEN".into(), self.site.token_of(Person::Hedgerow)));
         }
         env
     }
 
     fn address(&self) -> String {
-        format!("github:{OWNER}/{NAME}").to_lowercase()
+        format!("github:{OWNER}/{}", self.state().first_name).to_lowercase()
     }
 
     fn git_url(&self) -> String {
         let state = self.state();
-        let sign_in = format!("://{WRITER}:{}@", state.token_of(Person::Writer));
-        format!("{}/{OWNER}/{NAME}.git", state.url.replacen("://", &sign_in, 1))
+        let sign_in = format!("://{WRITER}:{}@", self.site.token_of(Person::Writer));
+        format!("{}/{OWNER}/{}.git", state.url.replacen("://", &sign_in, 1), state.first_name)
     }
 
     fn login(&self, person: Person) -> String {
@@ -49,7 +49,7 @@ impl TestForge for GitHub {
     }
 
     fn pulls(&self) -> Vec<Pull> {
-        self.state().pulls.iter().map(to_public).collect()
+        lock(&self.state).pulls.iter().map(to_public).collect()
     }
 
     fn open_pull(&self, by: Person, branch: &str, title: &str, body: &str, draft: bool) -> u64 {
@@ -110,7 +110,7 @@ impl TestForge for GitHub {
         let pull = to_public(state.pull(number));
         assert!(pull.state == State::Open && !pull.draft, "{pull:?} cannot be merged");
         let message = format!("{} (#{number})", pull.title);
-        git::merge_into(&state.git_dir(), &pull.base, &pull.head, style, &message);
+        state.repository.merge(&pull.base, &pull.head, style, &message);
         state.change(WRITER, number, "closed", |pull| pull.state = State::Merged);
         state.close_issues_named_in(&pull.body);
         if delete_branch && !state.pull(number).from_fork {
@@ -135,7 +135,7 @@ impl TestForge for GitHub {
     }
 
     fn faults(&self) -> &Faults {
-        &self.faults
+        &self.site.faults
     }
 }
 

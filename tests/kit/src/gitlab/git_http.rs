@@ -1,18 +1,10 @@
 //! Git over HTTP, with GitLab's rules for who may push.
 
-use std::path::Path;
-
 use axum::http::request::Parts;
 use axum::response::Response;
 
 use super::state::{DEVELOPER, GitLabState, HEDGEROW, MAINTAINER, PROJECT_PATH};
 use crate::forge::{Reply, git};
-
-pub const REPOSITORY: &str = "repository.git";
-
-pub fn install_protection(git_dir: &Path) {
-    git::install_pre_receive(git_dir, include_str!("protect.sh"));
-}
 
 pub fn answer(state: &mut GitLabState, parts: &Parts, body: &[u8]) -> Response {
     let Some(by) = git::password(parts).and_then(|token| state.owner_of(&token)) else {
@@ -29,8 +21,7 @@ pub fn answer(state: &mut GitLabState, parts: &Parts, body: &[u8]) -> Response {
     if is_push && (state.level_of(by) < DEVELOPER || by == HEDGEROW && state.is_token_read_only) {
         return Reply::empty(403).into_response();
     }
-    let path = format!("/{REPOSITORY}/{rest}");
-    let mut backend = git::http_backend(state.folder.path(), &path, by.name, parts, body);
+    let mut backend = state.repository.http_backend(rest, by.name, parts, body);
     if state.is_protected && state.level_of(by) < MAINTAINER {
         backend.env("PROTECTED_REF", format!("refs/heads/{}", state.default_branch));
     }

@@ -1,14 +1,12 @@
 //! Opens and merges merge requests, and keeps them in step with their branches.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use super::routes::Answer;
 use super::serve::{Call, refusal};
 use super::state::ItemKind::{Issue, MergeRequest};
 use super::state::{Change, GitLabState, User};
-use crate::forge::{Merge, Reply, git};
+use crate::forge::{Merge, Reply};
 
 const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
 
@@ -66,10 +64,7 @@ impl GitLabState {
     /// A merge request follows its branch, and closes when that is deleted. Its pipeline stays the
     /// old commit's until a new one starts.
     pub fn sync_branches(&mut self, by: User) {
-        let format = "--format=%(refname:lstrip=2) %(objectname)";
-        let listing = self.git(&["for-each-ref", format, "refs/heads"]);
-        let pairs = listing.lines().filter_map(|line| line.split_once(' '));
-        let after = BTreeMap::from_iter(pairs.map(|(name, sha)| (name.to_owned(), sha.to_owned())));
+        let after = self.repository.branches();
         let before = std::mem::replace(&mut self.branches, after.clone());
         for branch in after.keys().chain(before.keys().filter(|name| !after.contains_key(*name))) {
             let [old, new] =
@@ -140,6 +135,6 @@ impl GitLabState {
     }
 
     pub fn merge_into(&self, branch: &str, commit: &str, style: Merge, message: &str) {
-        git::merge_into(&self.git_dir(), branch, commit, style, message);
+        self.repository.merge(branch, commit, style, message);
     }
 }

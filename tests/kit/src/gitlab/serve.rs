@@ -1,6 +1,5 @@
 //! What every API call goes through: faults, parameters, pagination, ETags and traffic recording.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 
 use axum::http::request::Parts;
@@ -118,11 +117,13 @@ pub fn answer(state: &Mutex<GitLabState>, faults: &Faults, parts: &Parts, body: 
             return as_gitlab_fails(reply);
         }
     };
-    let record = json!({
-        "method": method, "path": path, "params": call.params,
-        "status": reply.status, "reply": reply.body,
-    });
-    record_traffic("HEDGEROW_TEST_GITLAB_TRAFFIC", &state.unique, &record);
+    let record = || {
+        json!({
+            "method": method, "path": path, "params": call.params,
+            "status": reply.status, "reply": reply.body,
+        })
+    };
+    record_traffic("HEDGEROW_TEST_GITLAB_TRAFFIC", &state.unique, record);
     if let Some(Value::String(trace)) = &reply.body {
         return trace.clone().into_response();
     }
@@ -134,16 +135,7 @@ pub fn answer(state: &Mutex<GitLabState>, faults: &Faults, parts: &Parts, body: 
         let link = format!(r#"<{}/api/v4{path}?{query}&page={next}>; rel="next""#, state.url);
         reply = reply.with("link", link);
     }
-    if method == "GET" && reply.status == 200 {
-        let mut hasher = DefaultHasher::new();
-        reply.body.hash(&mut hasher);
-        let etag = format!(r#"W/"{:016x}""#, hasher.finish());
-        if header(parts, "if-none-match") == etag {
-            reply = Reply::empty(304);
-        }
-        reply = reply.with("etag", etag);
-    }
-    let mut response = reply.into_response();
+    let mut response = reply.validated(parts).into_response();
     // python-gitlab reads a body as JSON only under exactly this type.
     if let Some(kind) = response.headers_mut().get_mut("content-type") {
         *kind = axum::http::HeaderValue::from_static("application/json");

@@ -1,17 +1,15 @@
 //! What the stand-in stores.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
-use tempfile::TempDir;
 use uuid::Uuid;
 
-use super::git_http;
 use super::pipelines::{Job, Pipeline};
 use super::webhooks::Hook;
-use crate::forge::{Person, git};
+use crate::forge::{BareRepository, Person, git};
 use crate::loopback::{Client, Loopback};
 
 pub const PROJECT_PATH: &str = "Acme/tools/garden";
@@ -42,7 +40,7 @@ pub fn user_of(person: Person) -> User {
 pub struct GitLabState {
     pub url: String,
     pub client: Client,
-    pub folder: TempDir,
+    pub repository: BareRepository,
     pub unique: String,
     pub default_branch: String,
     pub branches: BTreeMap<String, String>,
@@ -163,12 +161,13 @@ pub fn without_draft_mark(title: &str) -> Option<&str> {
 
 impl GitLabState {
     pub fn new(source: &Path, server: &Loopback) -> Self {
+        let default_branch = git::current_branch(source);
         let mut state = Self {
             url: server.url.clone(),
             client: server.client.clone(),
-            folder: TempDir::new().expect("a scratch folder"),
+            repository: BareRepository::create(source, &default_branch, include_str!("protect.sh")),
             unique: Uuid::new_v4().simple().to_string(),
-            default_branch: git::current_branch(source),
+            default_branch,
             branches: BTreeMap::new(),
             items: Vec::new(),
             labels: Vec::new(),
@@ -187,26 +186,17 @@ impl GitLabState {
             last_time: Timestamp::UNIX_EPOCH,
         };
         state.created_at = state.tick();
-        let init =
-            ["init", "--bare", "--template=", "-b", &state.default_branch, git_http::REPOSITORY];
-        git(state.folder.path(), &init);
-        git::push_branches(source, &state.git_dir().to_string_lossy());
-        git_http::install_protection(&state.git_dir());
         state.sync_branches(WRITER);
         state
     }
 
-    pub fn git_dir(&self) -> PathBuf {
-        self.folder.path().join(git_http::REPOSITORY)
-    }
-
     pub fn git(&self, arguments: &[&str]) -> String {
-        git(&self.git_dir(), arguments)
+        self.repository.git(arguments)
     }
 
     /// What git prints, untrimmed. `None` if it fails.
     pub fn try_git(&self, arguments: &[&str]) -> Option<String> {
-        let output = git::command(&self.git_dir()).args(arguments).output().ok()?;
+        let output = git::command(&self.repository.dir()).args(arguments).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     }
 

@@ -53,6 +53,11 @@ impl OwnServer {
         server
     }
 
+    /// The process that the server descends from.
+    pub fn id(&self) -> u32 {
+        self.script.id()
+    }
+
     /// Adds a line to its settings file, for the next start.
     pub fn set(&mut self, line: &str) -> &mut Self {
         self.send(&format!("set {line}"));
