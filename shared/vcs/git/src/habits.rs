@@ -61,8 +61,13 @@ impl Mirror {
     }
 
     /// The name and email address with which the user would commit: in the repository, if it is on
-    /// this machine, or else anywhere. `None` if they have not set both.
+    /// this machine, or else anywhere. `None` if they have not set both. Git is asked once for each
+    /// opening of the mirror.
     pub async fn user_identity(&self, remote: &Remote) -> Result<Option<(String, String)>> {
+        self.user.get_or_try_init(|| self.ask_for_user(remote)).await.cloned()
+    }
+
+    async fn ask_for_user(&self, remote: &Remote) -> Result<Option<(String, String)>> {
         let git = match remote.local_path() {
             Some(dir) => GitCommand::as_user(&self.runner, &dir),
             None => self.network(),

@@ -70,10 +70,34 @@ impl Mirror {
         head: &CommitId,
         since: Option<&CommitId>,
     ) -> Result<Option<CommitId>> {
+        if since.is_none()
+            && let Some(commit) = self.recent_change_to(path, head).await?
+        {
+            return Ok(Some(commit));
+        }
         let list = self.history_query().git("rev-list -1 --full-history --simplify-merges");
         let list = list.arg(head.as_str()).args(since.map(|since| format!("^{since}")));
         let printed = list.arg("--").arg(path).run().await?;
         (!printed.is_empty()).then(|| ids::parse(&printed)).transpose()
+    }
+
+    /// The last change, if no merge has come after it. Git reads the whole history to find one.
+    async fn recent_change_to(&self, path: &Path, head: &CommitId) -> Result<Option<CommitId>> {
+        if self.is_shallow() {
+            return Ok(None);
+        }
+        let (path, head) = (path.to_owned(), gix_id(head.as_str())?);
+        self.with_objects(move |objects| {
+            let node = |commit: gix::ObjectId| objects.lookup(&commit.to_string())?.find(&path);
+            let now = node(head)?;
+            for (id, commit) in objects.line_from(head) {
+                if node(commit.parents[0])? != now {
+                    return Ok(Some(id.to_string().parse()?));
+                }
+            }
+            Ok(None)
+        })
+        .await
     }
 
     /// The heads of `branch` that were merged into `head`, newest first. Merges are recognised by

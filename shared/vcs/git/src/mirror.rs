@@ -3,11 +3,13 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hedgerow_domain::CommitId;
 use hedgerow_sandbox::Runner;
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 
 use crate::command::GitCommand;
 use crate::object_cache::ObjectCache;
@@ -32,6 +34,8 @@ pub struct Mirror {
     pub(crate) dir: PathBuf,
     pub(crate) cache: ObjectCache,
     pub(crate) packs: OpenPacks,
+    /// The answer of [`Self::user_identity`].
+    pub(crate) user: Arc<OnceCell<Option<(String, String)>>>,
     /// A name and a commit that replace the default branch in workspaces.
     pub(crate) chosen_default: Option<(String, CommitId)>,
 }
@@ -40,8 +44,8 @@ impl Mirror {
     /// Opens the mirror in `dir`, creating or repairing it as needed.
     pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self> {
         let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
-        let (cache, packs) = Default::default();
-        let mirror = Self { runner, dir, cache, packs, chosen_default: None };
+        let (cache, packs, user) = Default::default();
+        let mirror = Self { runner, dir, cache, packs, user, chosen_default: None };
         disk::blocking(&mirror.dir.join("scratch"), remove_old_scratch).await?;
         if !mirror.is_complete() {
             let _lock = mirror.lock().await?;
