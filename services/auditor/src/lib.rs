@@ -3,6 +3,7 @@
 //! - `organisations` lists an organisation's repositories, and adds and removes them.
 //! - `sync` polls a repository for task files (`backlog`), issues (`issues`), drafts to adopt
 //!   (`adoption`), pull requests to repair (`repairs`) and activity on pull requests (`poll_pull_requests`).
+//!   `gate` skips the poll if nothing has changed.
 //! - `audit` runs the detectors (`detection`), groups their findings (`grouping`), asks the sources
 //!   of work (`source_search`), and files the best as tasks (`audit_plan`).
 //! - `proposal` opens the pull request in which a maintainer approves an audit's tasks.
@@ -18,6 +19,7 @@ mod code_age;
 mod deferred_error;
 mod detection;
 mod direct_task;
+mod gate;
 mod grouping;
 mod issues;
 mod model_detector;
@@ -58,15 +60,15 @@ pub use task_text::distinct_findings;
 /// The handler for the auditor role's jobs.
 pub struct Auditor {
     worker_context: Arc<WorkerContext>,
-    heads: sync::LastSeenHeads,
+    gate: gate::PollGate,
     pulls: repairs::SeenPulls,
 }
 
 impl Auditor {
     pub fn new(worker_context: Arc<WorkerContext>) -> Self {
         Self {
+            gate: gate::PollGate::new(&worker_context),
             worker_context,
-            heads: sync::LastSeenHeads::default(),
             pulls: repairs::SeenPulls::default(),
         }
     }
@@ -80,7 +82,7 @@ impl JobHandler for Auditor {
         }
         job.set_activity("fetching");
         if job.kind() == JobKind::Sync {
-            let poll = Box::pin(sync::sync(job, &self.worker_context, &self.heads, &self.pulls));
+            let poll = Box::pin(sync::sync(job, &self.worker_context, &self.gate, &self.pulls));
             return Ok(job.free_slot_after(sync::POLL_PATIENCE, poll).await?);
         }
         let context = self.worker_context.open(job.repo(), job.store()).await?;

@@ -7,6 +7,7 @@ use hedgerow_domain::{
 use hedgerow_forge::{CiRun, CiState, ForgeError};
 use hedgerow_formats::{code_span, fenced, shorten};
 use hedgerow_runtime::ClaimedJob;
+use jiff::Timestamp;
 
 use crate::ci_log::excerpt;
 use crate::ci_outcome::{CiOutcome, is_ignored};
@@ -23,7 +24,7 @@ pub(crate) async fn poll(job: &ClaimedJob, context: &RepoContext, task: &Task) -
     let Some(head) = task.head.as_ref().filter(|_| is_watched && task.limits.ci_repairs > 0) else {
         return Ok(());
     };
-    let observation = match outcome(context, head).await? {
+    let observation = match outcome(job, context, head).await? {
         CiOutcome::Passed if task.is_held_by_ci() => ForgeObservation::CiPassed,
         CiOutcome::Failed(failed) if !task.is_held_by_ci() => {
             match rerun(context, task, &failed).await? {
@@ -36,14 +37,29 @@ pub(crate) async fn poll(job: &ClaimedJob, context: &RepoContext, task: &Task) -
     send_observation(job, task, observation).await
 }
 
-async fn outcome(context: &RepoContext, head: &BranchHead) -> Result<CiOutcome> {
+async fn outcome(job: &ClaimedJob, context: &RepoContext, head: &BranchHead) -> Result<CiOutcome> {
     let mut runs = context.forge.ci_runs(&head.commit).await?;
     if runs.is_empty() {
         return Ok(CiOutcome::Unknown);
     }
     runs.retain(|run| !is_ignored(run, &context.settings.pull_request.ignore_ci));
     let on_base = runs_on_base(context, &runs, &head.base).await?;
-    Ok(CiOutcome::of(&runs, &on_base, context.store.now().await?))
+    judge(job, &runs, &on_base).await
+}
+
+/// While a failure waits for other results, every poll looks again: the wait can run out, and no
+/// fingerprint shows the jobs of an earlier base.
+pub(crate) async fn judge(
+    job: &ClaimedJob,
+    runs: &[CiRun],
+    on_base: &[CiRun],
+) -> Result<CiOutcome> {
+    let now = job.store().now().await?;
+    let outcome = CiOutcome::of(runs, on_base, now);
+    if outcome != CiOutcome::of(runs, on_base, Timestamp::MAX) {
+        job.note_deadline(now);
+    }
+    Ok(outcome)
 }
 
 /// The commit's jobs, without those that the settings ignore.

@@ -6,6 +6,7 @@ use hedgerow_domain::{
 };
 use hedgerow_formats::{Schedule, TaskFile, task_name};
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_store::TaskLookup;
 
 use crate::backlog::spec_of;
 use crate::task_index::TaskIndex;
@@ -31,6 +32,7 @@ pub(crate) async fn next_run(
 ) -> Result<Option<Command>> {
     // A run is one step, because a step with nothing to do says nothing about the later ones.
     let spec = TaskSpec { steps: Vec::new(), ..spec_of(&context.store, file) };
+    index.include(TaskLookup::LatestRunOf(path)).await?;
     let started_at = |task: &Task| task.scheduled_run().filter(|run| run.0 == path).map(|it| it.1);
     let runs = index.tasks.iter().filter_map(|task| Some((started_at(task)?, task)));
     let last = runs.max_by_key(|(at, _)| *at);
@@ -39,10 +41,14 @@ pub(crate) async fn next_run(
     }
     let at = context.store.now().await?;
     if !schedule.is_due(last.map(|(at, _)| at), at) {
+        if let Some(next) = last.and_then(|(at, _)| schedule.next_after(at)) {
+            job.note_deadline(next);
+        }
         return Ok(None);
     }
     context.store.put_blob(&file.text).await?;
     let wanted = format!("{}-{}", task_name(path), at.strftime("%Y-%m-%d"));
+    index.reserve_done_names(context).await?;
     let name = index.take_name(context, &wanted, None).await?;
     let (id, repo) = (TaskId::of(job.repo(), &name), job.repo().clone());
     let origin = TaskOrigin::Scheduled { file: path.to_owned(), at };

@@ -1,18 +1,18 @@
 //! The sync job: one poll of a repository, started by the timer or a webhook. A poll that finds no
 //! change writes no event.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hedgerow_context::{RepoContext, Result, WorkerContext};
 use hedgerow_domain::{
-    Audit, AuditCommand, BlobId, Command, CommitId, RepoCommand, RepoId, Stream, Task, WaitCause,
+    Audit, AuditCommand, Command, CommitId, RepoCommand, Stream, Task, WaitCause,
 };
 use hedgerow_formats::Schedule;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::deferred_error::DeferredError;
+use crate::gate::{AdmittedPoll, PollGate, seed_of};
 use crate::task_index::TaskIndex;
 use crate::{adoption, backlog, issues, poll_pull_requests, proposal, repairs};
 
@@ -21,20 +21,40 @@ const FETCH_PATIENCE: Duration = Duration::from_secs(1);
 /// The same for a whole poll, in case only the forge's API is silent.
 pub(crate) const POLL_PATIENCE: Duration = Duration::from_secs(15);
 
-/// Each default branch's head at this process's last poll.
-pub(crate) type LastSeenHeads = Mutex<HashMap<RepoId, CommitId>>;
-
 pub(crate) async fn sync(
     job: &ClaimedJob,
     worker_context: &Arc<WorkerContext>,
-    heads: &LastSeenHeads,
+    gate: &PollGate,
     pulls: &repairs::SeenPulls,
 ) -> Result<()> {
+    let admission = job.free_slot_after(FETCH_PATIENCE, gate.admit(job, worker_context));
+    let Some(mut admitted) = admission.await? else { return Ok(()) };
+    let polled = Box::pin(poll(job, worker_context, &mut admitted, pulls)).await;
+    admitted.count_requests(job).await?;
+    match polled? {
+        Some(tip) => admitted.complete(job, tip).await,
+        None => Ok(()),
+    }
+}
+
+/// Returns the default branch's head, unless the fetch showed that there is nothing to do.
+async fn poll(
+    job: &ClaimedJob,
+    worker_context: &Arc<WorkerContext>,
+    admitted: &mut AdmittedPoll<'_>,
+    pulls: &repairs::SeenPulls,
+) -> Result<Option<CommitId>> {
     // Read the tasks before the fetch, so that the refs are never older than the tasks.
     let mut index = TaskIndex::read(job.store(), job.repo()).await?;
     let audit = job.store().audit(job.repo()).await?;
     let fetch = worker_context.open(job.repo(), job.store());
     let mut context = job.free_slot_after(FETCH_PATIENCE, fetch).await?;
+    if !admitted.begin(job, &context) {
+        return Ok(None);
+    }
+    if admitted.must_read_everything() {
+        repairs::end_turns(pulls, job.repo());
+    }
     let read = RepoCommand::Read {
         default_branch: context.refs.default_branch.clone(),
         limits: context.limits(),
@@ -61,11 +81,7 @@ pub(crate) async fn sync(
         job.send_if_current(Command::Audit(job.repo().clone(), settle)).await?;
     }
 
-    let last = heads
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .insert(job.repo().clone(), context.refs.tip.clone());
-    if last.is_some_and(|last| last != context.refs.tip) {
+    if admitted.last_tip().is_some_and(|last| *last != context.refs.tip) {
         for task in index.tasks.iter().filter(|task| waits_on_default_branch(task)) {
             job.log().wake(&Stream::Task(task.id.clone())).await?;
         }
@@ -73,7 +89,8 @@ pub(crate) async fn sync(
     request_audit_if_due(job, &context, &audit).await?;
     deferred.defer("the standing issue", issues::update_standing_issue(&context).await)?;
     deferred.into_result()?;
-    Ok(job.execute([Command::Repo(job.repo().clone(), RepoCommand::Recover)]).await?)
+    job.execute([Command::Repo(job.repo().clone(), RepoCommand::Recover)]).await?;
+    Ok(Some(context.refs.tip))
 }
 
 fn waits_on_default_branch(task: &Task) -> bool {
@@ -88,19 +105,19 @@ async fn request_audit_if_due(
     context: &RepoContext,
     audit: &Audit,
 ) -> Result<()> {
-    let (last, now) = (audit.requested_at, job.store().now().await?);
-    let schedule =
-        context.settings.audit.schedule.clone().unwrap_or_else(Schedule::daily_from_five);
-    let hash = BlobId::of(job.repo().as_str().as_bytes());
-    let seed = u32::from_str_radix(&hash.as_str()[..8], 16).unwrap_or_default();
-    if schedule.is_due_after_delay(last, now, seed)
-        || schedule.is_due(last, now) && !job.store().has_other_active_repo(job.repo()).await?
-    {
-        job.send_if_current(Command::Audit(
-            job.repo().clone(),
-            AuditCommand::Request { after: audit.count },
-        ))
-        .await?;
+    if let Some(last) = audit.requested_at {
+        let schedule =
+            context.settings.audit.schedule.clone().unwrap_or_else(Schedule::daily_from_five);
+        let next = match job.store().has_other_active_repo(job.repo()).await? {
+            true => schedule.next_with_delay(last, seed_of(job.repo())),
+            false => schedule.next_after(last),
+        };
+        let Some(next) = next else { return Ok(()) };
+        if job.store().now().await? < next {
+            job.note_deadline(next);
+            return Ok(());
+        }
     }
-    Ok(())
+    let request = AuditCommand::Request { after: audit.count };
+    Ok(job.send_if_current(Command::Audit(job.repo().clone(), request)).await?)
 }

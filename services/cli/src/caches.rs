@@ -29,6 +29,9 @@ pub enum CleaningMode {
 
 /// `None` if the pass was skipped, or the data folder has no caches yet.
 pub async fn clean(app: &CliContext, mode: CleaningMode) -> Result<Option<CacheReport>> {
+    if mode != CleaningMode::DryRun {
+        app.store().forget_ended_polls().await?;
+    }
     let mut removed = app.store().halted_repos().await?;
     removed.retain(|repo| !repo.tended);
     let removed = Vec::from_iter(removed.into_iter().map(|repo| repo.id));

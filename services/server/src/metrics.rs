@@ -1,22 +1,25 @@
 //! Prometheus metrics. Each scrape reads them from the log and the broker, so any one server
 //! reports on the whole fleet, and a restart resets nothing.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use hedgerow_domain::Spend;
-use hedgerow_store::queries::TaskRowFilter;
+use axum::routing::get;
+use hedgerow_store::ForgeQuota;
+use hedgerow_store::queries::{DailySpending, TaskRowFilter};
 use jiff::tz::TimeZone;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
+use tokio::sync::Mutex;
 
 use crate::fleet::{FleetLoad, JobCounts, RoleView};
-use crate::{HttpResult, ServerState};
+use crate::{HttpResult, Routes, ServerState};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -48,6 +51,21 @@ impl Scrape {
 
     fn flag(&mut self, name: &str, help: &str, value: bool) {
         self.0.register(name, help, ConstGauge::new(i64::from(value)));
+    }
+
+    fn quotas(&mut self, quotas: &[ForgeQuota]) {
+        let each = |value: fn(&ForgeQuota) -> u64| {
+            quotas.iter().map(move |it| {
+                (vec![("account", it.name.clone()), ("resource", it.resource.clone())], value(it))
+            })
+        };
+        self.gauges("forge_quota_limit", "The forge's quota for a period", each(|it| it.limit));
+        self.gauges("forge_quota_remaining", "What is left of it", each(|it| it.remaining));
+        self.gauges(
+            "forge_quota_reset_seconds",
+            "Time until the quota is reset",
+            each(|it| it.resets_in.as_secs()),
+        );
     }
 
     fn load(&mut self, load: &FleetLoad) {
@@ -95,17 +113,27 @@ impl Scrape {
     }
 }
 
-pub async fn metrics(State(server): ServerState) -> HttpResult<impl IntoResponse> {
+pub fn routes() -> Routes {
+    let days = Arc::new(Mutex::new(DailySpending::default()));
+    Routes::new()
+        .route("/metrics", get(move |server: ServerState| metrics(server, Arc::clone(&days))))
+}
+
+async fn metrics(
+    State(server): ServerState,
+    days: Arc<Mutex<DailySpending>>,
+) -> HttpResult<impl IntoResponse> {
     let (store, load) = (server.store(), FleetLoad::read(&server).await?);
     let tasks = store.count_by_state(TaskRowFilter::default()).await?.into_iter();
-    let (retries, days) = (store.retries().await?, store.daily_spending().await?);
+    let (retries, mut days) = (store.retries().await?, days.lock().await);
+    store.update_spending(&mut days).await?;
     let date = TimeZone::UTC.to_datetime(store.now().await?).date();
-    let today = days.iter().find(|(day, _)| *day == date).map_or(0, |(_, spent)| spent.tokens);
-    let total = days.iter().fold(Spend::default(), |total, (_, spent)| total.plus(*spent));
+    let (today, total) = (days.on(date).tokens, days.total());
 
     let mut scrape = Scrape(Registry::with_prefix("hedgerow"));
     scrape.gauges("tasks", "Tasks", tasks.map(|(state, count)| sample("state", state, count)));
     scrape.load(&load);
+    scrape.quotas(&Vec::from_iter(store.forge_quotas(None).await?.into_iter().map(|it| it.0)));
     let retries = retries.map(|(event, count)| sample("cause", event, count));
     scrape.counters("retries", "Times that a task's work was set back", retries);
     // Not a counter: a call is charged by estimate, which may be corrected downwards.

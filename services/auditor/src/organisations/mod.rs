@@ -7,13 +7,14 @@ mod filter;
 mod tests;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use hedgerow_context::{Result, WorkerContext};
 use hedgerow_domain::{
     Command, LeftOutReason, MembershipCommand, OrganisationCommand, Repo, RepoCommand, RepoFilter,
     RepoId, Stream, WaitCause,
 };
-use hedgerow_forge::{Forge, ForgeError, ListedRepo, RepoAddress, hosted_address_of};
+use hedgerow_forge::{ChangeSignal, Forge, ForgeError, ListedRepo, RepoAddress, hosted_address_of};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_store::Store;
 use jiff::Timestamp;
@@ -21,6 +22,7 @@ use jiff::Timestamp;
 pub use self::changes::ListingChanges;
 use self::changes::{ListingComparison, new_id};
 use self::filter::RepoMatcher;
+use crate::gate::PollReplies;
 
 /// How long a repository must look deleted or read-only to be removed, in units of `fleet.poll`.
 const POLLS_BEFORE_REMOVAL: u32 = 60;
@@ -29,6 +31,7 @@ const REPOS_PER_REQUEST: usize = 50;
 
 pub(crate) async fn sync(job: &ClaimedJob, context: &WorkerContext) -> Result<()> {
     job.set_activity("listing repositories");
+    job.store().start_polling(job.repo(), None).await?;
     let filter = job.store().organisation(job.repo()).await?.filter;
     let changes = list_organisation(context, job.store(), job.repo(), &filter).await?;
     for commands in changes.requests(job.repo()) {
@@ -37,7 +40,7 @@ pub(crate) async fn sync(job: &ClaimedJob, context: &WorkerContext) -> Result<()
     Ok(())
 }
 
-/// Lists the organisation's repositories, and compares them with the log. It writes nothing.
+/// Lists the organisation's repositories, and compares them with the log. It writes no event.
 pub async fn list_organisation(
     context: &WorkerContext,
     store: &Store,
@@ -50,6 +53,11 @@ pub async fn list_organisation(
         context.operator.settings(&[], None)?.fleet.poll.saturating_mul(POLLS_BEFORE_REMOVAL);
     let owner = RepoAddress::from_canonical(organisation.as_str());
     let forge = context.open_forge(&owner, store)?;
+    let replies = Arc::new(PollReplies::new(store, organisation));
+    // The other forges charge for a conditional request too, if they charge at all.
+    if matches!(forge.change_signal(), ChangeSignal::Fingerprint { .. }) {
+        forge.start_poll(replies.clone());
+    }
     let listed = forge.list_repos(owner.key().trim_end_matches("/*")).await?;
     let known = repos_on_forge_of(store, organisation).await?;
     if listed.is_empty() && known.iter().any(|repo| repo.is_member_of(organisation)) {
@@ -87,6 +95,7 @@ pub async fn list_organisation(
             comparison.found.insert(repo.id, (found.id, address));
         }
     }
+    replies.delete_unread().await?;
     Ok(comparison.changes())
 }
 

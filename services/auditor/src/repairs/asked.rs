@@ -6,8 +6,9 @@ use hedgerow_forge::{DesiredComment, ForgeItem, IssueStart, Post, ProposedBranch
 use hedgerow_formats::{SlashCommand, code_span};
 use hedgerow_publish::SIGN_OFF;
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_store::TaskLookup;
 
-use super::filing::{CiFailures, RepairRequest, file};
+use super::filing::{CiFailures, RepairRequest, file, name};
 use super::{is_under_way, supersede};
 use crate::issues::{command_in, has_heard};
 use crate::task_index::TaskIndex;
@@ -18,6 +19,8 @@ pub(super) async fn consider(
     index: &mut TaskIndex,
     (pull, start): (&ProposedBranch, &IssueStart),
 ) -> Result<()> {
+    index.include_owners(&[pull.branch.as_str()]).await?;
+    index.include(TaskLookup::NamedLike(&[name(pull)])).await?;
     // On hedgerow's own pull requests, the command asks for a revision.
     let is_a_tasks = index.tasks.iter().any(|task| task.branch() == pull.branch);
     let is_own = is_a_tasks
@@ -63,7 +66,7 @@ pub(super) async fn consider(
             format!("{} asked for a new repair of pull request {}.", start.by, pull.number);
         supersede(job, task, reason).await?;
     }
-    let failures = CiFailures::on(context, &commit).await?;
+    let failures = CiFailures::on(job, context, &commit).await?;
     let request = RepairRequest {
         pull,
         commit,

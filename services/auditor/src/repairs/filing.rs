@@ -40,11 +40,15 @@ pub(super) struct CiFailures {
 }
 
 impl CiFailures {
-    pub(super) async fn on(context: &RepoContext, commit: &CommitId) -> Result<Self> {
+    pub(super) async fn on(
+        job: &ClaimedJob,
+        context: &RepoContext,
+        commit: &CommitId,
+    ) -> Result<Self> {
         let runs = poll_ci::runs_on(context, commit).await?;
         let on_base =
             poll_ci::runs_on_base(context, &runs, &context.base_of(commit).await?).await?;
-        let own = match CiOutcome::of(&runs, &on_base, context.store.now().await?) {
+        let own = match poll_ci::judge(job, &runs, &on_base).await? {
             CiOutcome::Failed(own) => own,
             CiOutcome::Passed | CiOutcome::Unknown => Vec::new(),
         };

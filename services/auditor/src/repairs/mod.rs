@@ -9,7 +9,7 @@ use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{Command, Phase, RepairOrigin, Task, TaskCommand};
 use hedgerow_forge::{CiState, IssueStart, ProposedBranch};
 use hedgerow_runtime::ClaimedJob;
-pub(crate) use unasked::SeenPulls;
+pub(crate) use unasked::{SeenPulls, end_turns};
 
 use crate::deferred_error::DeferredError;
 use crate::task_index::TaskIndex;

@@ -10,6 +10,7 @@ use hedgerow_forge::{ForgeItem, ProposedBranch};
 use hedgerow_formats::pattern;
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_settings::{ApprovalMode, DetectorName, ModelRole};
+use hedgerow_store::TaskLookup;
 
 use super::filing::{self, CiFailures, RepairRequest, is_upgrade_bot};
 use super::is_under_way;
@@ -28,6 +29,13 @@ const MAX_ATTEMPTS: usize = 3;
 /// `None` for one that will never need a repair.
 pub(crate) type SeenPulls = Mutex<HashMap<RepoId, HashMap<CommitId, Option<Instant>>>>;
 
+/// Makes the next poll read the CI of every commit that may yet need a repair.
+pub(crate) fn end_turns(seen: &SeenPulls, repo: &RepoId) {
+    if let Some(known) = seen.lock().unwrap_or_else(PoisonError::into_inner).get_mut(repo) {
+        known.retain(|_, read_at| read_at.is_none());
+    }
+}
+
 /// It is work that nobody asked for, so it is off wherever an audit's upgrades could not start.
 pub(super) fn is_on(context: &RepoContext) -> bool {
     let settings = &context.settings;
@@ -44,6 +52,11 @@ pub(super) async fn consider_all(
     pulls: &[ProposedBranch],
     deferred: &mut DeferredError,
 ) -> Result<()> {
+    let by_bots = pulls.iter().filter(|pull| filing::is_named_as_bot(context, pull));
+    let (names, subjects): (Vec<_>, Vec<_>) =
+        by_bots.map(|pull| (filing::name(pull), subject(&pull.branch))).unzip();
+    index.include(TaskLookup::NamedLike(&names)).await?;
+    index.include(TaskLookup::RepairsOfBranchesLike(&subjects)).await?;
     let lock = || seen.lock().unwrap_or_else(PoisonError::into_inner);
     let mut known = lock().get(&context.repo).cloned().unwrap_or_default();
     known.retain(|commit, _| pulls.iter().any(|pull| pull.commit == *commit));
@@ -116,7 +129,7 @@ async fn consider(
     index: &mut TaskIndex,
     pull: &ProposedBranch,
 ) -> Result<bool> {
-    let failures = CiFailures::on(context, &pull.commit).await?;
+    let failures = CiFailures::on(job, context, &pull.commit).await?;
     if failures.own.is_empty() {
         return Ok(false);
     }

@@ -99,7 +99,10 @@ pub async fn run(
     let scope = watched.as_ref().map_or_else(|| chosen.clone(), WatchedRepos::scope);
     // Wake every waiting job: this run may have the key or setting that it was waiting for.
     for job in store.jobs(&scope).await? {
-        app.log.wake(&job.stream).await?;
+        match watch {
+            true => app.log.make_due(&job.stream).await?,
+            false => app.log.wake(&job.stream).await?,
+        }
     }
 
     let mut watcher =
@@ -133,10 +136,7 @@ pub async fn run(
         if !watch {
             return Ok(());
         }
-        loop {
-            tokio::time::sleep(10 * POLL_INTERVAL).await;
-            watcher.wait_until_idle(|_| true).await?;
-        }
+        watcher.keep_watching().await
     };
     let until_idle = async {
         let Some(watched) = &watched else { return until_idle.await };

@@ -12,7 +12,7 @@ pub async fn worker(app: &CliContext, role: Role, concurrency: usize) -> Result<
     // Wake this role's waiting jobs: this worker may have the key or setting that they need.
     for job in app.store().jobs(&JobScope::Everything).await? {
         if job.role == role && job.delay_reason == Some(DelayReason::Poll) {
-            app.log.wake(&job.stream).await?;
+            app.log.make_due(&job.stream).await?;
         }
     }
     tracing::info!("the {role} is running, with up to {concurrency} jobs at once");

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::one_line;
 
-/// The longest delay that [`Schedule::is_due_after_delay`] adds.
+/// The longest delay that [`Schedule::next_with_delay`] adds.
 const MAX_DELAY: SignedDuration = SignedDuration::from_hours(6);
 
 /// A cron expression of five fields, or a name such as `@daily`, read in UTC.
@@ -48,17 +48,17 @@ impl Schedule {
         last.is_none_or(|last| self.next_after(last).is_some_and(|next| next <= now))
     }
 
-    /// As [`Self::is_due`], but each time is later by a delay that `seed` fixes, to spread out work
-    /// that shares the schedule. Five fields that a person wrote are exact, and are not delayed.
-    pub fn is_due_after_delay(&self, last: Option<Timestamp>, now: Timestamp, seed: u32) -> bool {
-        let Some(next) = last.filter(|_| !self.is_exact).and_then(|last| self.next_after(last))
-        else {
-            return self.is_due(last, now);
-        };
+    /// As [`Self::next_after`], but later by a delay that `seed` fixes, to spread out work that
+    /// shares the schedule. Five fields that a person wrote are exact, and are not delayed.
+    pub fn next_with_delay(&self, time: Timestamp, seed: u32) -> Option<Timestamp> {
+        let next = self.next_after(time)?;
+        if self.is_exact {
+            return Some(next);
+        }
         // Within half a period, a delayed run never takes the place of the next one.
         let half_period = self.next_after(next).map(|later| later.duration_since(next) / 2);
         let window = half_period.map_or(MAX_DELAY, |half| half.min(MAX_DELAY)).as_secs().max(1);
-        now.duration_since(next) >= SignedDuration::from_secs(i64::from(seed) % window)
+        next.checked_add(SignedDuration::from_secs(i64::from(seed) % window)).ok()
     }
 
     pub fn as_str(&self) -> &str {
@@ -96,7 +96,7 @@ mod tests {
         let mut last = Timestamp::UNIX_EPOCH;
         let is_due = |minute: &i64| {
             let now = Timestamp::from_second(minute * 60).unwrap();
-            schedule.is_due_after_delay(Some(last), now, seed).then(|| last = now).is_some()
+            (schedule.next_with_delay(last, seed).unwrap() <= now).then(|| last = now).is_some()
         };
         (0..).step_by(10).filter(is_due).take(4).collect()
     }
@@ -109,6 +109,5 @@ mod tests {
         assert_eq!(runs(&default, seed + 6 * 3600), runs(&default, seed));
         assert_eq!(runs(&"0 5 * * *".parse().unwrap(), seed), runs(&default, 0));
         assert_eq!(runs(&"@hourly".parse().unwrap(), seed + 1800), [80, 140, 200, 260]);
-        assert!(default.is_due_after_delay(None, Timestamp::UNIX_EPOCH, seed));
     }
 }

@@ -120,6 +120,19 @@ impl OperatorSettings {
         Ok(settings)
     }
 
+    /// Whether the operator chose `fleet.poll`, even if as its default.
+    pub fn sets_poll_interval(&self) -> bool {
+        self.general.get("fleet").is_some_and(|fleet| fleet.get("poll").is_some())
+    }
+
+    /// A text that differs whenever a repository's settings could, apart from `[fleet]`.
+    pub fn repository_layers(&self) -> String {
+        let Self { general, repos, model, no_sandbox, action_review, strictness, .. } = self;
+        let general = general.as_table().into_iter().flatten().filter(|(key, _)| *key != "fleet");
+        let general = Vec::from_iter(general);
+        format!("{general:?} {repos:?} {model:?} {no_sandbox} {action_review} {strictness:?}")
+    }
+
     /// The flags that it was loaded with, for a later command that should have the same settings.
     pub fn arguments(&self) -> &[String] {
         &self.arguments

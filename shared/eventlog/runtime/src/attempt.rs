@@ -200,7 +200,8 @@ async fn settle(
     }
     let failure = match outcome {
         Ok(()) if job.kind() == JobKind::Sync => {
-            store.release(lease, DelayReason::Poll, poll).await?;
+            let (reason, delay) = job.next_run.get().copied().unwrap_or((DelayReason::Poll, poll));
+            store.release(lease, reason, delay).await?;
             return job.log.announce(job.stream()).await;
         }
         Err(JobExit::Failed(failure)) => failure,

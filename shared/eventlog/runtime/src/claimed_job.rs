@@ -1,13 +1,14 @@
 //! A claimed job, as its handler sees it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use hedgerow_domain::{
     AuditCommand, AuditReport, Command, ForgeObservation, Job, JobKind, JobReport, Refusal, RepoId,
     Review, Role, State, Stream, Task, TaskCommand, WaitCause,
 };
-use hedgerow_store::{AppendRequest, Lease, Store, StoreError};
+use hedgerow_store::{AppendRequest, DelayReason, Lease, Store, StoreError};
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -38,6 +39,8 @@ pub struct ClaimedJob {
     /// Cancelled to let the worker start another job in this one's place.
     stalled: CancellationToken,
     pub(crate) trace: Option<JobTrace>,
+    pub(crate) next_run: OnceLock<(DelayReason, Duration)>,
+    deadline: Mutex<Option<Timestamp>>,
 }
 
 /// While this exists, a shutdown, a pause or a time limit waits a few seconds to end the attempt.
@@ -70,6 +73,8 @@ impl ClaimedJob {
             storing,
             stalled,
             trace,
+            next_run: OnceLock::new(),
+            deadline: Mutex::default(),
         })
     }
 
@@ -83,6 +88,30 @@ impl ClaimedJob {
 
     pub fn repo(&self) -> &RepoId {
         &self.repo
+    }
+
+    /// For a sync job, where its repository is now, which differs from the id after a rename.
+    pub fn address(&self) -> RepoId {
+        match &*self.state.borrow() {
+            State::Repo(repo) => repo.address().clone(),
+            _ => self.repo.clone(),
+        }
+    }
+
+    /// If this sync job succeeds, it runs again after `delay` in place of the usual interval.
+    pub fn run_again_after(&self, reason: DelayReason, delay: Duration) {
+        self.next_run.get_or_init(|| (reason, delay));
+    }
+
+    /// Notes that this sync job has work at that time, even if nothing changes until then.
+    pub fn note_deadline(&self, at: Timestamp) {
+        let mut deadline = self.deadline.lock().unwrap_or_else(PoisonError::into_inner);
+        *deadline = Some(deadline.map_or(at, |earlier| earlier.min(at)));
+    }
+
+    /// The earliest time that was noted.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn log(&self) -> &EventLog {

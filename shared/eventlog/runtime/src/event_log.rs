@@ -64,8 +64,17 @@ impl EventLog {
         Ok(appended)
     }
 
-    /// Makes a delayed job due now. This is only a hint, so it writes no event.
+    /// Makes a delayed job due now, and a repository's poll a full one. This is only a hint, so it
+    /// writes no event.
     pub async fn wake(&self, stream: &Stream) -> Result<(), StoreError> {
+        if let Stream::Repo(repo) = stream {
+            self.store.request_full_poll(repo).await?;
+        }
+        self.make_due(stream).await
+    }
+
+    /// Like [`Self::wake`], but a poll still does nothing if nothing has changed.
+    pub async fn make_due(&self, stream: &Stream) -> Result<(), StoreError> {
         if self.store.wake(stream).await? {
             self.announce(stream).await?;
         }

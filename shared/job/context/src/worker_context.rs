@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hedgerow_domain::RepoId;
-use hedgerow_forge::{Forge, ForgeError, Forges, RepoAddress, Throttle};
+use hedgerow_forge::{Forge, ForgeError, Forges, QuotaReading, RepoAddress, Throttle};
 use hedgerow_git::Mirror;
 use hedgerow_model::{Endpoints, Model};
 use hedgerow_proxy::Registries;
 use hedgerow_sandbox::Runner;
 use hedgerow_settings::{Environment, ModelRole, OperatorSettings, Settings};
-use hedgerow_store::Store;
+use hedgerow_store::{ForgeQuota, Store};
 
 use crate::caches::CacheFolder;
 use crate::{JobFuture, RepoContext, Result, TrialRules};
@@ -130,6 +130,14 @@ impl Throttle for StoreThrottle {
     async fn pause(&self, key: &str, duration: Duration) {
         if let Err(error) = self.0.set_rate_limit(key, duration).await {
             tracing::warn!("cannot share a rate limit with the other workers: {error}");
+        }
+    }
+
+    async fn share_quota(&self, key: &str, reading: &QuotaReading) {
+        let QuotaReading { resource, limit, remaining, period, resets_in } = reading.clone();
+        let quota = ForgeQuota { name: key.to_owned(), resource, limit, remaining, resets_in };
+        if let Err(error) = self.0.record_quota(&quota, period).await {
+            tracing::debug!("cannot share a quota with the other workers: {error}");
         }
     }
 }

@@ -23,6 +23,13 @@ pub enum ForgeError {
 }
 
 impl ForgeError {
+    /// The error of a poll that must wait for the quota's reset.
+    pub fn quota_reserved(resets_in: Duration) -> Self {
+        let message = "the forge's quota is low, so polls wait for its reset and leave the rest \
+                       for writes";
+        Self::Unavailable { message: message.to_owned(), retry_after: Some(resets_in) }
+    }
+
     pub(crate) fn unavailable(message: String) -> Self {
         Self::Unavailable { message, retry_after: None }
     }

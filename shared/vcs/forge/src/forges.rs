@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use hedgerow_settings::Environment;
 
 use crate::providers::plain::PlainGit;
-use crate::{Forge, ForgeError, ForgeFactory, PROVIDERS, RepoAddress, Result};
+use crate::{Forge, ForgeError, ForgeFactory, PROVIDERS, QuotaReading, RepoAddress, Result};
 
 /// Shares a forge's rate limits among all workers.
 #[async_trait]
@@ -17,6 +17,8 @@ pub trait Throttle: Send + Sync {
     async fn remaining(&self, key: &str) -> Option<Duration>;
 
     async fn pause(&self, key: &str, duration: Duration);
+
+    async fn share_quota(&self, _key: &str, _: &QuotaReading) {}
 }
 
 /// The process's forges, with their connections, tokens and caches. For a forge that is not

@@ -14,11 +14,14 @@ mod error;
 mod forges;
 mod http;
 mod listing;
+mod polling;
 mod providers;
 mod pull_request;
 mod reconcile;
 #[cfg(test)]
 mod tests;
+
+use std::sync::Arc;
 
 pub use address::{RepoAddress, RepoAddressError, WebUrls};
 use async_trait::async_trait;
@@ -33,6 +36,10 @@ use hedgerow_domain::CommitId;
 use hedgerow_git::{Mirror, Remote};
 use jiff::Timestamp;
 pub use listing::{ListedRepo, hosted_address_of, organisation_id};
+pub use polling::{
+    ChangeSignal, FINGERPRINT_BATCH, FingerprintRequest, QuotaReading, ReplyStore, SavedReply,
+    WRITE_RESERVE_PERCENT,
+};
 pub use providers::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pull_request::{
     DesiredComment, DesiredPullRequest, DesiredReply, DesiredStatus, InlineComment,
@@ -46,6 +53,19 @@ pub use reconcile::{DesiredStateSource, LateWriteGuard};
 pub trait Forge: Send + Sync {
     /// Where git fetches and pushes, with credentials that last for some minutes at least.
     async fn remote(&self) -> Result<Remote>;
+
+    fn change_signal(&self) -> ChangeSignal {
+        ChangeSignal::Unknown
+    }
+
+    /// For each repository under this one's quota, a text that changes with what a poll reads.
+    /// `None` for one that cannot be summed up.
+    async fn fingerprints(&self, repos: &[FingerprintRequest]) -> Result<Vec<Option<String>>> {
+        Ok(vec![None; repos.len()])
+    }
+
+    /// From now on, reads keep their replies in this store, and leave the reserve for writes alone.
+    fn start_poll(&self, _: Arc<dyn ReplyStore>) {}
 
     /// Brings the branch's pull request to the desired state, and opens one if it never had one. A
     /// merged or closed one is left as it is. `None` if none exists and `closed` was asked for.

@@ -24,6 +24,10 @@ impl EtagCache {
         self.0.get(url)
     }
 
+    pub fn remove(&self, url: &str) {
+        self.0.remove(url);
+    }
+
     /// Ignores a failure, and a response with no ETag.
     pub fn insert(&self, url: &str, response: &CachedResponse) {
         if response.headers().contains_key(http::header::ETAG) && response.status().is_success() {

@@ -45,7 +45,7 @@ impl RepoClient {
             return Ok(response.into_body());
         }
         let request = ApiRequest { method: Method::GET, url, body: None };
-        let response = ApiResponse::new(endpoint.clone(), &request, response.into());
+        let response = ApiResponse::new(endpoint.clone(), &request, response.into(), None);
         if let Some(wait) = endpoint.limits.wait_after(&response) {
             self.throttle.pause(&self.quota, wait).await;
             return Err(self.rate_limited(wait));

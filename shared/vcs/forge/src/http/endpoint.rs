@@ -11,6 +11,7 @@ use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 
 use super::cache::EtagCache;
+use super::quota::SharedReadings;
 use super::rate_limit::RateLimits;
 use super::transport::{ConnectBackend, ForgeTransport};
 use crate::ForgeAccount;
@@ -19,6 +20,7 @@ use crate::providers::people::Labelling;
 
 const MAX_LABELLINGS: usize = 4096;
 const MAX_HUNKS: usize = 1024;
+const MAX_WITH_BRANCHES: usize = 4096;
 
 /// The constants in which forges' HTTP APIs differ.
 pub(crate) struct ApiProfile {
@@ -56,6 +58,8 @@ pub(crate) struct ApiEndpoint {
     pub labellings: Cache<(String, Timestamp, u64), Labelling>,
     /// The part of a diff that ends at a line, by its commits and place.
     pub hunks: Cache<String, String>,
+    /// The repositories that were seen to have a branch, by their id and the time of their last push.
+    pub with_branches: Cache<(u64, Option<String>), ()>,
     /// The warnings that have been logged, each with its repository.
     pub warned: Mutex<HashSet<(String, String)>>,
     /// The base URL of web pages and git, with no slash at its end.
@@ -63,6 +67,7 @@ pub(crate) struct ApiEndpoint {
     pub(super) transport: ForgeTransport,
     pub(super) cache: EtagCache,
     pub(super) limits: RateLimits,
+    pub(super) quotas: SharedReadings,
 }
 
 impl ApiEndpoint {
@@ -88,11 +93,13 @@ impl ApiEndpoint {
             account: OnceCell::new(),
             labellings: Cache::new(MAX_LABELLINGS),
             hunks: Cache::new(MAX_HUNKS),
+            with_branches: Cache::new(MAX_WITH_BRANCHES),
             warned: Mutex::default(),
             web: web.as_str().trim_end_matches('/').to_owned(),
             transport: ForgeTransport::default(),
             cache: EtagCache::new(),
             limits: RateLimits::default(),
+            quotas: SharedReadings::default(),
         }
     }
 }

@@ -3,15 +3,17 @@
 //! It never retries a request that may have taken effect. See [`retry_transient`].
 
 mod cache;
+mod conditional;
 mod download;
 mod endpoint;
+mod quota;
 mod rate_limit;
 mod response;
 mod retry;
 mod transport;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use http::{Method, Response, StatusCode};
@@ -26,7 +28,7 @@ pub(crate) use self::endpoint::{ApiAuth, ApiEndpoint, ApiProfile};
 pub(crate) use self::response::ApiResponse;
 pub(crate) use self::retry::retry_transient;
 pub(crate) use self::transport::{HttpBackend, TransportError, plain_client};
-use crate::{ForgeError, Result, Throttle};
+use crate::{ForgeError, QuotaReading, ReplyStore, Result, Throttle};
 
 const MAX_PAGES: usize = 100;
 
@@ -43,7 +45,11 @@ pub(crate) struct RepoClient {
     pub slug: String,
     throttle: Arc<dyn Throttle>,
     /// The throttle's key: the host and the account whose rate limit applies.
-    quota: String,
+    pub quota: String,
+    /// Set during a poll.
+    replies: OnceLock<Arc<dyn ReplyStore>>,
+    /// False if other requests can go on when this client's quota is used up.
+    is_essential: bool,
     /// Each write in flight holds a read lock, so `finish_writes` can wait for them all.
     writing: Arc<RwLock<()>>,
     has_written: AtomicBool,
@@ -58,10 +64,25 @@ impl RepoClient {
             // An App has an installation, and so a quota, for each owner.
             ApiAuth::App(app) => format!("app-{}-{}", app.id, owner_of(slug)),
         };
-        let host = endpoint.web.split('/').nth(2).unwrap_or_default();
-        let quota = format!("{}/{identity}", host.rsplit('@').next().unwrap_or(host));
-        let (writing, has_written) = Default::default();
-        Self { endpoint, slug: slug.to_owned(), throttle, quota, writing, has_written }
+        let (slug, quota) = (slug.to_owned(), format!("{}/{identity}", endpoint.host()));
+        let (replies, writing, has_written) = Default::default();
+        Self { endpoint, slug, throttle, quota, replies, is_essential: true, writing, has_written }
+    }
+
+    /// A client that can read every repository under this one's quota.
+    pub fn for_fingerprints(&self) -> Self {
+        let slug = format!("{}/*", owner_of(&self.slug));
+        let client = Self::new(self.endpoint.clone(), &slug, self.throttle.clone());
+        Self { is_essential: false, ..client }
+    }
+
+    pub fn start_poll(&self, replies: Arc<dyn ReplyStore>) {
+        self.replies.get_or_init(|| replies);
+    }
+
+    pub fn require_more_than_reserve(&self, resource: &str) -> Result<()> {
+        let wait = self.endpoint.quotas.reserved_for(&self.quota, resource);
+        wait.map_or(Ok(()), |wait| Err(ForgeError::quota_reserved(wait)))
     }
 
     /// Derived from the configured address, so that no reply can send the token elsewhere.
@@ -170,20 +191,43 @@ impl RepoClient {
         if response.status == StatusCode::NOT_FOUND { Ok(()) } else { response.check() }
     }
 
+    /// Fails if the forge is unreachable or rate-limited. The caller handles every other status.
     pub async fn send(&self, request: &ApiRequest<'_>) -> Result<ApiResponse> {
-        let response = self.send_with(&self.token().await?, request).await?;
-        match &self.endpoint.auth {
-            // A 401 did nothing, so even a write can be sent again.
-            ApiAuth::App(app) if response.status == StatusCode::UNAUTHORIZED => {
-                app.forget(&self.slug).await;
-                self.send_with(&self.token().await?, request).await
-            }
-            _ => Ok(response),
+        if request.method == Method::GET && self.replies.get().is_some() {
+            self.require_more_than_reserve("core")?;
         }
+        let mut response = self.exchange(&self.token().await?, request).await?;
+        // A 401 did nothing, so even a write can be sent again.
+        if let ApiAuth::App(app) = &self.endpoint.auth
+            && response.status == StatusCode::UNAUTHORIZED
+        {
+            app.forget(&self.slug).await;
+            response = self.exchange(&self.token().await?, request).await?;
+        }
+        if let Some(quota) = &response.quota {
+            if self.endpoint.quotas.update(&self.quota, quota) {
+                self.throttle.share_quota(&self.quota, quota).await;
+            }
+            if !self.is_essential && quota.remaining == 0 {
+                return Err(self.rate_limited(quota.resets_in));
+            }
+            if self.is_essential && quota.is_nearly_used_up() && response.status.is_success() {
+                self.throttle.pause(&self.quota, quota.resets_in).await;
+            }
+        }
+        self.unless_limited(response).await
     }
 
-    /// Fails if the forge is unreachable or rate-limited. The caller handles every other status.
+    /// For an App's own token, whose quota is not that of its installations.
     pub async fn send_with(
+        &self,
+        token: &SecretString,
+        request: &ApiRequest<'_>,
+    ) -> Result<ApiResponse> {
+        self.unless_limited(self.exchange(token, request).await?).await
+    }
+
+    async fn exchange(
         &self,
         token: &SecretString,
         request: &ApiRequest<'_>,
@@ -191,25 +235,18 @@ impl RepoClient {
         if let Some(wait) = self.throttle.remaining(&self.quota).await {
             return Err(self.rate_limited(wait));
         }
-        let endpoint = &self.endpoint;
-        let is_read = request.method == Method::GET;
-        let known = endpoint.cache.get(&request.url).filter(|_| is_read);
-        let etag = known.as_ref().and_then(|known| known.headers().get(http::header::ETAG));
-        let mut response = Arc::new(match is_read {
-            true => endpoint.transport.send(endpoint, request, token, etag).await?,
-            false => self.write(token, request).await?,
-        });
-        match known {
-            Some(known) if response.status() == StatusCode::NOT_MODIFIED => response = known,
-            _ if is_read => endpoint.cache.insert(&request.url, &response),
-            _ => {}
+        if request.method == Method::GET {
+            return self.read_conditionally(token, request).await;
         }
-        let response = ApiResponse::new(endpoint.clone(), request, response);
-        if let Some(wait) = endpoint.limits.wait_after(&response) {
-            self.throttle.pause(&self.quota, wait).await;
-            return Err(self.rate_limited(wait));
-        }
-        Ok(response)
+        let response = self.write(token, request).await?;
+        let quota = QuotaReading::of(response.headers());
+        Ok(ApiResponse::new(self.endpoint.clone(), request, Arc::new(response), quota))
+    }
+
+    async fn unless_limited(&self, response: ApiResponse) -> Result<ApiResponse> {
+        let Some(wait) = self.endpoint.limits.wait_after(&response) else { return Ok(response) };
+        self.throttle.pause(&self.quota, wait).await;
+        Err(self.rate_limited(wait))
     }
 
     /// The request continues if its caller is cancelled, so `finish_writes` can tell when it ended.

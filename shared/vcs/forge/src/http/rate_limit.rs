@@ -11,7 +11,7 @@ use super::ApiResponse;
 
 const MIN_WAIT: Duration = Duration::from_secs(1);
 /// Quotas are hourly, so a longer wait comes from a wrong clock.
-const MAX_WAIT: Duration = Duration::from_secs(3600);
+pub(super) const MAX_WAIT: Duration = Duration::from_secs(3600);
 const FIRST_GUESS: Duration = Duration::from_secs(60);
 /// If the limit returns this soon after a guessed wait, the guess doubles.
 const RECURRENCE_WINDOW: Duration = Duration::from_secs(300);
@@ -67,7 +67,7 @@ impl RateLimits {
     }
 }
 
-fn http_date(text: &str) -> Option<Timestamp> {
+pub(super) fn http_date(text: &str) -> Option<Timestamp> {
     DateTimeParser::new().parse_timestamp(text).ok()
 }
 

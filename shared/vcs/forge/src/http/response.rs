@@ -8,12 +8,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{ApiAuth, ApiEndpoint, ApiProfile, ApiRequest};
-use crate::{ForgeError, Result};
+use crate::{ForgeError, QuotaReading, Result};
 
 const MAX_MESSAGE_CHARS: usize = 400;
 
 pub(crate) struct ApiResponse {
     pub status: StatusCode,
+    pub(super) quota: Option<QuotaReading>,
     endpoint: Arc<ApiEndpoint>,
     method: Method,
     path: String,
@@ -25,10 +26,12 @@ impl ApiResponse {
         endpoint: Arc<ApiEndpoint>,
         request: &ApiRequest<'_>,
         response: Arc<Response<String>>,
+        quota: Option<QuotaReading>,
     ) -> Self {
         let path = request.url.strip_prefix(&endpoint.root).unwrap_or(&request.url);
         let path = path.split('?').next().unwrap_or(path).to_owned();
-        Self { status: response.status(), endpoint, method: request.method.clone(), path, response }
+        let (status, method) = (response.status(), request.method.clone());
+        Self { status, quota, endpoint, method, path, response }
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
@@ -120,7 +123,8 @@ impl ApiResponse {
         self.method == Method::POST && self.path.ends_with("/graphql")
     }
 
-    fn value(&self) -> Value {
+    /// The body, whatever the status or the errors in it.
+    pub fn value(&self) -> Value {
         serde_json::from_str(self.response.body()).unwrap_or_default()
     }
 

@@ -7,8 +7,8 @@ use super::ci_api::CiApi;
 use super::listing::ListingApi;
 use super::models::ApiPull;
 use super::people::PeopleApi;
-use crate::Result;
 use crate::http::RepoClient;
+use crate::{ChangeSignal, FingerprintRequest, Result};
 
 /// What the reconciler needs from each forge. A method with a default is an optional feature.
 #[async_trait]
@@ -27,4 +27,16 @@ pub(crate) trait ForgeApi:
     }
 
     async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool>;
+
+    fn change_signal(&self, _: &RepoClient) -> ChangeSignal {
+        ChangeSignal::Unknown
+    }
+
+    async fn fingerprints(
+        &self,
+        _: &RepoClient,
+        repos: &[FingerprintRequest],
+    ) -> Result<Vec<Option<String>>> {
+        Ok(vec![None; repos.len()])
+    }
 }

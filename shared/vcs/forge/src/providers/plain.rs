@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use hedgerow_git::Remote;
 
 use crate::{
-    DesiredPullRequest, Forge, MaintainerRequest, OpenPullRequest, PublishedPullRequest,
-    PullRequestRef, PullRequestState, Result,
+    ChangeSignal, DesiredPullRequest, Forge, MaintainerRequest, OpenPullRequest,
+    PublishedPullRequest, PullRequestRef, PullRequestState, Result,
 };
 
 pub(crate) struct PlainGit {
@@ -16,6 +16,10 @@ pub(crate) struct PlainGit {
 impl Forge for PlainGit {
     async fn remote(&self) -> Result<Remote> {
         Ok(Remote::new(&self.url))
+    }
+
+    fn change_signal(&self) -> ChangeSignal {
+        ChangeSignal::Branches
     }
 
     async fn publish(&self, desired: &DesiredPullRequest) -> Result<Option<PublishedPullRequest>> {

@@ -30,10 +30,10 @@ use crate::http::{ApiEndpoint, RepoClient, retry_transient};
 use crate::providers::ForgeApi;
 use crate::providers::models::{ApiPull, ApiUser};
 use crate::{
-    CiRun, DesiredComment, DesiredPullRequest, Forge, ForgeAccess, ForgeAccount, ForgeError,
-    ForgeFactory, ForgeItem, IssueDiscussion, IssueStart, ListedRepo, MaintainerRequest,
-    OpenPullRequest, ProposedBranch, PublishedPullRequest, PullRequestRef, PullRequestState,
-    RecentPullRequest, Result,
+    ChangeSignal, CiRun, DesiredComment, DesiredPullRequest, FingerprintRequest, Forge,
+    ForgeAccess, ForgeAccount, ForgeError, ForgeFactory, ForgeItem, IssueDiscussion, IssueStart,
+    ListedRepo, MaintainerRequest, OpenPullRequest, ProposedBranch, PublishedPullRequest,
+    PullRequestRef, PullRequestState, RecentPullRequest, ReplyStore, Result,
 };
 
 pub(crate) fn factory(endpoint: ApiEndpoint, provider: &'static dyn ForgeApi) -> ForgeFactory {
@@ -91,6 +91,18 @@ impl Forge for Reconciler {
         let user = self.api.endpoint.profile.git_user.to_owned();
         let credentials = GitCredentials { user, password };
         Ok(Remote { url: self.api.clone_url(), credentials: Some(credentials) })
+    }
+
+    fn change_signal(&self) -> ChangeSignal {
+        self.provider.change_signal(&self.api)
+    }
+
+    async fn fingerprints(&self, repos: &[FingerprintRequest]) -> Result<Vec<Option<String>>> {
+        self.provider.fingerprints(&self.api, repos).await
+    }
+
+    fn start_poll(&self, replies: Arc<dyn ReplyStore>) {
+        self.api.start_poll(replies);
     }
 
     async fn publish(&self, desired: &DesiredPullRequest) -> Result<Option<PublishedPullRequest>> {

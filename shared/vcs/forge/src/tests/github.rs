@@ -192,7 +192,7 @@ async fn each_kind_of_rate_limit_pauses_for_its_own_time() {
         assert_eq!(wait(fixture.forge.publish(&ready).await), Some(seconds));
         let held: Vec<_> = fixture.throttle.0.lock().unwrap().drain().collect();
         assert_eq!(held[0].1.as_secs(), seconds);
-        assert!(held[0].0.starts_with("127.0.0.1:") && !held[0].0.contains("ghp_"));
+        assert!(held[0].0.starts_with("127.0.0.1/") && !held[0].0.contains("ghp_"));
     }
 }
 

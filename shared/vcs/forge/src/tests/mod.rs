@@ -2,6 +2,7 @@
 
 mod ci;
 mod conformance;
+mod fingerprints;
 mod fixture;
 mod gitea;
 mod github;

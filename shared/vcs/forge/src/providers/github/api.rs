@@ -5,12 +5,12 @@ use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::GitHubProvider;
+use super::{GitHubProvider, fingerprints};
 use crate::http::{ApiAuth, ApiRequest, ApiResponse, RepoClient, owner_of, url_encoded};
 use crate::providers::ForgeApi;
 use crate::providers::github_like::GitHubLike;
 use crate::providers::models::{ApiComment, ApiLabel, ApiPermission, ApiPull, ApiUser};
-use crate::{ForgeError, InlineComment, Result};
+use crate::{ChangeSignal, FingerprintRequest, ForgeError, InlineComment, Result};
 
 #[derive(Deserialize)]
 struct ApiRepository {
@@ -82,6 +82,18 @@ impl ForgeApi for GitHubProvider {
     async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool> {
         let path = format!("/collaborators/{}/permission", url_encoded(login));
         Ok(api.find::<ApiPermission>(&path).await?.is_some_and(|found| found.can_write()))
+    }
+
+    fn change_signal(&self, api: &RepoClient) -> ChangeSignal {
+        ChangeSignal::Fingerprint { quota: api.quota.clone() }
+    }
+
+    async fn fingerprints(
+        &self,
+        api: &RepoClient,
+        repos: &[FingerprintRequest],
+    ) -> Result<Vec<Option<String>>> {
+        fingerprints::read(api, repos).await
     }
 }
 

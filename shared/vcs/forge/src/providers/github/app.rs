@@ -19,6 +19,9 @@ use crate::{ForgeError, Result};
 const MIN_TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
 /// Longer than a token's life, which is an hour.
 const REDACTED_FOR: Duration = Duration::from_secs(2 * 3600);
+/// What listings and fingerprints read. A token cannot ask for more than its installation has.
+const READ_FOR_OWNER: [&str; 6] =
+    ["actions", "checks", "contents", "issues", "pull_requests", "statuses"];
 
 pub(crate) struct GitHubApp {
     pub id: u64,
@@ -80,10 +83,11 @@ impl GitHubApp {
         let AppInstallation { id, permissions, .. } = self.installation(api).await?;
         let url = format!("{}/app/installations/{id}/access_tokens", api.endpoint.root);
         let body = match api.slug.rsplit('/').next() {
-            Some("*") if permissions.contains_key("contents") => {
-                json!({"permissions": {"metadata": "read", "contents": "read"}})
+            Some("*") => {
+                let granted = READ_FOR_OWNER.into_iter().filter(|it| permissions.contains_key(*it));
+                let reads = granted.chain(["metadata"]).map(|name| (name, "read"));
+                json!({"permissions": serde_json::Value::from_iter(reads)})
             }
-            Some("*") => json!({"permissions": {"metadata": "read"}}),
             name => json!({"repositories": [name]}),
         };
         let response =

@@ -35,6 +35,7 @@ struct GitHubRepo {
     disabled: bool,
     #[serde(default)]
     size: u64,
+    pushed_at: Option<String>,
     #[serde(default)]
     topics: Vec<String>,
     permissions: Option<GitHubPermissions>,
@@ -82,11 +83,23 @@ impl ListingApi for GitHubProvider {
                 (api.list_from_root(&path, |page: Vec<GitHubRepo>| page).await?, None)
             }
         };
-        let mut repos: Vec<_> = found.into_iter().map(|it| it.listed(app_may_write)).collect();
-        repos.retain(|repo| owner_of(&repo.slug) == owner);
-        // The size is in kilobytes and is updated late, so 0 is only a hint.
-        for repo in repos.iter_mut().filter(|it| it.is_empty && it.is_writable && !it.is_archived) {
-            repo.is_empty = !has_branches(api, &repo.slug).await?;
+        let (mut repos, with_branches) = (Vec::new(), &api.endpoint.with_branches);
+        for found in found {
+            let key = (found.id, found.pushed_at.clone());
+            let mut repo = found.listed(app_may_write);
+            if owner_of(&repo.slug) != owner {
+                continue;
+            }
+            // The size is in kilobytes and is updated late, so 0 is only a hint.
+            if repo.is_empty
+                && repo.is_writable
+                && !repo.is_archived
+                && (with_branches.contains_key(&key) || has_branches(api, &repo.slug).await?)
+            {
+                with_branches.insert(key, ());
+                repo.is_empty = false;
+            }
+            repos.push(repo);
         }
         Ok(repos)
     }

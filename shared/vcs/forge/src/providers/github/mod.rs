@@ -6,6 +6,7 @@ mod app;
 mod checks;
 mod ci;
 mod client;
+mod fingerprints;
 mod listing;
 mod people;
 
