@@ -143,6 +143,11 @@ class Rest:
         return node
 
 
+def by_alias(source: Json, info: graphql.GraphQLResolveInfo, **_arguments: Json) -> Json:
+    """A reply has each field under its alias, if it has one."""
+    return source.get(info.path.key) if source else None
+
+
 def graphql_problems(schema: graphql.GraphQLSchema, call: Json) -> Iterator[str]:
     """Runs the operation with the reply as its data, which must then come out unchanged."""
     request, reply = call["request"], call["reply"]
@@ -156,13 +161,18 @@ def graphql_problems(schema: graphql.GraphQLSchema, call: Json) -> Iterator[str]
         return
     if call["injected"] or call["status"] in COMMON_REFUSALS:
         return
+    if not all("message" in error for error in reply.get("errors", [])):
+        yield "an error has no message"
     data = reply.get("data")
-    result = graphql.execute_sync(schema, document, data, variable_values=request.get("variables"))
+    # A rate limit refuses the whole operation.
+    if data is None and reply.get("errors"):
+        return
+    result = graphql.execute_sync(
+        schema, document, data, variable_values=request.get("variables"), field_resolver=by_alias
+    )
     yield from (error.message for error in result.errors or [])
     if result.data != data:
         yield f"the reply contains {data}, and the operation selects {result.data}"
-    if not all("message" in error for error in reply.get("errors", [])):
-        yield "an error has no message"
 
 
 def recorded(folder: Path) -> Iterator[Json]:
