@@ -21,7 +21,9 @@ pub(crate) async fn adopt(
     index: &mut TaskIndex,
     deferred: &mut DeferredError,
 ) -> Result<()> {
-    for pull in context.forge.open_pulls(BRANCH_PREFIX).await? {
+    let pulls = context.forge.open_pulls(BRANCH_PREFIX).await?;
+    index.include_owners(&Vec::from_iter(pulls.iter().map(|pull| pull.branch.as_str()))).await?;
+    for pull in pulls {
         deferred.defer(&pull.branch, consider(job, context, index, &pull).await)?;
     }
     Ok(())

@@ -12,6 +12,8 @@ use hedgerow_domain::{AuditOutcome, BRANCH_PREFIX, RepoId, TaskId, WorkKind};
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR, one_line, task_name};
 use hedgerow_settings::{DetectorName, ModelRole};
 use hedgerow_sources::{Experimenter, SourceMemory, SourceTask, WorkSource};
+use hedgerow_store::TaskLookup;
+use jiff::Timestamp;
 
 use crate::detection::{Detection, detect, is_on};
 use crate::grouping::{Churn, FindingGroup, default_min_score, group, is_worth_a_task};
@@ -86,6 +88,7 @@ pub(crate) async fn plan_audit_with(
     let context = experimenter.context;
     let mut found = detect(context, experimenter.known_plan().cloned(), on_activity).await?;
     let mut index = TaskIndex::read(&context.store, repo).await?;
+    index.include(TaskLookup::FromAudits(Timestamp::UNIX_EPOCH)).await?;
     let tasks = std::mem::take(&mut index.tasks);
     let history = ProposalHistory::read(&context.store, &tasks).await?;
     let churn = context.mirror.churn(&context.refs.tip, CHURN_COMMITS).await?;

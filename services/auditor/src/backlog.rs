@@ -1,18 +1,18 @@
 //! Files a task for each file in the backlog, and updates the task when its file changes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
     Command, EndReason, ParsedTask, Phase, Task, TaskCommand, TaskId, TaskKey, TaskOrigin, TaskSpec,
 };
 use hedgerow_formats::{
-    BACKLOG_DIR, DONE_DIR, MAX_TASK_FILE_BYTES, TaskFile, TaskFileError, is_task_path,
-    strip_control, task_name,
+    BACKLOG_DIR, MAX_TASK_FILE_BYTES, TaskFile, TaskFileError, is_task_path, strip_control,
+    task_name,
 };
 use hedgerow_git::{FileEntry, GitError};
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_store::Store;
+use hedgerow_store::{Store, TaskLookup};
 
 use crate::recurring;
 use crate::task_index::TaskIndex;
@@ -31,21 +31,13 @@ pub(crate) async fn sync_tasks(
     merges_are_known: bool,
 ) -> Result<()> {
     let mut files = context.mirror.list_files(&context.refs.tip, BACKLOG_DIR).await?;
-    files.retain(|file| {
-        is_task_path(&path_of(file)) && !index.unreadable.contains(&task_name(&path_of(file)))
-    });
+    files.retain(|file| is_task_path(&path_of(file)));
+    include_finished(index, &files).await?;
+    files.retain(|file| !index.unreadable.contains(&task_name(&path_of(file))));
     let tasks = index.tasks.clone();
     let with_a_path = tasks.iter().filter(|task| !task.identity.path.is_empty());
     let mut latest: HashMap<_, _> =
         with_a_path.map(|task| (task.identity.path.as_str(), task)).collect();
-
-    // Reserve the names of done tasks. A new store does not know them, and their branches have
-    // merged pull requests.
-    if !files.is_empty() {
-        for done in context.mirror.list_files(&context.refs.tip, DONE_DIR).await? {
-            index.reserve(&task_name(&path_of(&done)));
-        }
-    }
 
     for batch in files.chunks(BATCH) {
         let mut commands = Vec::new();
@@ -78,6 +70,7 @@ pub(crate) async fn sync_tasks(
                     .filter(|reread| task.would_change(reread))
                     .map(|reread| Command::task(&task.id, reread)),
                 None => {
+                    index.reserve_done_names(context).await?;
                     let name = index.take_name(context, &task_name(&path), Some(file)).await?;
                     let id = TaskId::of(job.repo(), &name);
                     let identity = TaskKey {
@@ -106,6 +99,17 @@ pub(crate) async fn sync_tasks(
         }
     }
     Ok(job.execute(commands).await?)
+}
+
+/// Adds to the index what became of the files that have no unfinished task.
+async fn include_finished(index: &mut TaskIndex, files: &[FileEntry]) -> Result<()> {
+    let unfinished = index.tasks.iter().filter(|task| !task.is_over());
+    let known: HashSet<_> = unfinished.map(|task| &task.identity.path).collect();
+    let paths = Vec::from_iter(files.iter().map(path_of).filter(|path| !known.contains(path)));
+    let names = Vec::from_iter(paths.iter().map(|path| task_name(path)));
+    index.include(TaskLookup::LatestOfFiles(&paths)).await?;
+    // A task whose events are damaged is found only by its name.
+    index.include(TaskLookup::Named(&names)).await
 }
 
 /// Whether a force-push removed the task's file. If so, the task's next job waits for it.

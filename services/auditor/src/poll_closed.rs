@@ -8,37 +8,44 @@ use hedgerow_domain::{BRANCH_PREFIX, ForgeObservation, Task, UserCommand};
 use hedgerow_forge::{PullRequestState, RecentPullRequest};
 use hedgerow_formats::{SlashCommand, pattern};
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_store::TaskLookup;
 
 use crate::deferred_error::DeferredError;
 use crate::poll_comments;
 use crate::poll_pull_requests::send_observation;
 use crate::request_text::{guidance, is_request};
+use crate::task_index::MAX_CLOSED_BRANCHES;
 
-/// Plain git has no list of what changed lately, so each poll compares this many tasks' branches.
-const MAX_CLOSED_BRANCHES: usize = 10;
 /// A plain comment is about the closing if it was written this soon before or after it.
 const BEFORE_CLOSING: Duration = Duration::from_mins(10);
 const AFTER_CLOSING: Duration = Duration::from_hours(1);
 /// The comments are read for this long after the pull request last changed.
 const READ_FOR: Duration = Duration::from_hours(7 * 24);
 
-/// `closed` is sorted oldest first.
+/// `closed` has the latest closed tasks, oldest first. `known` has all that this poll has read.
 pub(crate) async fn poll_all(
     job: &ClaimedJob,
     context: &RepoContext,
-    closed: &[Task],
+    (closed, known): (&[Task], &[Task]),
     deferred: &mut DeferredError,
 ) -> Result<()> {
     let pulls = closed.iter().rev().filter_map(|task| Some((task, task.pull.as_ref()?)));
     let (hosted, plain): (Vec<_>, Vec<_>) = pulls.partition(|(_, pull)| pull.url.is_some());
-    for (task, _) in plain.into_iter().take(MAX_CLOSED_BRANCHES) {
+    for (task, _) in plain.into_iter().take(MAX_CLOSED_BRANCHES.into()) {
         deferred.defer(task.name(), poll_branch(job, context, task).await)?;
     }
     if hosted.is_empty() {
         return Ok(());
     }
     let recent = context.forge.recent_pulls(BRANCH_PREFIX).await?;
-    for (task, pull) in hosted {
+    let was_read = |number: &u64| {
+        known.iter().filter_map(|it| it.pull.as_ref()).any(|it| it.number == *number)
+    };
+    let unread = Vec::from_iter(recent.iter().map(|it| it.number).filter(|it| !was_read(it)));
+    let older = context.store.find_tasks(&context.repo, TaskLookup::Closed(&unread)).await?;
+    let older = older.iter().flatten().filter(|task| known.iter().all(|it| it.id != task.id));
+    let older = Vec::from_iter(older.filter_map(|task| Some((task, task.pull.as_ref()?))));
+    for (task, pull) in hosted.into_iter().chain(older) {
         if let Some(pull) = recent.iter().find(|it| it.number == pull.number) {
             deferred.defer(task.name(), poll_pull(job, context, task, pull).await)?;
         }

@@ -26,7 +26,7 @@ pub(crate) async fn poll_all(
             closed.push(task.clone());
         }
     }
-    let polled = poll_closed::poll_all(job, context, &closed, deferred).await;
+    let polled = poll_closed::poll_all(job, context, (&closed, tasks), deferred).await;
     deferred.defer("the closed pull requests", polled)
 }
 

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use hedgerow_detectors::Finding;
 use hedgerow_domain::{EndReason, Phase, RepoId, Task, TaskId};
 use hedgerow_sources::SourceHistory;
-use hedgerow_store::{Store, StoreError};
+use hedgerow_store::{Store, StoreError, TaskLookup};
 use serde::Serialize;
 
 /// A rule is muted after this many of its tasks are rejected with no merge in between.
 const MUTE_AFTER: u32 = 3;
 /// How many of the repository's own decisions weigh as much as what is usual elsewhere.
 const WEIGHT_OF_USUAL: f64 = 3.0;
+const BLOBS_AT_ONCE: usize = 500;
 
 /// A rule that audits do not propose for a repository, because its tasks keep being rejected or
 /// a maintainer asked.
@@ -35,9 +36,21 @@ impl MutedRule {
     }
 }
 
-/// The muted rules. `tasks` are sorted oldest first, and may belong to several repositories.
-pub async fn muted_rules(store: &Store, tasks: &[Task]) -> Result<Vec<MutedRule>, StoreError> {
-    Ok(ProposalHistory::read(store, tasks).await?.muted_rules())
+/// Every repository's muted rules.
+pub async fn muted_rules(store: &Store) -> Result<Vec<MutedRule>, StoreError> {
+    let rejected = Vec::from_iter(store.rejected_audit_tasks().await?.into_iter().flatten());
+    // A merge can only lift a mute, so merged tasks are read only where there is one to lift.
+    let suspected = ProposalHistory::read(store, &rejected).await?.muted_rules();
+    let mut muted = Vec::new();
+    for repo in BTreeSet::from_iter(suspected.iter().map(|rule| &rule.repo)) {
+        let Some(first) = rejected.iter().find(|task| task.identity.repo == *repo) else {
+            continue;
+        };
+        let since = store.find_tasks(repo, TaskLookup::FromAudits(first.filed_at)).await?;
+        let since = Vec::from_iter(since.into_iter().flatten());
+        muted.extend(ProposalHistory::read(store, &since).await?.muted_rules());
+    }
+    Ok(muted)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,6 +71,12 @@ pub(crate) struct ProposalHistory<'a>(pub Vec<PastProposal<'a>>);
 
 impl<'a> ProposalHistory<'a> {
     pub(crate) async fn read(store: &Store, tasks: &'a [Task]) -> Result<Self, StoreError> {
+        let mut details = HashMap::new();
+        for some in tasks.chunks(BLOBS_AT_ONCE) {
+            let ids =
+                Vec::from_iter(some.iter().filter_map(|task| Some(&task.findings()?.details)));
+            details.extend(store.blobs(&ids).await?);
+        }
         let mut proposals = Vec::new();
         for task in tasks {
             let state = match task.phase {
@@ -69,11 +88,12 @@ impl<'a> ProposalHistory<'a> {
                 _ => ProposalState::Pending,
             };
             if let Some(found) = task.findings() {
-                proposals.push(PastProposal {
-                    task,
-                    state,
-                    findings: store.json(&found.details).await?,
-                });
+                let findings = match details.get(&found.details) {
+                    Some(json) => serde_json::from_slice(json)?,
+                    // This fails, and says why the blob is missing.
+                    None => store.json(&found.details).await?,
+                };
+                proposals.push(PastProposal { task, state, findings });
             }
         }
         Ok(Self(proposals))

@@ -1,37 +1,93 @@
-//! Keeps task names unique. A task's name is also its branch's, and a pull request is never reused.
+//! The tasks that a poll needs, and the names that are taken. A task's name is also its branch's,
+//! and a pull request is never reused.
 
 use std::collections::HashSet;
 
 use hedgerow_context::{RepoContext, Result, task_trailer};
 use hedgerow_domain::{BRANCH_PREFIX, CommitId, RepoId, Task};
-use hedgerow_formats::find_task_path;
+use hedgerow_formats::{DONE_DIR, find_task_path, task_name};
 use hedgerow_git::FileEntry;
-use hedgerow_store::{Store, TaskFilter};
+use hedgerow_store::{Store, TaskLookup};
 
-/// A repository's tasks, oldest first, and every name that is taken.
+/// Plain git has no list of what changed lately, so each poll compares this many tasks' branches.
+pub(crate) const MAX_CLOSED_BRANCHES: u16 = 10;
+
+/// A repository's unfinished tasks and its latest closed ones, oldest first. Other finished tasks
+/// may be many, so whoever needs one must first ask for it with [`Self::include`].
 pub(crate) struct TaskIndex {
     pub tasks: Vec<Task>,
     /// The names of tasks that this version cannot read. Their files must be left alone.
     pub unreadable: HashSet<String>,
-    taken: HashSet<String>,
+    store: Store,
+    repo: RepoId,
+    reserved: HashSet<String>,
+    has_done_names: bool,
 }
 
 impl TaskIndex {
     pub(crate) async fn read(store: &Store, repo: &RepoId) -> Result<Self> {
-        let (mut tasks, mut unreadable) = (Vec::new(), HashSet::new());
-        for listed in store.tasks(TaskFilter { repo: Some(repo), ..TaskFilter::default() }).await? {
+        let mut index = Self {
+            tasks: Vec::new(),
+            unreadable: HashSet::new(),
+            store: store.clone(),
+            repo: repo.clone(),
+            reserved: HashSet::new(),
+            has_done_names: false,
+        };
+        index.include(TaskLookup::Unfinished).await?;
+        index.include(TaskLookup::LatestClosed(MAX_CLOSED_BRANCHES)).await?;
+        Ok(index)
+    }
+
+    /// Adds the matching tasks. One that is here already stays as it was read, so that it is never
+    /// newer than the poll's refs.
+    pub(crate) async fn include(&mut self, lookup: TaskLookup<'_>) -> Result<()> {
+        let found = self.store.find_tasks(&self.repo, lookup).await?;
+        if found.is_empty() {
+            return Ok(());
+        }
+        let known: HashSet<_> = self.tasks.iter().map(|task| &task.id).collect();
+        let mut new = Vec::new();
+        for listed in found {
             match listed {
-                Ok(task) => tasks.push(task),
-                Err(task) => drop(unreadable.insert(task.name)),
+                Ok(task) if known.contains(&task.id) => {}
+                Ok(task) => new.push(task),
+                Err(task) => drop(self.unreadable.insert(task.name)),
             }
         }
-        let taken =
-            tasks.iter().map(|task| task.name().to_owned()).chain(unreadable.clone()).collect();
-        Ok(Self { tasks, unreadable, taken })
+        self.tasks.append(&mut new);
+        self.tasks.sort_by(|a, b| (a.filed_at, a.name()).cmp(&(b.filed_at, b.name())));
+        Ok(())
+    }
+
+    /// Adds the tasks that own any of these branches.
+    pub(crate) async fn include_owners(&mut self, branches: &[&str]) -> Result<()> {
+        let known: HashSet<_> = self.tasks.iter().map(Task::name).collect();
+        let names = branches.iter().filter_map(|branch| branch.strip_prefix(BRANCH_PREFIX));
+        let names = Vec::from_iter(names.filter(|name| !known.contains(name)).map(str::to_owned));
+        self.include(TaskLookup::Named(&names)).await
     }
 
     pub(crate) fn reserve(&mut self, name: &str) {
-        self.taken.insert(name.to_owned());
+        self.reserved.insert(name.to_owned());
+    }
+
+    /// Reserves the names in the done folder. A new store does not know those tasks, and their
+    /// branches have merged pull requests.
+    pub(crate) async fn reserve_done_names(&mut self, context: &RepoContext) -> Result<()> {
+        if !self.has_done_names {
+            for done in context.mirror.list_files(&context.refs.tip, DONE_DIR).await? {
+                self.reserve(&task_name(&done.path.to_string_lossy()));
+            }
+            self.has_done_names = true;
+        }
+        Ok(())
+    }
+
+    async fn is_taken(&self, name: &String) -> Result<bool> {
+        let named = TaskLookup::Named(std::slice::from_ref(name));
+        Ok(self.reserved.contains(name)
+            || !self.store.find_tasks(&self.repo, named).await?.is_empty())
     }
 
     /// Reserves the first of `wanted`, `wanted-2`, `wanted-3` and so on that is free in both the
@@ -44,7 +100,7 @@ impl TaskIndex {
     ) -> Result<String> {
         let mut name = wanted.to_owned();
         let mut number = 1;
-        while self.taken.contains(&name) || !branch_is_usable(context, &name, file).await? {
+        while self.is_taken(&name).await? || !branch_is_usable(context, &name, file).await? {
             number += 1;
             name = format!("{wanted}-{number}");
         }

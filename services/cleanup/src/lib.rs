@@ -14,7 +14,7 @@ use hedgerow_forge::{DesiredPullRequest, PullRequestState};
 use hedgerow_formats::{BACKLOG_DIR, code_span, done_path, escape_line};
 use hedgerow_git::{PushError, TreeEdit};
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
-use hedgerow_store::TaskFilter;
+use hedgerow_store::TaskLookup;
 
 /// How many times to push while the default branch keeps moving.
 const PUSH_ATTEMPTS: u32 = 10;
@@ -90,8 +90,7 @@ async fn move_file(task: &Task, context: &RepoContext, is_last: bool) -> Result<
 /// Git treats an emptied backlog as a renamed folder, so every open pull request that adds a task
 /// file to it would conflict.
 async fn must_keep_the_folder(task: &Task, context: &RepoContext) -> Result<bool> {
-    let tasks =
-        context.store.tasks(TaskFilter { repo: Some(&context.repo), ..TaskFilter::default() });
+    let tasks = context.store.find_tasks(&context.repo, TaskLookup::Unfinished);
     Ok(tasks.await?.iter().flatten().any(|other| {
         let adds_its_file = other.admitted && other.may_add_task_file();
         other.id != task.id && (adds_its_file || other.phase == Phase::Proposed)

@@ -12,7 +12,7 @@ use hedgerow_domain::{
 };
 use hedgerow_formats::strip_control;
 use hedgerow_server::{InvalidInput, OperatorActions, OperatorRequest};
-use hedgerow_store::{AppendRequest, StoreError, TaskFilter};
+use hedgerow_store::{AppendRequest, StoreError, TaskFilter, TaskLookup};
 
 use crate::context::CliContext;
 use crate::logging::notify;
@@ -126,7 +126,7 @@ impl DecisionRecorder<'_> {
         repo: &RepoId,
         add_tokens: u64,
     ) -> Result<Vec<std::result::Result<TaskId, Refusal>>> {
-        let mut tasks = self.tasks_of(repo).await?;
+        let mut tasks = self.unfinished_tasks(repo).await?;
         tasks.retain(|task| task.status() == Status::Escalated);
         let context = if tasks.is_empty() { None } else { self.read_again(repo).await? };
         let mut outcomes = Vec::new();
@@ -186,7 +186,7 @@ impl DecisionRecorder<'_> {
     /// Restarts a stopped repository, and wakes the tasks that were waiting for that.
     async fn restart(&self, repo: &RepoId) -> Result<()> {
         self.record([Command::Repo(repo.clone(), RepoCommand::ResetStreak)]).await?;
-        for task in self.tasks_of(repo).await? {
+        for task in self.unfinished_tasks(repo).await? {
             if task.waits_for(WaitCause::Stopped) {
                 self.app.log.wake(&Stream::Task(task.id)).await?;
             }
@@ -194,9 +194,9 @@ impl DecisionRecorder<'_> {
         Ok(())
     }
 
-    async fn tasks_of(&self, repo: &RepoId) -> Result<Vec<Task>> {
-        let filter = TaskFilter { repo: Some(repo), ..TaskFilter::default() };
-        Ok(self.app.store().tasks(filter).await?.into_iter().flatten().collect())
+    async fn unfinished_tasks(&self, repo: &RepoId) -> Result<Vec<Task>> {
+        let tasks = self.app.store().find_tasks(repo, TaskLookup::Unfinished).await?;
+        Ok(tasks.into_iter().flatten().collect())
     }
 
     /// Covers the head commit of `task` as it was read, and is refused if there is a newer one.

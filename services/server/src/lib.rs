@@ -61,7 +61,7 @@ impl DashboardServer {
         let server = Arc::new(self);
         let guarded = pages::routes()
             .nest("/api", api::routes().merge(actions::routes()).merge(live::routes()))
-            .route("/metrics", get(metrics::metrics))
+            .merge(metrics::routes())
             .fallback(async || HttpError::not_found("There is nothing at this address."))
             .layer(middleware::from_fn_with_state(Arc::clone(&server), auth::require_token));
         let for_browsers = guarded

@@ -1,12 +1,12 @@
 //! The standing issue: what needs a person, what is queued, and what was spent.
 
 use hedgerow_context::{RepoContext, Result};
-use hedgerow_domain::{PersonNeed, Phase, Spend, Status, Task, plural};
+use hedgerow_domain::{PersonNeed, Phase, Status, Task, plural};
 use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{code_span, escape_line, shorten};
 use hedgerow_publish::quotation;
-
-use crate::task_index::TaskIndex;
+use hedgerow_store::TaskLookup;
+use hedgerow_store::queries::FinishedTotals;
 
 const TITLE: &str = "hedgerow: what needs attention";
 const MAX_LISTED: usize = 25;
@@ -17,16 +17,17 @@ pub(crate) async fn update_standing_issue(context: &RepoContext) -> Result<()> {
         return Ok(());
     }
     let (store, repo) = (&context.store, &context.repo);
-    let (tasks, stopped) =
-        (TaskIndex::read(store, repo).await?.tasks, store.repo(repo).await?.stopped);
-    let body = body(&tasks, stopped.as_deref(), &context.settings.issues.label);
+    let tasks = store.find_tasks(repo, TaskLookup::Unfinished).await?.into_iter().flatten();
+    let tasks = Vec::from_iter(tasks.filter(|task| !task.is_over()));
+    let (finished, stopped) = (store.finished_totals(repo).await?, store.repo(repo).await?.stopped);
+    let body = body(&tasks, finished, stopped.as_deref(), &context.settings.issues.label);
     Ok(context.forge.put_standing_issue(TITLE, &store.redactor().redact(&body)).await?)
 }
 
 /// It has no time in it, so that it changes only when a task does.
-fn body(tasks: &[Task], stopped: Option<&str>, label: &str) -> String {
+fn body(tasks: &[Task], finished: FinishedTotals, stopped: Option<&str>, label: &str) -> String {
     let (mut needy, mut active, mut queued) = (Vec::new(), Vec::new(), Vec::new());
-    for task in tasks.iter().filter(|task| !task.is_over()) {
+    for task in tasks {
         match (task.need(), &task.phase) {
             (Some(need), _) => needy.push(with_need(task, need)),
             (None, Phase::Queued { .. } | Phase::Proposed) => queued.push(task),
@@ -34,8 +35,8 @@ fn body(tasks: &[Task], stopped: Option<&str>, label: &str) -> String {
         }
     }
     queued.sort_by_key(|task| task.priority());
-    let spent = tasks.iter().fold(Spend::default(), |sum, task| sum.plus(task.spent));
-    let merged = tasks.iter().filter(|task| matches!(task.phase, Phase::Merged | Phase::Done));
+    let spent = tasks.iter().fold(finished.spent, |sum, task| sum.plus(task.spent));
+    let merged = tasks.iter().filter(|task| task.phase == Phase::Merged);
     let mut parts = vec![format!(
         "hedgerow keeps this issue up to date, and overwrites edits to it. To give it work, label \
          another issue {} or comment `/hedgerow fix` there.",
@@ -48,8 +49,8 @@ fn body(tasks: &[Task], stopped: Option<&str>, label: &str) -> String {
         section("Queued", &Vec::from_iter(queued.into_iter().map(entry))),
         format!(
             "## Spent\n\n{spent} on {}, of which {} merged.",
-            plural(tasks.len(), "task"),
-            merged.count()
+            plural(finished.tasks + tasks.len() as u64, "task"),
+            finished.merged + merged.count() as u64
         ),
     ]);
     parts.join("\n\n")

@@ -8,6 +8,7 @@ use hedgerow_domain::{
 use hedgerow_forge::{AuthorRole, DesiredComment, ForgeItem, IssueDiscussion, IssueStart, Post};
 use hedgerow_formats::{SlashCommand, TaskFile, escape_line};
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_store::TaskLookup;
 
 use super::pinned_text::PinnedText;
 use super::{command_in, has_heard};
@@ -25,6 +26,11 @@ pub(super) async fn start_all(
 ) -> Result<()> {
     let mut starts = context.forge.started_issues(&context.settings.issues.label, &[]).await?;
     on_pulls.extend(starts.extract_if(.., |start| start.is_on_pull));
+    let branches = context.refs.branches.keys().filter_map(|it| it.strip_prefix(BRANCH_PREFIX));
+    let numbers =
+        starts.iter().map(|start| start.number).chain(branches.filter_map(issue_named_by));
+    let names = Vec::from_iter(numbers.map(|number| format!("issue-{number}")));
+    index.include(TaskLookup::NamedLike(&names)).await?;
     resume_open_pulls(job, context, index, &starts).await?;
     for start in &starts {
         let outcome = consider(job, context, index, start).await;

@@ -10,9 +10,12 @@ use hedgerow_store::{DelayReason, JobScope, JobView, StoreError};
 
 use crate::context::CliContext;
 use crate::error::Result;
+use crate::logging::DISPLAY;
 use crate::output::progress::LiveProgress;
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How often a watch reads the jobs when there is no display to show them on.
+const UNSEEN_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Whether it is one of the jobs that never finish: a repository's poll or an organisation's listing.
 pub(super) fn is_sync(job: &JobView) -> bool {
@@ -35,6 +38,8 @@ pub(super) struct IdleWatcher<'a> {
     /// The polls that have ended during this wait. With many repositories, the first are due again
     /// before the last have run, so there may be no moment at which all are at rest.
     polled: HashSet<Stream>,
+    /// Whether, at the last look, a job other than a poll could progress.
+    has_more_than_polls: bool,
     live: LiveProgress,
 }
 
@@ -55,6 +60,7 @@ impl<'a> IdleWatcher<'a> {
             problems: Vec::new(),
             live: LiveProgress::start(app.store(), &scope).await?,
             polled: HashSet::new(),
+            has_more_than_polls: false,
             scope,
         })
     }
@@ -79,17 +85,39 @@ impl<'a> IdleWatcher<'a> {
         }
     }
 
+    /// Keeps the display and `problems` current. Returns only if the store fails for good.
+    pub(super) async fn keep_watching(&mut self) -> Result<()> {
+        loop {
+            self.polled.clear();
+            // With many repositories some poll is always due, and that is not worth following closely.
+            let is_busy = match self.is_busy(&|_| true).await {
+                Ok(_) => self.has_more_than_polls,
+                Err(error) if error.downcast_ref().is_some_and(StoreError::is_transient) => false,
+                Err(error) => return Err(error),
+            };
+            tokio::time::sleep(match (DISPLAY.is_hidden(), is_busy) {
+                (true, _) => UNSEEN_INTERVAL,
+                (false, true) => POLL_INTERVAL,
+                (false, false) => 10 * POLL_INTERVAL,
+            })
+            .await;
+        }
+    }
+
     async fn is_busy(&mut self, counts: &impl Fn(&JobView) -> bool) -> Result<bool> {
         let mut jobs = self.app.store().jobs(&self.scope).await?;
         jobs.retain(|job| Some(job.role) != self.absent_role);
         self.live.update(&jobs).await?;
         let mut is_busy = false;
         self.problems.clear();
+        self.has_more_than_polls = false;
         for job in jobs.iter().filter(|job| counts(job)) {
             if is_sync(job) && job.delay_reason == Some(DelayReason::Poll) {
                 self.polled.insert(job.stream.clone());
             }
-            is_busy |= !self.polled.contains(&job.stream) && self.can_progress(job).await?;
+            let can_progress = !self.polled.contains(&job.stream) && self.can_progress(job).await?;
+            self.has_more_than_polls |= can_progress && !is_sync(job);
+            is_busy |= can_progress;
         }
         Ok(is_busy)
     }

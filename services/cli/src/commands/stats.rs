@@ -6,7 +6,6 @@ use console::style;
 use hedgerow_auditor::{MutedRule, muted_rules};
 use hedgerow_domain::plural;
 use hedgerow_formats::strip_control;
-use hedgerow_store::TaskFilter;
 use hedgerow_views::stats::{
     self, ActionReviewStats, ConcernCount, CountsByName, SpendingGroup, SpendingGrouping, Stats,
 };
@@ -25,8 +24,7 @@ struct StatsReport {
 
 pub async fn stats(app: &CliContext, since: Option<Duration>, by: SpendingGrouping) -> Result<()> {
     let store = app.store();
-    let tasks: Vec<_> = store.tasks(TaskFilter::default()).await?.into_iter().flatten().collect();
-    let quiet_rules = muted_rules(store, &tasks).await?;
+    let quiet_rules = muted_rules(store).await?;
     let report = StatsReport { stats: stats::stats(store, since, by).await?, quiet_rules };
     if app.json { print_json(&report) } else { show(&report) }
 }

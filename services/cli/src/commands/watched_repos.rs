@@ -46,12 +46,13 @@ impl WatchedRepos {
         JobScope::Changing(self.current.subscribe())
     }
 
-    /// Refreshes whenever the log changes. The workers already report an outage of the database.
+    /// Refreshes whenever a repository or an organisation changes. The workers already report an
+    /// outage of the database.
     pub async fn keep_current(&self, store: &Store) -> Infallible {
         let mut read_at = None;
         loop {
             tokio::time::sleep(REFRESH_INTERVAL).await;
-            let token = store.change_token().await.ok();
+            let token = store.repos_change_token().await.ok();
             if token != read_at && self.refresh(store).await.is_ok() {
                 read_at = token;
             }

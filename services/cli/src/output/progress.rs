@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use console::style;
-use hedgerow_domain::{Event, Stream, TaskEvent};
+use hedgerow_domain::{Event, Status, Stream, TaskEvent};
 use hedgerow_formats::{one_line, strip_control};
-use hedgerow_store::{DelayReason, JobScope, JobView, Store, TaskFilter};
+use hedgerow_store::queries::{BY_URGENCY, TaskRowFilter};
+use hedgerow_store::{DelayReason, JobScope, JobView, Store};
 use hedgerow_views::event_text;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -29,12 +30,12 @@ impl LiveProgress {
     pub async fn start(store: &Store, scope: &JobScope) -> Result<Self> {
         let mut printed = HashMap::new();
         if !DISPLAY.is_hidden() {
-            let tasks = store
-                .tasks(TaskFilter { repo: scope.only_repo(), ..TaskFilter::default() })
-                .await?;
-            let tasks = tasks.into_iter().flatten();
-            for task in tasks.filter(|task| !task.is_over() && scope.includes(&task.identity.repo))
-            {
+            let states =
+                Vec::from_iter(BY_URGENCY.into_iter().filter(|state| !is_finished(*state)));
+            let filter = TaskRowFilter { states: &states, repo: scope.only_repo(), text: None };
+            let rows = store.task_rows(filter, 0, u64::MAX).await?.rows.into_iter();
+            let tasks = rows.filter_map(|row| row.task.ok());
+            for task in tasks.filter(|task| scope.includes(&task.identity.repo)) {
                 let stream = Stream::Task(task.id);
                 printed.insert(stream.clone(), store.history(&stream).await?.len() as i64);
             }
@@ -120,6 +121,10 @@ impl Drop for LiveProgress {
             notify("");
         }
     }
+}
+
+fn is_finished(state: Status) -> bool {
+    matches!(state, Status::Done | Status::Closed | Status::Cancelled | Status::Stale)
 }
 
 fn is_notable(event: &TaskEvent) -> bool {

@@ -2,7 +2,7 @@
 //! changes one of their streams before the commit.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -119,6 +119,12 @@ impl Store {
             request.lease.as_ref().map(|lease| event_reference(&lease.stream, lease.opened_by));
         let mut pending: VecDeque<_> =
             request.commands.iter().map(|command| (command.clone(), cause.clone())).collect();
+        let named = request.commands.iter().map(Command::stream);
+        let unread = BTreeSet::from_iter(named.filter(|stream| !appends.contains_key(stream)));
+        if unread.len() > 1 {
+            let loaded = self.load_all(unread, &request.key).await?.into_iter();
+            appends.extend(loaded.map(|(stream, loaded)| (stream, PendingAppend::of(loaded))));
+        }
         while let Some((command, cause)) = pending.pop_front() {
             let stream = command.stream();
             let append = match appends.entry(stream.clone()) {

@@ -33,33 +33,102 @@ pub struct JobClaim {
     pub state: Result<State>,
 }
 
+/// The jobs that the claimant may take, whether or not they are due.
+macro_rules! eligible {
+    () => {
+        concat!(
+            "role = (SELECT $3) AND ((SELECT $4) = 1 OR stream NOT LIKE 'audit:%') AND ",
+            in_scope!(),
+            " AND NOT ",
+            halted!()
+        )
+    };
+}
+
+macro_rules! waiting {
+    () => {
+        concat!("holder IS NULL AND due_ms <= ", now!(), " AND ", eligible!())
+    };
+}
+
+/// The first repositories in one range that have a waiting job.
+macro_rules! next_repos {
+    ($range:literal) => {
+        concat!(
+            "SELECT repo FROM (SELECT DISTINCT repo FROM jobs WHERE ",
+            $range,
+            " AND ",
+            waiting!(),
+            " ORDER BY repo LIMIT (SELECT count FROM reach)) AS next"
+        )
+    };
+}
+
 /// Jobs whose worker died come first. Then the repository with the fewest running jobs is next,
 /// repositories with equal counts take turns, and each repository's jobs go in order.
 ///
-/// A claimed job's `activity` is null until its worker has received the response to the claim.
-macro_rules! claim {
-    ($locking:expr, $activity:literal) => {
+/// Only the repositories whose turn is next are read, so that a long backlog costs nothing: one for
+/// each job wanted, one for each that has a running job, and 16 for claims made at the same moment.
+macro_rules! fairest {
+    ($in_turn:literal) => {
         concat!(
-            "WITH ranked AS (
+            "held AS MATERIALIZED (
+                 SELECT stream, opened_by, repo, holder, due_ms FROM jobs
+                 WHERE holder IS NOT NULL AND ",
+            eligible!(),
+            "
+             ), reach AS MATERIALIZED (
+                 SELECT count(DISTINCT repo) + (SELECT $6) + 16 AS count FROM held
+             ), turns AS MATERIALIZED (",
+            next_repos!("repo > (SELECT $5)"),
+            " UNION ALL ",
+            next_repos!("repo <= (SELECT $5)"),
+            "
+                 LIMIT (SELECT count FROM reach)
+             ), ranked AS (
                  SELECT stream, opened_by, repo, holder, due_ms, row_number() OVER (
                      PARTITION BY repo ORDER BY holder IS NULL, due_ms, stream
                  ) AS place
-                 FROM jobs
-                 WHERE role = (SELECT $3) AND (holder IS NOT NULL OR due_ms <= ",
-            now!(),
-            ")
-                     AND ((SELECT $4) = 1 OR stream NOT LIKE 'audit:%')
-                     AND ",
-            in_scope!(),
-            " AND NOT ",
-            halted!(),
+                 FROM (
+                     SELECT * FROM held UNION ALL
+                     SELECT stream, opened_by, repo, holder, due_ms FROM jobs
+                     WHERE ",
+            $in_turn,
+            " AND ",
+            waiting!(),
             "
+                 ) AS seen
              ), queue AS MATERIALIZED (
                  SELECT stream, opened_by FROM ranked WHERE due_ms <= ",
             now!(),
             "
                  ORDER BY holder IS NULL, place, repo <= $5, repo
-             ), picked AS MATERIALIZED (
+             )"
+        )
+    };
+}
+
+/// The job of the scope's one stream.
+macro_rules! only {
+    () => {
+        concat!(
+            "queue AS MATERIALIZED (SELECT stream, opened_by FROM jobs
+                 WHERE stream = (SELECT $2) AND due_ms <= ",
+            now!(),
+            " AND ",
+            eligible!(),
+            ")"
+        )
+    };
+}
+
+/// A claimed job's `activity` is null until its worker has received the response to the claim.
+macro_rules! claim {
+    ($queue:expr, $locking:expr, $is_picked:literal, $activity:literal) => {
+        concat!(
+            "WITH ",
+            $queue,
+            ", picked AS MATERIALIZED (
                  SELECT stream FROM queue ",
             $locking,
             " LIMIT (SELECT $6)
@@ -74,9 +143,9 @@ macro_rules! claim {
             now!(),
             ", announce_ms = $8 + ",
             now!(),
-            "
-             WHERE stream IN (SELECT stream FROM picked)
-             RETURNING stream, repo, opened_by, epoch, taken_from, ",
+            " WHERE ",
+            $is_picked,
+            " RETURNING stream, repo, opened_by, epoch, taken_from, ",
             now!(),
             ",
                  (SELECT version || ' ' || format || ' ' || hash || ' ' || state
@@ -86,19 +155,32 @@ macro_rules! claim {
 }
 
 /// Skips jobs that others have claimed or replaced since the statement began.
-const POSTGRES: &str = claim!(
-    concat!(
-        "CROSS JOIN LATERAL (
-         SELECT FROM jobs WHERE stream = queue.stream AND opened_by = queue.opened_by
-             AND due_ms <= ",
-        now!(),
-        " FOR UPDATE OF jobs SKIP LOCKED
-     ) AS free"
-    ),
-    "NULL"
-);
+macro_rules! on_postgres {
+    ($queue:expr) => {
+        claim!(
+            $queue,
+            concat!(
+                "CROSS JOIN LATERAL (
+                     SELECT FROM jobs WHERE stream = queue.stream AND opened_by = queue.opened_by
+                         AND due_ms <= ", now!(), " FOR UPDATE OF jobs SKIP LOCKED
+                 ) AS free"
+            ),
+            "stream = ANY (ARRAY(SELECT stream FROM picked))",
+            "NULL"
+        )
+    };
+}
+
 /// SQLite runs in this process, so a response cannot be lost and the claim confirms itself.
-const SQLITE: &str = claim!("", "''");
+macro_rules! on_sqlite {
+    ($queue:expr) => {
+        claim!($queue, "", "stream IN (SELECT stream FROM picked)", "''")
+    };
+}
+
+pub(crate) const POSTGRES: &str =
+    on_postgres!(fairest!("repo = ANY (ARRAY(SELECT repo FROM turns))"));
+pub(crate) const SQLITE: &str = on_sqlite!(fairest!("repo IN (SELECT repo FROM turns)"));
 
 /// Waits for neither a lock nor a disk flush, because the first heartbeat also confirms the claim.
 const CONFIRM: &str = "
@@ -121,11 +203,14 @@ impl Claimant {
 impl Store {
     /// Claims up to `max` of the role's jobs that are due and not paused.
     pub async fn claim(&self, claimant: &mut Claimant, max: usize) -> Result<Vec<JobClaim>> {
-        let claim = self.database.pick(POSTGRES, SQLITE);
+        let claim = match claimant.scope {
+            JobScope::Stream(_) => self.database.pick(on_postgres!(only!()), on_sqlite!(only!())),
+            _ => self.database.pick(POSTGRES, SQLITE),
+        };
         let claim = (claimant.scope.bind(sql(claim)).text(claimant.role))
             .integer(i64::from(claimant.takes_audits))
             .text(claimant.last_served.as_ref().map_or("", RepoId::as_str))
-            .integer(i64::try_from(max).unwrap_or(i64::MAX))
+            .integer(i64::from(u32::try_from(max).unwrap_or(u32::MAX)))
             .text(&claimant.name)
             .millis(claimant.term)
             .integer(FIRST_ANNOUNCEMENT_MS);

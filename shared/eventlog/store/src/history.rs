@@ -134,7 +134,7 @@ pub(crate) fn timestamp(millis: i64) -> Timestamp {
 
 type Columns = (String, i64, String, i64, String, Option<String>, String, i64);
 
-fn record(
+pub(crate) fn record(
     (stream, version, event_type, at, actor, cause, data, format): Columns,
 ) -> (String, EventRecord) {
     let data = serde_json::from_str(&data).unwrap_or(Value::String(data));
@@ -151,31 +151,6 @@ impl Store {
                          FROM events WHERE stream = $1 AND version > $2 ORDER BY version");
         let rows = self.database.rows(query.text(stream).integer(version)).await?;
         Ok(rows.into_iter().map(|columns| record(columns).1).collect())
-    }
-
-    /// Visits every readable event since a time, a stream at a time, in constant memory.
-    pub async fn scan(
-        &self,
-        since: Timestamp,
-        mut visit: impl FnMut(&Stream, Event),
-    ) -> Result<()> {
-        let mut last = (String::new(), 0);
-        loop {
-            let page = sql("SELECT stream, version, type, at_ms, actor, cause, data, format
-                            FROM events WHERE (stream, version) > ($1, $2) AND at_ms >= $3
-                            ORDER BY stream, version LIMIT 5000");
-            let page = page.text(&last.0).integer(last.1).integer(since.as_millisecond());
-            let rows: Vec<Columns> = self.database.rows(page).await?;
-            let Some((stream, version, ..)) = rows.last() else { return Ok(()) };
-            last = (stream.clone(), *version);
-            for (stream, record) in rows.into_iter().map(record) {
-                if let Ok(stream) = Stream::try_from(stream)
-                    && let Ok(event) = record.event(&stream)
-                {
-                    visit(&stream, event);
-                }
-            }
-        }
     }
 
     /// The state after event `version`, from the events alone.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use hedgerow_domain::{EventMessage, RepoId, Role, Stream};
+use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::database::{SqlStatement, sql};
@@ -27,11 +28,10 @@ macro_rules! halted {
     };
 }
 /// Takes `$1` and `$2` from `JobScope::bind`. Inside a `SELECT`, a value is hidden from PostgreSQL's
-/// planner, which would otherwise plan the statement anew for each call. The repositories come one on
-/// each line, because the two databases have no array type or search function in common.
+/// planner, which would otherwise plan the statement anew for each call.
 macro_rules! in_scope {
     () => {
-        "coalesce(replace((SELECT $1), '\n' || repo || '\n', '') <> (SELECT $1), TRUE)
+        "((SELECT $1) IS NULL OR repo IN (SELECT value FROM json_each((SELECT $1))))
              AND stream = coalesce((SELECT $2), stream)"
     };
 }
@@ -55,8 +55,24 @@ macro_rules! announce {
         concat!(
             "UPDATE jobs SET announce_ms = backoff_ms + ", now!(), ",
                  backoff_ms = CASE WHEN backoff_ms < 4000 THEN backoff_ms * 2 ELSE backoff_ms END
-             WHERE stream IN (SELECT stream FROM jobs WHERE role = $3 AND ", unannounced!(), " ", $locking, ")
+             WHERE stream IN (SELECT stream FROM jobs WHERE role = $3 AND ", unannounced!(), "
+                 LIMIT 500 ", $locking, ")
              RETURNING stream, opened_by, role"
+        )
+    };
+}
+macro_rules! views {
+    ($condition:expr) => {
+        concat!(
+            "SELECT stream, role, holder, activity, rest, due_ms - ",
+            now!(),
+            ", opened_ms - ",
+            now!(),
+            ", CAST(CASE WHEN ",
+            halted!(),
+            " THEN 1 ELSE 0 END AS BIGINT) FROM jobs WHERE ",
+            $condition,
+            " ORDER BY stream"
         )
     };
 }
@@ -102,14 +118,12 @@ impl JobScope {
     }
 
     pub(crate) fn bind(&self, statement: SqlStatement) -> SqlStatement {
-        let lines = self.repos().map(|repos| {
-            format!("\n{}\n", repos.iter().map(RepoId::as_str).collect::<Vec<_>>().join("\n"))
-        });
+        let repos = self.repos().map(|repos| Value::from_iter(repos.iter().map(RepoId::as_str)));
         let stream = match self {
             Self::Stream(stream) => Some(stream),
             _ => None,
         };
-        statement.optional_text(lines).optional_text(stream)
+        statement.optional_text(repos).optional_text(stream)
     }
 }
 
@@ -177,8 +191,8 @@ impl Store {
             .collect())
     }
 
-    /// Messages for those jobs. Each job is announced again, at growing intervals, until it is
-    /// claimed.
+    /// Messages for up to 500 of those jobs. Each job is announced again, at growing intervals,
+    /// until it is claimed.
     pub async fn announce_due(&self, role: Role, scope: &JobScope) -> Result<Vec<EventMessage>> {
         let announce = self.database.pick(announce!("FOR UPDATE SKIP LOCKED"), announce!(""));
         let rows: Vec<(String, i64, String)> =
@@ -190,18 +204,10 @@ impl Store {
     }
 
     pub async fn jobs(&self, scope: &JobScope) -> Result<Vec<JobView>> {
-        let query = sql(concat!(
-            "SELECT stream, role, holder, activity, rest, due_ms - ",
-            now!(),
-            ", opened_ms - ",
-            now!(),
-            ", CAST(CASE WHEN ",
-            halted!(),
-            " THEN 1 ELSE 0 END AS BIGINT)
-             FROM jobs WHERE ",
-            in_scope!(),
-            " ORDER BY stream"
-        ));
+        let query = sql(match scope {
+            JobScope::Stream(_) => views!("stream = $2"),
+            _ => views!(in_scope!()),
+        });
         type Columns =
             (String, String, Option<String>, Option<String>, Option<String>, i64, i64, i64);
         let view = |(stream, role, holder, activity, rest, due_in, opened_in, paused): Columns| {

@@ -18,23 +18,23 @@ use crate::error::with_advice;
 use crate::postgres_url::{self, PostgresTarget};
 use crate::{Result, Store, StoreError, postgres_grants, postgres_tls};
 
+macro_rules! migration {
+    ($name:literal, $file:literal) => {
+        (
+            $name,
+            include_str!(concat!("../../../../migrations/postgres/", $file)),
+            include_str!(concat!("../../../../migrations/sqlite/", $file)),
+        )
+    };
+}
+
 /// Each migration's name, and its text for PostgreSQL and for SQLite. Never edit a released one.
-const MIGRATIONS: [(&str, &str, &str); 3] = [
-    (
-        "log",
-        include_str!("../../../../migrations/postgres/0001_log.sql"),
-        include_str!("../../../../migrations/sqlite/0001_log.sql"),
-    ),
-    (
-        "worker trouble",
-        include_str!("../../../../migrations/postgres/0002_worker_trouble.sql"),
-        include_str!("../../../../migrations/sqlite/0002_worker_trouble.sql"),
-    ),
-    (
-        "experiments",
-        include_str!("../../../../migrations/postgres/0003_experiments.sql"),
-        include_str!("../../../../migrations/sqlite/0003_experiments.sql"),
-    ),
+const MIGRATIONS: [(&str, &str, &str); 5] = [
+    migration!("log", "0001_log.sql"),
+    migration!("worker trouble", "0002_worker_trouble.sql"),
+    migration!("experiments", "0003_experiments.sql"),
+    migration!("polls", "0004_polls.sql"),
+    migration!("lookups", "0005_lookups.sql"),
 ];
 
 const POSTGRES_PLACE: &str = "the database that HEDGEROW_DATABASE_URL names";
@@ -85,7 +85,7 @@ impl Store {
     }
 }
 
-fn migrator(text: impl Fn(&'static str, &'static str) -> &'static str) -> Migrator {
+pub(crate) fn migrator(text: impl Fn(&'static str, &'static str) -> &'static str) -> Migrator {
     let each = (1..).zip(MIGRATIONS).map(|(version, (name, postgres, sqlite))| {
         let sql = text(postgres, sqlite).into_sql_str();
         Migration::new(version, name.into(), MigrationType::Simple, sql, false)

@@ -1,13 +1,14 @@
 //! Projections: each stream's current state, stored in one row so that a read need not replay
 //! events.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use hedgerow_domain::{Audit, Fleet, Refusal, Repo, RepoId, State, Status, Stream, Task, TaskId};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::database::sql;
+use crate::database::{SqlStatement, sql};
 use crate::history::timestamp;
 use crate::{FORMAT, Result, Store, StoreError};
 
@@ -117,6 +118,9 @@ pub struct TaskFilter<'a> {
 /// `stream`, `repo`, `name`, `version`, `format` and `state`.
 type TaskColumns = (String, String, String, i64, i64, String);
 
+/// The time, `version`, `format`, `hash` and `state`, and how many events the request has written.
+type LoadedColumns = (i64, Option<i64>, Option<i64>, Option<String>, Option<String>, i64);
+
 impl TaskFilter<'_> {
     /// Puts the most selective field first, in a form that can use an index.
     pub(crate) fn sql(&self) -> &'static str {
@@ -159,10 +163,36 @@ impl Store {
         let query = sql("SELECT now_ms, version, format, hash, state,
                              (SELECT count(*) FROM events WHERE stream = $1 AND command_key = $2)
                          FROM clock LEFT JOIN streams ON stream = $1");
-        type Columns = (i64, Option<i64>, Option<i64>, Option<String>, Option<String>, i64);
-        let row: Option<Columns> =
-            self.database.row(query.text(stream).optional_text(command_key)).await?;
-        let (now, version, format, hash, json, repeats) = row.unwrap_or_default();
+        let row = self.database.row(query.text(stream).optional_text(command_key)).await?;
+        self.loaded(stream, row.unwrap_or_default()).await
+    }
+
+    /// Like [`Self::load`], in one round trip.
+    pub(crate) async fn load_all(
+        &self,
+        streams: BTreeSet<Stream>,
+        command_key: &str,
+    ) -> Result<Vec<(Stream, LoadedStream)>> {
+        let query = sql("SELECT value, now_ms, version, format, hash, state,
+                             (SELECT count(*) FROM events WHERE stream = value AND command_key = $2)
+                         FROM clock CROSS JOIN json_each($1) LEFT JOIN streams ON stream = value");
+        type Columns = (String, i64, Option<i64>, Option<i64>, Option<String>, Option<String>, i64);
+        let rows: Vec<Columns> = self
+            .database
+            .rows(query.text(serde_json::to_string(&streams)?).text(command_key))
+            .await?;
+        let mut loaded = Vec::with_capacity(rows.len());
+        for (stream, now, version, format, hash, json, repeats) in rows {
+            if let Ok(stream) = Stream::try_from(stream) {
+                let one = self.loaded(&stream, (now, version, format, hash, json, repeats)).await?;
+                loaded.push((stream, one));
+            }
+        }
+        Ok(loaded)
+    }
+
+    async fn loaded(&self, stream: &Stream, row: LoadedColumns) -> Result<LoadedStream> {
+        let (now, version, format, hash, json, repeats) = row;
         let version = version.unwrap_or(0);
         let state = match json.zip(format) {
             Some((json, format)) => self.unpack(stream, version, format, &json).await?,
@@ -232,6 +262,11 @@ impl Store {
             .integer(filter.pull_number.map(u64::cast_signed))
             .optional_text(bound('0'))
             .optional_text(bound('f'));
+        self.list(query).await
+    }
+
+    /// Runs a query that returns [`TaskColumns`].
+    pub(crate) async fn list(&self, query: SqlStatement) -> Result<Vec<ListedTask>> {
         let mut tasks = Vec::new();
         for row in self.database.rows(query).await? {
             tasks.extend(self.listed(row).await?);

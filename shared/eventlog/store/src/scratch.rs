@@ -1,11 +1,12 @@
-//! A temporary PostgreSQL schema, for a benchmark's log.
+//! A temporary PostgreSQL schema and a movable clock, for a benchmark's log.
 
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{AssertSqlSafe, Connection};
 use uuid::Uuid;
 
-use crate::Result;
+use crate::database::Database;
 use crate::open::connect;
+use crate::{Result, Store};
 
 /// A uniquely named schema in the operator's database, which keeps a benchmark apart from the real
 /// log.
@@ -35,6 +36,16 @@ impl ScratchSchema {
         self.run(format!("VACUUM ANALYZE {}", tables.join(", "))).await
     }
 
+    /// Whether a commit waits until it is on disk.
+    pub async fn is_durable(&self) -> Result<bool> {
+        let (_, mut connection) = connect(self.database_url.expose_secret()).await?;
+        let query = "SELECT current_setting('fsync') = 'on'
+                         AND current_setting('synchronous_commit') <> 'off'";
+        let is_durable = sqlx::query_scalar(query).fetch_one(&mut connection).await?;
+        connection.close().await?;
+        Ok(is_durable)
+    }
+
     pub async fn remove(self) -> Result<()> {
         self.run(format!("DROP SCHEMA {} CASCADE", self.name)).await
     }
@@ -43,5 +54,25 @@ impl ScratchSchema {
         let (_, mut connection) = connect(self.database_url.expose_secret()).await?;
         sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut connection).await?;
         Ok(connection.close().await?)
+    }
+}
+
+impl Store {
+    /// Sets the log's clock this many days behind the real one, so that a benchmark can write a
+    /// history. Use it only on a log that is thrown away afterwards.
+    pub async fn set_scratch_clock_back(&self, days: u16) -> Result<()> {
+        let millis = self.database.pick(
+            "(extract(epoch FROM statement_timestamp()) * 1000)::BIGINT",
+            "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)",
+        );
+        let create = self.database.pick("CREATE OR REPLACE", "DROP VIEW clock; CREATE");
+        let back = i64::from(days) * 86_400_000;
+        let view =
+            AssertSqlSafe(format!("{create} VIEW clock AS SELECT {millis} - {back} AS now_ms"));
+        match &self.database {
+            Database::Postgres(pool) => sqlx::raw_sql(view).execute(pool).await.map(drop)?,
+            Database::Sqlite(pool) => sqlx::raw_sql(view).execute(pool).await.map(drop)?,
+        }
+        Ok(())
     }
 }

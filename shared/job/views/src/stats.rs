@@ -1,16 +1,18 @@
 //! Totals of tasks, reviews, spending and action review, computed from the events.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
-use hedgerow_domain::{DayEvent, Event, Spend, Spender, Stream, TaskEvent, TaskId};
+use hedgerow_domain::{DayEvent, Event, Role, Spend, Stream, TaskEvent, TaskId};
 use hedgerow_store::Store;
 use hedgerow_store::queries::TaskSummary;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 const MAX_CONCERNS: usize = 10;
+/// The types of the events that [`StatsBuilder::count`] reads.
+const COUNTED: [&str; 4] = ["reserved", "settled", "reviewed", "action_reviewed"];
 
 /// A count for each name, such as each task state.
 pub type CountsByName = BTreeMap<String, u64>;
@@ -84,8 +86,11 @@ pub struct ConcernCount {
 impl Spending {
     fn add(&mut self, event: &DayEvent) {
         self.calls += u64::from(matches!(event, DayEvent::Reserved { .. }));
-        self.spend = event.applied_to(self.spend);
-        (self.tokens, self.usd) = (self.spend.tokens, self.spend.micro_usd as f64 / 1e6);
+        self.set(event.applied_to(self.spend));
+    }
+
+    fn set(&mut self, spend: Spend) {
+        (self.spend, self.tokens, self.usd) = (spend, spend.tokens, spend.micro_usd as f64 / 1e6);
     }
 }
 
@@ -93,17 +98,19 @@ impl Spending {
 pub async fn stats(store: &Store, span: Option<Duration>, by: SpendingGrouping) -> Result<Stats> {
     let now = store.now().await?;
     let since = span.map(|span| now.checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH));
-    let labels = store.task_summaries().await?.into_iter();
-    let tasks = labels.map(|label| (label.stream.clone(), label)).collect();
     let stats = Stats { since, ..Stats::default() };
-    let mut builder = StatsBuilder { tasks: &tasks, by, stats, totals: RunningTotals::default() };
+    let mut builder = StatsBuilder { by, stats, totals: RunningTotals::default() };
     let start = since.unwrap_or(Timestamp::UNIX_EPOCH);
-    store.scan(start, |stream, event| builder.count(stream, &event)).await?;
-    Ok(builder.finish())
+    let active = store.scan(start, &COUNTED, |stream, event| builder.count(stream, &event)).await?;
+    let spenders = builder.totals.spending.keys().map(|(stream, _)| stream);
+    let named = BTreeSet::from_iter(active.iter().chain(spenders).cloned());
+    let labels = store.task_summaries(&Vec::from_iter(named)).await?.into_iter();
+    Ok(builder.finish(&active, &labels.map(|label| (label.stream.clone(), label)).collect()))
 }
 
-struct StatsBuilder<'a> {
-    tasks: &'a HashMap<Stream, TaskSummary>,
+type TaskSummaries = HashMap<Stream, TaskSummary>;
+
+struct StatsBuilder {
     by: SpendingGrouping,
     stats: Stats,
     totals: RunningTotals,
@@ -111,26 +118,21 @@ struct StatsBuilder<'a> {
 
 #[derive(Default)]
 struct RunningTotals {
-    groups: BTreeMap<String, SpendingGroup>,
+    spending: HashMap<(Stream, Role), Spending>,
     concerns: CountsByName,
-    active: HashSet<Stream>,
     /// For each task that had an action blocked, the blocks not yet followed by an allowed action.
     blocks: HashMap<Stream, u64>,
 }
 
-impl StatsBuilder<'_> {
+impl StatsBuilder {
     fn count(&mut self, stream: &Stream, event: &Event) {
         match event {
             Event::Day(event) => {
                 let (DayEvent::Reserved { by, .. } | DayEvent::Settled { by, .. }) = event;
                 self.stats.total.add(event);
-                let group = self.group_of(by);
-                self.totals.groups.entry(group.name.clone()).or_insert(group).spending.add(event);
+                self.totals.spending.entry((by.stream.clone(), by.role)).or_default().add(event);
             }
-            Event::Task(event) => {
-                self.totals.active.insert(stream.clone());
-                self.count_task_event(stream, event);
-            }
+            Event::Task(event) => self.count_task_event(stream, event),
             _ => {}
         }
     }
@@ -158,8 +160,8 @@ impl StatsBuilder<'_> {
         }
     }
 
-    fn group_of(&self, Spender { stream, role, .. }: &Spender) -> SpendingGroup {
-        let label = self.tasks.get(stream);
+    fn group_of(&self, (stream, role): &(Stream, Role), tasks: &TaskSummaries) -> SpendingGroup {
+        let label = tasks.get(stream);
         let name = match (self.by, label, stream) {
             (SpendingGrouping::Role, ..) => role.to_string(),
             (SpendingGrouping::Repo, Some(task), _) => task.repo.clone(),
@@ -177,8 +179,15 @@ impl StatsBuilder<'_> {
         SpendingGroup { name, task, state, spending: Spending::default() }
     }
 
-    fn finish(self) -> Stats {
-        let Self { tasks, mut stats, totals, .. } = self;
+    fn finish(self, active: &[Stream], tasks: &TaskSummaries) -> Stats {
+        let mut groups = BTreeMap::new();
+        for (spender, spending) in &self.totals.spending {
+            let group = self.group_of(spender, tasks);
+            let sum = &mut groups.entry(group.name.clone()).or_insert(group).spending;
+            sum.calls += spending.calls;
+            sum.set(sum.spend.plus(spending.spend));
+        }
+        let Self { mut stats, totals, .. } = self;
         let by_state = |streams: &mut dyn Iterator<Item = &Stream>| {
             let mut counts = CountsByName::new();
             for task in streams.filter_map(|stream| tasks.get(stream)) {
@@ -186,8 +195,8 @@ impl StatsBuilder<'_> {
             }
             counts
         };
-        stats.tasks = by_state(&mut totals.active.iter());
-        stats.groups = totals.groups.into_values().collect();
+        stats.tasks = by_state(&mut active.iter());
+        stats.groups = groups.into_values().collect();
         stats.groups.sort_by_key(|group| std::cmp::Reverse(group.spending.tokens));
 
         let actions = &mut stats.action_review;

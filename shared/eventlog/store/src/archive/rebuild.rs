@@ -33,6 +33,22 @@ const DROP_STRAY_STREAMS: &str = "
     DELETE FROM streams WHERE NOT EXISTS (SELECT 1 FROM folded WHERE folded.stream = streams.stream)";
 const DROP_STRAY_JOBS: &str = "
     DELETE FROM jobs WHERE NOT EXISTS (SELECT 1 FROM folded WHERE folded.stream = jobs.stream)";
+/// Adds to `finished_totals` what it lacks. Both sides come from one snapshot, and concurrent changes
+/// add to both alike, so this needs no lock.
+const MEND_TOTALS: &str = "
+    INSERT INTO finished_totals AS stood
+    SELECT repo, status, sum(tasks), sum(merged), sum(tokens), sum(micro_usd), sum(versions) FROM (
+        SELECT repo, status, tasks, merged, tokens, micro_usd, versions FROM finished_shares
+        UNION ALL
+        SELECT repo, status, -tasks, -merged, -tokens, -micro_usd, -versions FROM finished_totals
+    ) AS sides
+    GROUP BY repo, status
+    HAVING (sum(tasks), sum(merged), sum(tokens), sum(micro_usd), sum(versions)) <> (0, 0, 0, 0, 0)
+    ORDER BY repo, status
+    ON CONFLICT (repo, status) DO UPDATE SET tasks = stood.tasks + excluded.tasks,
+        merged = stood.merged + excluded.merged, tokens = stood.tokens + excluded.tokens,
+        micro_usd = stood.micro_usd + excluded.micro_usd,
+        versions = stood.versions + excluded.versions";
 
 /// What a rebuild read and fixed.
 #[derive(Debug, Default, Serialize)]
@@ -52,6 +68,7 @@ pub struct RebuildReport {
 impl Store {
     pub async fn rebuild(&self) -> Result<RebuildReport> {
         let mut connection = DedicatedConnection::open(&self.database).await?;
+        connection.change(sql(MEND_TOTALS)).await?;
         let (stage, mut rebuilt) = fold_all(&mut connection).await?;
         let outcome = replace(&mut connection, stage, &mut rebuilt).await;
         connection.close(outcome.map(|()| rebuilt)).await

@@ -4,7 +4,6 @@
 mod postgres;
 mod sqlite;
 
-use serde::Serialize;
 use sqlx::SqlitePool;
 
 use crate::database::Database;
@@ -26,8 +25,7 @@ pub(crate) struct StreamChange {
     pub job: JobChange,
 }
 
-#[derive(Clone, Copy, Serialize)]
-#[serde(tag = "job", rename_all = "snake_case")]
+#[derive(Clone, Copy)]
 pub(crate) enum JobChange {
     Keep,
     Drop,
@@ -68,14 +66,20 @@ impl Committer {
     }
 }
 
+impl JobChange {
+    fn opened_for(self) -> Option<&'static str> {
+        match self {
+            Self::Open { role, .. } => Some(role),
+            Self::Keep | Self::Drop => None,
+        }
+    }
+}
+
 impl StreamChange {
     /// Each event, with the role for which it opens a job.
     fn outgoing(&self) -> impl Iterator<Item = (&EventRow, Option<&'static str>)> {
-        self.events.iter().map(|event| match self.job {
-            JobChange::Open { role, .. } if event.version == self.row.version => {
-                (event, Some(role))
-            }
-            _ => (event, None),
-        })
+        let role =
+            |event: &EventRow| self.job.opened_for().filter(|_| event.version == self.row.version);
+        self.events.iter().map(move |event| (event, role(event)))
     }
 }

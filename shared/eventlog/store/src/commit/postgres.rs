@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
+use hedgerow_domain::RepoId;
 use sqlx::PgPool;
 use tokio::sync::{mpsc, oneshot};
 
@@ -82,35 +82,36 @@ async fn write_singly(pool: &PgPool, changes: &[&CommitSet]) -> Vec<Result<Commi
 }
 
 /// What a change requires of one stream: its version, or a lease on its job.
-#[derive(Serialize)]
 struct Guard {
-    change: usize,
+    change: i32,
     stream: String,
     expected: Option<i64>,
     opened_by: Option<i64>,
     epoch: Option<i64>,
 }
 
-#[derive(Serialize)]
 struct Projected<'a> {
-    change: usize,
-    #[serde(flatten)]
+    change: i32,
     row: &'a StreamRow,
-    #[serde(flatten)]
     job: JobChange,
 }
 
-#[derive(Serialize)]
 struct OutboxEvent<'a> {
-    change: usize,
-    #[serde(flatten)]
+    change: i32,
     row: &'a EventRow,
     role: Option<&'static str>,
 }
 
+/// Binds an array for each column. As JSON, every state would be escaped, and then parsed twice.
+macro_rules! with_columns {
+    ($query:expr, $rows:expr, |$row:ident| $($column:expr),+) => {
+        $query$(.bind(Vec::from_iter($rows.iter().map(|$row| $column))))+
+    };
+}
+
 async fn write(pool: &PgPool, changes: &[&CommitSet]) -> Result<Vec<CommitOutcome>> {
     let (mut guards, mut streams, mut events) = (Vec::new(), Vec::new(), Vec::new());
-    for (change, CommitSet { lease, streams: written }) in changes.iter().copied().enumerate() {
+    for (change, CommitSet { lease, streams: written }) in (0..).zip(changes.iter().copied()) {
         let guard = |stream| Guard { change, stream, expected: None, opened_by: None, epoch: None };
         let first = guards.len();
         for one in written {
@@ -132,14 +133,26 @@ async fn write(pool: &PgPool, changes: &[&CommitSet]) -> Result<Vec<CommitOutcom
     // Every writer locks rows in this order, which prevents deadlocks.
     guards.sort_by(|a, b| (&a.stream, b.expected).cmp(&(&b.stream, a.expected)));
 
+    let query = sqlx::query_as::<_, (i32, bool)>(include_str!("postgres.sql"));
+    let query = query.bind(FIRST_ANNOUNCEMENT_MS).bind(GRACE_MS);
+    let query = with_columns! { query, guards, |it|
+        it.change, it.stream.as_str(), it.expected, it.opened_by, it.epoch
+    };
+    let query = with_columns! { query, streams, |it|
+        it.change, it.row.stream.as_str(), it.row.kind, it.row.repo.as_ref().map(RepoId::as_str),
+        it.row.name.as_deref(), it.row.title.as_deref(), it.row.status.map(|it| it.to_string()),
+        it.row.pull_number, it.row.tokens, it.row.halts_work, it.row.version, it.row.format,
+        it.row.hash.as_str(), it.row.created_ms, it.row.changed_ms, it.row.state.as_str(),
+        matches!(it.job, JobChange::Drop), it.job.opened_for(),
+        matches!(it.job, JobChange::Open { by_holder: true, .. })
+    };
+    let query = with_columns! { query, events, |it|
+        it.change, it.row.stream.as_str(), it.row.version, it.row.event_type.as_str(), it.row.format,
+        it.row.at_ms, it.row.actor.as_str(), it.row.cause.as_deref(), it.row.command_key.as_deref(),
+        it.row.data.as_str(), it.row.previous_hash.as_str(), it.row.hash.as_str(), it.role
+    };
     let mut connection = PooledConnection::from(pool).await?;
-    let refusals = sqlx::query_as::<_, (i32, bool)>(include_str!("postgres.sql"))
-        .bind(serde_json::to_string(&guards)?)
-        .bind(serde_json::to_string(&streams)?)
-        .bind(serde_json::to_string(&events)?)
-        .bind(FIRST_ANNOUNCEMENT_MS)
-        .bind(GRACE_MS)
-        .fetch_all(&mut *connection.0);
+    let refusals = query.fetch_all(&mut *connection.0);
     let mut outcomes = vec![CommitOutcome::Committed; changes.len()];
     match refusals.await {
         Ok(refusals) => refusals.into_iter().for_each(|(change, moved)| {

@@ -7,9 +7,10 @@ mod tests;
 mod totals;
 mod trends;
 
+pub use counts::FinishedTotals;
 use hedgerow_domain::{RepoId, Status};
 use jiff::Timestamp;
-pub use totals::TaskSummary;
+pub use totals::{DailySpending, TaskSummary};
 pub use trends::TrendPeriod;
 
 use crate::database::{SqlStatement, sql};
@@ -77,6 +78,9 @@ macro_rules! filtered {
     };
 }
 
+// After the macro, which it uses.
+mod counts;
+
 impl TaskRowFilter<'_> {
     fn page_sql(&self) -> &'static str {
         filtered!(
@@ -135,20 +139,5 @@ impl Store {
             }
         }
         Ok(page)
-    }
-
-    /// How many tasks match in each of the filter's states, by urgency.
-    pub async fn count_by_state(&self, filter: TaskRowFilter<'_>) -> Result<Vec<(Status, u64)>> {
-        let query = filtered!(
-            filter,
-            "SELECT status, count(*) FROM streams WHERE status IS NOT NULL",
-            " GROUP BY status"
-        );
-        let rows: Vec<(String, i64)> = self.database.rows(filter.bind(query)).await?;
-        let count = |state: Status| {
-            let row = rows.iter().find(|(name, _)| *name == state.to_string());
-            (state, row.map_or(0, |(_, count)| count.unsigned_abs()))
-        };
-        Ok(filter.states().map(count).collect())
     }
 }

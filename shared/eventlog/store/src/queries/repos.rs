@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use hedgerow_domain::{Audit, BlobId, Day, Organisation, Repo, RepoId, State, Status, Stream};
+use hedgerow_domain::{Audit, BlobId, Day, Organisation, Repo, RepoId, State, Stream};
 use jiff::civil::Date;
 
-use super::BY_URGENCY;
 use crate::blobs::unless_pruned;
 use crate::database::{SqlStatement, sql};
 use crate::{Result, Store};
@@ -66,19 +65,6 @@ impl Store {
         })
     }
 
-    /// How many tasks each repository has in each status.
-    pub async fn task_counts(&self) -> Result<HashMap<RepoId, Vec<(Status, u64)>>> {
-        let query = sql("SELECT repo, status, count(*) FROM streams
-                         WHERE kind = 'task' AND status IS NOT NULL GROUP BY repo, status");
-        let mut counts = HashMap::<_, Vec<_>>::new();
-        for (repo, name, count) in self.database.rows::<(String, String, i64)>(query).await? {
-            let status = BY_URGENCY.into_iter().find(|status| status.to_string() == name);
-            let count = status.map(|status| (status, count.unsigned_abs()));
-            counts.entry(RepoId::new(repo)).or_default().extend(count);
-        }
-        Ok(counts)
-    }
-
     /// The spending of each day from `first` on, for the days that have any.
     pub async fn days_since(&self, first: Date) -> Result<Vec<Day>> {
         let query = states_where!("kind = 'day' AND stream >= $1").text(Stream::Day(first));
@@ -91,12 +77,9 @@ impl Store {
 
     /// Those of the blobs that exist and were not pruned.
     pub async fn blobs(&self, ids: &[&BlobId]) -> Result<HashMap<BlobId, Vec<u8>>> {
-        let query = self.database.pick(
-            "SELECT hash, content FROM blobs
-             WHERE hash = ANY (ARRAY(SELECT json_array_elements_text($1::JSON)))",
-            "SELECT hash, content FROM blobs WHERE hash IN (SELECT value FROM json_each($1))",
-        );
-        let query = sql(query).text(serde_json::to_string(ids)?);
+        let query =
+            sql("SELECT hash, content FROM json_each($1) CROSS JOIN blobs WHERE hash = value");
+        let query = query.text(serde_json::to_string(ids)?);
         let kept = |(hash, content): (String, Vec<u8>)| {
             let id = BlobId::new(hash);
             unless_pruned(&id, content).map(|content| (id, content))

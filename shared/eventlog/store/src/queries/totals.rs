@@ -1,5 +1,6 @@
 //! Cheap queries over the whole log.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hedgerow_domain::{RepoId, Spend, State, Stream};
@@ -10,6 +11,7 @@ use crate::{Result, Store};
 
 /// The index `events_retrying` covers these event types.
 const RETRY_EVENTS: [&str; 4] = ["sent_back", "crashed", "timed_out", "retried"];
+const SUMMARIES_AT_ONCE: usize = 5000;
 
 /// A task's name and status, read without loading its state.
 #[derive(Clone, Debug)]
@@ -20,12 +22,27 @@ pub struct TaskSummary {
     pub status: String,
 }
 
+/// Each day's spending, with the version at which it was read. A day's state lists every
+/// repository, so it is worth keeping between reads.
+#[derive(Debug, Default)]
+pub struct DailySpending(BTreeMap<Date, (i64, Spend)>);
+
+impl DailySpending {
+    pub fn on(&self, date: Date) -> Spend {
+        self.0.get(&date).map(|(_, spent)| *spent).unwrap_or_default()
+    }
+
+    pub fn total(&self) -> Spend {
+        self.0.values().fold(Spend::default(), |total, (_, spent)| total.plus(*spent))
+    }
+}
+
 impl Store {
     /// A hash that changes when there is something new to show. It skips queued and finished tasks,
     /// which may be many: their changes also show in their repository's stream or in a job.
     pub async fn change_token(&self) -> Result<u64> {
-        let query =
-            sql("SELECT stream, version, '' FROM streams WHERE kind IN ('repo', 'audit', 'org', 'fleet')
+        let query = sql("SELECT kind, CAST(sum(version) AS BIGINT), '' FROM streams
+             WHERE kind IN ('repo', 'audit', 'org', 'fleet') GROUP BY kind
              UNION ALL
              SELECT 'import', count(*), '' FROM streams WHERE halts_work = 1 AND kind = 'import'
              UNION ALL
@@ -42,18 +59,33 @@ impl Store {
         Ok(hasher.finish())
     }
 
+    /// A number that changes with every event of a repository or an organisation.
+    pub async fn repos_change_token(&self) -> Result<u64> {
+        let query = sql("SELECT CAST(coalesce(sum(version), 0) AS BIGINT) FROM streams
+                         WHERE kind IN ('repo', 'org')");
+        Ok(self.database.row::<(i64,)>(query).await?.unwrap_or_default().0.unsigned_abs())
+    }
+
     pub async fn repo_ids(&self) -> Result<Vec<RepoId>> {
         let query = sql("SELECT repo FROM streams WHERE kind = 'repo' ORDER BY repo");
         let rows = self.database.rows::<(String,)>(query).await?;
         Ok(rows.into_iter().map(|(id,)| RepoId::new(id)).collect())
     }
 
-    pub async fn task_summaries(&self) -> Result<Vec<TaskSummary>> {
-        let query = sql("SELECT stream, repo, name, status FROM streams WHERE status IS NOT NULL");
+    /// The summaries of those streams that are tasks.
+    pub async fn task_summaries(&self, streams: &[Stream]) -> Result<Vec<TaskSummary>> {
         let label = |(stream, repo, name, status): (String, String, String, String)| {
             Some(TaskSummary { stream: stream.try_into().ok()?, repo, name, status })
         };
-        Ok(self.database.rows(query).await?.into_iter().filter_map(label).collect())
+        let mut summaries = Vec::new();
+        for some in streams.chunks(SUMMARIES_AT_ONCE) {
+            let query =
+                sql("SELECT stream, repo, name, status FROM json_each($1) CROSS JOIN streams
+                             WHERE stream = value AND status IS NOT NULL");
+            let rows = self.database.rows(query.text(serde_json::to_string(some)?)).await?;
+            summaries.extend(rows.into_iter().filter_map(label));
+        }
+        Ok(summaries)
     }
 
     /// The total count of each event type that causes work to be repeated.
@@ -68,18 +100,19 @@ impl Store {
         }))
     }
 
-    /// The spending of each day on which a model was called.
-    pub async fn daily_spending(&self) -> Result<Vec<(Date, Spend)>> {
-        let query = sql("SELECT stream, version, format, state FROM streams WHERE kind = 'day'");
-        let rows: Vec<(String, i64, i64, String)> = self.database.rows(query).await?;
-        let mut days = Vec::new();
-        for (stream, version, format, json) in rows {
-            if let Ok(stream @ Stream::Day(date)) = Stream::try_from(stream)
-                && let State::Day(day) = self.unpack(&stream, version, format, &json).await?
-            {
-                days.push((date, day.spent));
+    /// Reads the days that have changed since `days` was last brought up to date.
+    pub async fn update_spending(&self, days: &mut DailySpending) -> Result<()> {
+        let query = sql("SELECT stream, version FROM streams WHERE kind = 'day'");
+        let mut current = BTreeMap::new();
+        for (stream, version) in self.database.rows::<(String, i64)>(query).await? {
+            let Ok(stream @ Stream::Day(date)) = Stream::try_from(stream) else { continue };
+            if let Some(known) = days.0.get(&date).filter(|known| known.0 == version) {
+                current.insert(date, *known);
+            } else if let State::Day(day) = self.state(&stream).await? {
+                current.insert(date, (version, day.spent));
             }
         }
-        Ok(days)
+        days.0 = current;
+        Ok(())
     }
 }

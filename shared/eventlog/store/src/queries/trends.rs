@@ -28,10 +28,11 @@ pub struct TrendPeriod {
     pub blocked: u64,
 }
 
+/// The concatenation keeps the planner from reading every `sent_back` through `events_retrying`.
 macro_rules! trends {
     ($json:literal) => {
         concat!(
-            "SELECT period, fact, count(*), CAST(sum(amount) AS BIGINT) FROM (
+            "SELECT period, fact, count(*), CAST(coalesce(sum(amount), 0) AS BIGINT) FROM (
                  SELECT (at_ms - $1) / $2 AS period,
                      CASE type
                          WHEN 'ended' THEN ",
@@ -43,14 +44,14 @@ macro_rules! trends {
             " -> 'review' -> 'approved' AS TEXT)
                          ELSE type END AS fact,
                      CASE type
-                         WHEN 'merged' THEN tokens
+                         WHEN 'merged' THEN (SELECT tokens FROM streams WHERE stream = events.stream)
                          WHEN 'readied' THEN 1 + (SELECT count(*) FROM events AS earlier
-                             WHERE earlier.stream = events.stream AND earlier.type = 'sent_back'
+                             WHERE earlier.stream = events.stream AND earlier.type || '' = 'sent_back'
                                  AND earlier.version < events.version)
                          ELSE 0 END AS amount
-                 FROM streams CROSS JOIN events
-                 WHERE kind = 'task' AND changed_ms >= $1 AND repo = coalesce($3, repo)
-                     AND events.stream = streams.stream AND at_ms >= $1
+                 FROM events
+                 WHERE at_ms >= $1 AND substr(stream, 1, 5) = 'task:'
+                     AND ($3 IS NULL OR $3 = (SELECT repo FROM streams WHERE stream = events.stream))
                      AND type IN ('merged', 'ended', 'escalated', 'readied', 'action_reviewed')
                      AND (type <> 'readied' OR NOT EXISTS (SELECT 1 FROM events AS earlier
                          WHERE earlier.stream = events.stream AND earlier.type = 'readied'

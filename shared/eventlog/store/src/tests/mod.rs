@@ -31,9 +31,13 @@ macro_rules! on_both {
 }
 pub(crate) use on_both;
 
+mod large_logs;
+mod lookups;
 mod lost_responses;
+mod polls;
 mod sharing;
 mod simulation;
+mod upgrades;
 
 on_both!(
     the_projection_equals_the_fold_of_the_events,

@@ -6,6 +6,7 @@ on_both!(
     a_repository_with_one_task_does_not_wait_for_one_with_many,
     a_batch_is_shared_among_repositories,
     a_dead_workers_job_goes_before_the_backlog,
+    more_repositories_than_a_claim_reads_still_take_turns,
     a_worker_whose_stream_has_changed_decides_on_the_new_state,
     a_refusal_does_not_touch_the_changes_beside_it,
     a_worker_is_listed_until_it_checks_out,
@@ -66,6 +67,21 @@ async fn a_dead_workers_job_goes_before_the_backlog(location: StoreLocation) {
     backlog(&store, "/b", 10).await;
     let next = store.claim(&mut gardener(LONG), 1).await.unwrap().remove(0);
     assert_eq!((next.lease.stream, next.taken_from.is_some()), (dead.lease.stream, true));
+}
+
+async fn more_repositories_than_a_claim_reads_still_take_turns(location: StoreLocation) {
+    let store = open(&location).await;
+    let repos = Vec::from_iter((10..50).map(|number| format!("/{number}")));
+    for repo in &repos {
+        backlog(&store, repo, 2).await;
+    }
+    // Each starts from the first repository, and has to pass all that have a running job.
+    let mut served = Vec::new();
+    for _ in &repos {
+        served.push(repo_of(&store.claim(&mut gardener(LONG), 1).await.unwrap()[0]));
+    }
+    assert_eq!(served, repos);
+    assert_eq!(store.claim(&mut gardener(LONG), 99).await.unwrap().len(), repos.len());
 }
 
 async fn a_worker_whose_stream_has_changed_decides_on_the_new_state(location: StoreLocation) {
