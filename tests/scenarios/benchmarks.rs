@@ -43,22 +43,29 @@ fn assert_nothing_is_left(env: &TestEnv) {
 #[test]
 fn each_benchmark_reports_its_figures_and_cleans_up() {
     let env = env(Deployment::Fleet);
-    let handoff = bench(&env, "handoff --tasks 2");
+    let handoff = bench(&env, "handoff --tasks 2 --rounds 1");
     for figure in ["handoffs_per_s", "idle_p50_ms", "idle_p99_ms", "peak_rss_mb"] {
         assert!(handoff[figure].as_f64().unwrap() > 0.0, "{handoff}");
     }
 
     let longer = &bench(&env, "log --events 100")[1];
     assert!(longer["events"].as_u64().unwrap() >= 100, "{longer}");
-    assert!(longer["show_ms"].as_f64().unwrap() > 0.0, "{longer}");
+    for figure in ["show_ms", "stats_ms", "idle_poll_ms", "full_poll_ms", "merge_ms", "claim_ms"] {
+        assert!(longer[figure].as_f64().unwrap() > 0.0, "{longer}");
+    }
+    assert!(longer["pages_ms"]["/metrics"].as_f64().unwrap() > 0.0, "{longer}");
+    assert!((1..=30).contains(&longer["merge_events"].as_u64().unwrap()), "{longer}");
 
     let scale = bench(&env, "scale --gardeners 2,1 --each 1 --call 0s");
     assert_eq!(scale["servers"], "PostgreSQL and RabbitMQ");
     let [one, two] = [0, 1].map(|index| &scale["trials"][index]);
     assert_eq!((&one["speedup"], &two["tasks"]), (&json!(1.0), &json!(2)));
 
-    let ready = bench(&env, "ready --tasks 1 --files 1");
-    assert!(ready["ratio"].as_f64().unwrap() > 0.0, "{ready}");
+    let ready = bench(&env, "ready --tasks 1 --files 30,1");
+    let [small, large] = [0, 1].map(|index| &ready["sizes"][index]);
+    assert_eq!((&small["files"], &large["files"]), (&json!(1), &json!(30)));
+    assert!(large["ratio"].as_f64().unwrap() > 0.0, "{ready}");
+    assert!(large["hedgerow"]["first_ms"].as_f64().unwrap() > 0.0, "{ready}");
     assert_nothing_is_left(&env);
 }
 

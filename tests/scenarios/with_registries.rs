@@ -164,3 +164,20 @@ fn a_hooks_pin_moves_to_the_newest_tag_that_is_a_week_old_and_passes() {
         config(&new, "v1.1.0")
     );
 }
+
+#[test]
+fn the_handoff_benchmark_runs_pgqueuer_beside_hedgerow() {
+    let mut env = TestEnv::empty(Deployment::Fleet);
+    let peers = "../../shared/job/benchmarks/peers/requirements.txt";
+    let requirements = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(peers);
+    let uv = format!("{}/bin/uv", std::env::var("HEDGEROW_TEST_PYTHON_TOOLS").unwrap());
+    let packages = env.path("packages").display().to_string();
+    let mut install = std::process::Command::new(uv);
+    install.args(["pip", "install", "--quiet", "--no-cache", "--target", &packages, "-r"]);
+    assert!(install.arg(requirements).status().unwrap().success());
+    env.vars.insert("PYTHONPATH".into(), packages);
+
+    let figures = env.json(&["bench", "handoff", "--tasks", "2", "--rounds", "2"]);
+    assert_eq!(figures["pgqueuer"]["version"], "1.6.0", "{figures}");
+    assert!(figures["ratio"].as_f64().unwrap() > 0.0, "{figures}");
+}

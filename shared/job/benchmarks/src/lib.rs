@@ -11,6 +11,7 @@ mod handoff;
 mod host;
 mod log_growth;
 mod memory;
+mod pgqueuer;
 mod proxy;
 mod ready;
 mod scale;
@@ -63,13 +64,16 @@ pub enum BenchSubcommand {
         #[arg(long, value_name = "N", default_value = "5")]
         runs: NonZeroUsize,
     },
-    /// Time the hand-off of empty jobs between workers
+    /// Time the hand-off of empty jobs between workers, against PgQueuer if it is installed
     Handoff {
         /// How many tasks to run, with eight hand-offs each
         #[arg(long, value_name = "N", default_value = "500")]
         tasks: NonZeroUsize,
+        /// How many turns each of the two takes
+        #[arg(long, value_name = "N", default_value = "5")]
+        rounds: NonZeroUsize,
     },
-    /// Time hand-offs, `show`, `status` and `rebuild` on a large log, and on a tenth of it
+    /// Time commands, pages, polls, merges and claims on a large log, and on a tenth of it
     Log {
         /// How many events the large log has
         #[arg(long, value_name = "N", default_value = "1000000")]
@@ -95,9 +99,9 @@ pub enum BenchSubcommand {
         /// How many tasks each of the two does
         #[arg(long, value_name = "N", default_value = "30")]
         tasks: NonZeroUsize,
-        /// How many files the repository has
-        #[arg(long, value_name = "N", default_value_t = DEFAULT_FILES)]
-        files: usize,
+        /// How many files the repository has. Give a list to measure each size
+        #[arg(long, value_name = "N,…", value_delimiter = ',', default_values_t = [DEFAULT_FILES])]
+        files: Vec<usize>,
     },
     /// Measure the workers' memory and CPU use, idle and with many tasks in flight
     ///
@@ -139,18 +143,16 @@ pub async fn run(command: BenchSubcommand, host: &BenchHost) -> Result<BenchOutc
         BenchSubcommand::Proxy { path, command, runs } => {
             proxy::run(host, &path, &command, runs.get()).await.map(finished)
         }
-        BenchSubcommand::Handoff { tasks } => {
-            ScratchDeployment::with(host, async |it| handoff::run(it, tasks.get()).await).await
+        BenchSubcommand::Handoff { tasks, rounds } => {
+            let (tasks, rounds) = (tasks.get(), rounds.get());
+            ScratchDeployment::with(host, async |it| handoff::run(it, tasks, rounds).await).await
         }
-        BenchSubcommand::Log { events } => {
-            ScratchDeployment::with(host, async |it| log_growth::run(it, events as usize).await)
-                .await
-        }
+        BenchSubcommand::Log { events } => log_growth::run(host, events as usize).await,
         BenchSubcommand::Scale { gardeners, each, call } => {
             let plan = ScalePlan { gardeners, each: each.get(), call };
             ScratchDeployment::with(host, async |it| scale::run(it, plan).await).await
         }
-        BenchSubcommand::Ready { tasks, files } => ready::run(host, tasks.get(), files).await,
+        BenchSubcommand::Ready { tasks, files } => ready::run(host, tasks.get(), &files).await,
         BenchSubcommand::Memory { tasks, call, idle } => {
             let plan = MemoryPlan { tasks: tasks.get(), call, idle };
             ScratchDeployment::with(host, async |it| memory::run(it, plan).await).await

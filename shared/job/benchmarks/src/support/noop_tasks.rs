@@ -13,7 +13,10 @@ pub const HANDOFFS: usize = 8;
 pub const ACTOR: &str = "bench";
 
 pub async fn add_repo(store: &Store, name: &str) -> Result<RepoId> {
-    let repo = RepoId::new(format!("/bench/{name}"));
+    add_repo_at(store, RepoId::new(format!("/bench/{name}"))).await
+}
+
+pub async fn add_repo_at(store: &Store, repo: RepoId) -> Result<RepoId> {
     let limits = Limits { open_prs: u32::MAX, ..Limits::default() };
     let read = RepoCommand::Read { default_branch: "main".to_owned(), limits };
     let commands = [RepoCommand::Add, read].map(|command| Command::Repo(repo.clone(), command));

@@ -52,11 +52,14 @@ impl BenchRepo {
         Ok(repo)
     }
 
-    /// Returns the clone's folder.
-    pub async fn clone_as(&self, name: &str) -> Result<PathBuf> {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Makes a clone of that name in [`Self::folder`].
+    pub async fn clone_as(&self, name: &str) -> Result<()> {
         let clone = ["clone", "--quiet", "--no-local", "--template=", "origin", name];
-        run_to_success(self.command("git").args(clone)).await?;
-        Ok(self.folder.join(name))
+        run_to_success(self.command("git").args(clone)).await
     }
 
     pub async fn file_tasks(&self, names: &[String]) -> Result<()> {
@@ -65,6 +68,14 @@ impl BenchRepo {
             self.write(&format!("{BACKLOG_DIR}/{name}.md"), &text)?;
         }
         self.push("File tasks").await
+    }
+
+    /// Pushes one commit with these paths and texts.
+    pub async fn add_files(&self, files: impl Iterator<Item = (String, String)>) -> Result<()> {
+        for (path, text) in files {
+            self.write(&path, &text)?;
+        }
+        self.push("Add files").await
     }
 
     /// Merges the task's branch and deletes it. It fails if the task was not really done.

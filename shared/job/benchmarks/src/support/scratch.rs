@@ -79,6 +79,11 @@ impl ScratchDeployment {
         format!("{database} and {bus}")
     }
 
+    /// `None` on SQLite.
+    pub fn schema(&self) -> Option<&ScratchSchema> {
+        self.schema.as_ref()
+    }
+
     /// Call after a bulk load, so that the database's background maintenance is not measured.
     pub async fn vacuum(&self) -> Result<()> {
         match &self.schema {
