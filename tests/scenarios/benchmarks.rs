@@ -64,6 +64,7 @@ fn each_benchmark_reports_its_figures_and_cleans_up() {
     let ready = bench(&env, "ready --tasks 1 --files 30,1");
     let [small, large] = [0, 1].map(|index| &ready["sizes"][index]);
     assert_eq!((&small["files"], &large["files"]), (&json!(1), &json!(30)));
+    assert_eq!(ready["ratio"], small["ratio"]);
     assert!(large["ratio"].as_f64().unwrap() > 0.0, "{ready}");
     assert!(large["hedgerow"]["first_ms"].as_f64().unwrap() > 0.0, "{ready}");
     assert_nothing_is_left(&env);

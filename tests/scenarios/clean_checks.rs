@@ -155,6 +155,10 @@ fn a_change_that_no_test_runs_must_at_least_parse_and_is_not_called_tested() {
 fn a_name_that_differs_only_in_case_is_refused() {
     let env = checked_by(&["true"], &[("README.md", "A\n")]).with_edits(writes("readme.md", "B\n"));
     assert_mentions(env.run_to_escalation(), "readme.md and README.md differ only in letter case");
+
+    let files = [("Docs/a.md", "A\n"), ("docs/b.md", "B\n")];
+    let env = checked_by(&["true"], &files).with_edits(writes("docs/A.md", "C\n"));
+    assert_mentions(env.run_to_escalation(), "docs/A.md and Docs/a.md differ only in letter case");
 }
 
 #[test]

@@ -124,7 +124,7 @@ async fn code_and_debug(
 ) -> Result<Option<CheckedChange>> {
     loop {
         let stop = session.answer(work).await?;
-        let AgentWork { working, description, .. } = work;
+        let AgentWork { working, description, has_kept_edits, .. } = work;
         working.authored.extend(session.written());
         let answer = match stop {
             AgentStop::Answered(answer) => answer,
@@ -140,7 +140,10 @@ async fn code_and_debug(
             return Ok(None);
         }
         description.update(working.context, &task, &answer);
-        working.keep_edits().await?;
+        // An external agent's answer ends with a checkpoint, after its program has exited.
+        if is_built_in || !*has_kept_edits {
+            working.keep_edits().await?;
+        }
         // With no change, the summary itself answers a single thread.
         let unanswered = description.unanswered(&task);
         let is_answered = unanswered.len() <= usize::from(working.is_nothing());

@@ -57,7 +57,8 @@ impl WorkingChange<'_> {
         if let Some(violation) = pre_push::first_violation(self, GateScope::All).await? {
             return Ok(Err(violation.into()));
         }
-        let remarks = [checks.remarks(), self.slot().unfetched.clone(), self.excluded.sentences()];
+        let unfetched = self.checker.slot.unfetched(&commit).await?;
+        let remarks = [checks.remarks(), unfetched, self.excluded.sentences()];
         let remarks = remarks.concat();
         let description = description.clone();
         let change = CheckedChange { commit, author, description, checks, remarks, evidence: None };
@@ -87,7 +88,7 @@ impl CandidateCommit<'_, '_> {
     async fn check_without_by_products(&mut self) -> Result<CheckReport> {
         let (whole, mut possible_outputs) = (self.working.work.clone(), self.edited().await?);
         let commit = self.commit().await?;
-        let present = self.working.slot().tracked_files(&commit).await?;
+        let present = self.working.context.tracked_among(&commit, &possible_outputs).await?;
         // Running the tests also refreshes a lock file that was stale.
         let locks_follow =
             possible_outputs.iter().any(|path| is_manifest(path) && !is_lock_file(path));
@@ -99,7 +100,7 @@ impl CandidateCommit<'_, '_> {
             may_be_output
                 && !self.working.authored.contains(path)
                 && !self.working.start.conflicted.contains(path)
-                && present.tracked.contains(path)
+                && present.contains(path)
         });
         if possible_outputs.is_empty() {
             return self.check().await;

@@ -37,6 +37,8 @@ const MAX_FILES_NAMED: usize = 10;
 pub(crate) struct AgentWork<'a> {
     pub working: WorkingChange<'a>,
     pub description: ChangeDescription,
+    /// Whether the latest checkpoint read the workspace.
+    pub has_kept_edits: bool,
     /// The tree that was last stored, and its patch.
     stored: Option<(Tree, BlobId)>,
 }
@@ -75,7 +77,12 @@ pub(crate) struct Checkpoint {
 
 impl<'a> AgentWork<'a> {
     pub(crate) fn new(working: WorkingChange<'a>) -> Self {
-        Self { working, description: ChangeDescription::default(), stored: None }
+        Self {
+            working,
+            description: ChangeDescription::default(),
+            has_kept_edits: false,
+            stored: None,
+        }
     }
 }
 
@@ -91,6 +98,7 @@ impl WorkSaver for AgentWork<'_> {
         if may_have_changed {
             working.keep_edits().await?;
         }
+        self.has_kept_edits = may_have_changed;
         let WorkingChange { context, start, work, excluded, .. } = &*working;
         if *work == start.tree {
             self.stored = None;

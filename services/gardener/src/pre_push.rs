@@ -1,10 +1,11 @@
 //! Rules that a change must pass before it is pushed. They cannot be left to the reviewer: a pushed
 //! CI file runs, and a pushed secret has leaked.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use hedgerow_context::{PendingPush, PushRefusal, Result};
+use hedgerow_context::{PendingPush, PushRefusal, RepoContext, Result};
+use hedgerow_domain::CommitId;
 use hedgerow_project::{CheckResult, is_source};
 
 use crate::working_change::{WorkingChange, path_list};
@@ -28,7 +29,8 @@ pub(crate) async fn first_violation(
         return Ok(Some(by_gates(PushRefusal::oversized(oversized))));
     }
     let context = working.context;
-    let mut protected = context.mirror.changed_paths(&working.start.tree, &working.work).await?;
+    let changed = context.mirror.changed_paths(&working.start.tree, &working.work).await?;
+    let mut protected = changed.clone();
     protected.retain(|path| context.settings.is_protected(path));
     if !protected.is_empty() {
         let advice =
@@ -44,10 +46,8 @@ pub(crate) async fn first_violation(
         );
     }
     let content = working.content().await?;
-    let before = working.slot().tracked_files(&working.start.scratch).await?;
-    let after = working.slot().tracked_files(&content).await?;
-    if !after.tracked.is_subset(&before.tracked)
-        && let Some((new, other)) = case_clash(&names(&before.tracked), &names(&after.tracked))
+    let before = names_like(context, &working.start.scratch, &changed).await?;
+    if let Some((new, other)) = case_clash(&before, &names_like(context, &content, &changed).await?)
     {
         let (new, other) = (new.display(), other.display());
         let why = format!(
@@ -75,15 +75,34 @@ fn by_gates(PushRefusal { summary, text }: PushRefusal) -> CheckResult {
     CheckResult::failed("gates", summary, text)
 }
 
-/// The path of every file and folder.
-fn names(files: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-    files.iter().flat_map(|file| file.ancestors()).map(Path::to_owned).collect()
+/// The commit's files and folders that, ignoring letter case, are one of `paths` or its parents.
+async fn names_like(
+    context: &RepoContext,
+    commit: &CommitId,
+    paths: &[PathBuf],
+) -> Result<BTreeSet<PathBuf>> {
+    let parents = paths.iter().flat_map(|path| path.ancestors().skip(1));
+    let folders: HashSet<_> = parents.map(|it| it.to_string_lossy().to_lowercase()).collect();
+    let files: HashSet<_> = paths.iter().filter_map(|path| folded(path)).collect();
+    let (mut found, mut pending) = (BTreeSet::new(), vec![PathBuf::new()]);
+    while let Some(folder) = pending.pop() {
+        for name in context.mirror.names_in(commit, &folder).await? {
+            let path = folder.join(name);
+            let Some(key) = folded(&path) else { continue };
+            pending.extend(folders.contains(&key).then(|| path.clone()));
+            found.extend((folders.contains(&key) || files.contains(&key)).then_some(path));
+        }
+    }
+    Ok(found)
+}
+
+fn folded(name: &Path) -> Option<String> {
+    name.to_str().map(str::to_lowercase)
 }
 
 /// Finds a new path that differs from another only in letter case.
 fn case_clash(before: &BTreeSet<PathBuf>, after: &BTreeSet<PathBuf>) -> Option<(PathBuf, PathBuf)> {
     let (old, new): (Vec<_>, Vec<_>) = after.iter().partition(|name| before.contains(*name));
-    let folded = |name: &Path| name.to_str().map(str::to_lowercase);
     let mut seen: HashMap<_, _> =
         old.into_iter().filter_map(|it| Some((folded(it)?, it))).collect();
     new.into_iter().find_map(|name| Some((name.clone(), seen.insert(folded(name)?, name)?.clone())))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use hedgerow_context::{
     BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result,
+    UntrackedFiles,
 };
 use hedgerow_domain::{CommitId, WaitCause};
 use hedgerow_git::{CommitIdentity, OversizedChange, Tree};
@@ -134,9 +135,8 @@ impl<'a> WorkingChange<'a> {
         self.oversized = now.clone().err();
         let Ok(now) = now else { return Ok(()) };
         let mut edits = mirror.changed_paths(&seen, &now).await?;
-        let (work, listing) =
-            (mirror.tree_of(&content).await?, slot.tracked_files(&content).await?);
-        let known = &listing.tracked;
+        let work = mirror.tree_of(&content).await?;
+        let known = &self.context.tracked_among(&content, &edits).await?;
         let all = edits.clone();
         edits.retain(|path| known.contains(path) || self.is_intended(path, &all, known));
         self.work = if edits == all && work == seen {
@@ -205,15 +205,16 @@ impl<'a> WorkingChange<'a> {
     async fn update_excluded(&mut self) -> Result<()> {
         let (content, slot) = (self.content().await?, &self.checker.slot);
         let dir = slot.workspace.dir();
-        self.uncommitted = slot.untracked(&content).await?;
+        let UntrackedFiles { paths, touched_repositories: repositories } =
+            slot.untracked(&content).await?;
+        self.uncommitted = paths;
         self.uncommitted.retain(|path| !slot.is_from_setup(path));
 
-        let committed = slot.tracked_files(&content).await?;
         let mut lost: Vec<_> = self.authored.iter().cloned().collect();
         lost.retain(|path| dir.join(path).symlink_metadata().is_ok());
         lost.extend(self.excluded.earlier.iter().cloned());
-        lost.retain(|path| !committed.tracked.contains(path));
-        let repositories = slot.touched_repositories(&content).await?;
+        let committed = self.context.tracked_among(&content, &lost).await?;
+        lost.retain(|path| !committed.contains(path));
         let others = self.uncommitted.iter().filter(|path| {
             !is_build_product(path)
                 && !dir.join(path).join("CACHEDIR.TAG").exists()

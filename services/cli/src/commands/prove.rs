@@ -101,7 +101,8 @@ async fn gather_for(
     checker.slot.progress = ProgressSink::Callback(&on_change);
     let request = EvidenceRequest { head, owner: ChangeOwner::Branch { allowed }, checks: None };
     let gathered = gather(&mut checker, request).await?;
-    checker.slot.unfetched.iter().for_each(|sentence| warn(one_line(sentence, 400)));
+    let unfetched = checker.slot.unfetched(head).await?;
+    unfetched.iter().for_each(|sentence| warn(one_line(sentence, 400)));
 
     // The change may repair setup. If it does not, the failure says nothing about the change.
     let (plan, facts) = (&checker.slot.plan, &gathered.evidence.facts);

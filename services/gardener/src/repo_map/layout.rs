@@ -24,13 +24,13 @@ struct ListedFolder<'a> {
 /// with code, from the top down.
 pub(super) fn of(paths: &[&Path], related: &[&Path], mut room: usize) -> String {
     let mut folders = BTreeMap::<&Path, ListedFolder<'_>>::new();
-    for path in paths {
-        for (depth, (entry, parent)) in path.ancestors().zip(path.ancestors().skip(1)).enumerate() {
-            let folder = folders.entry(parent).or_default();
-            match depth {
-                0 => folder.files.push(path),
-                _ => *folder.folders.entry(entry.file_name().unwrap_or_default()).or_default() += 1,
-            }
+    // Comparing paths is slow, so each run of files in one folder is added together.
+    for files in paths.chunk_by(|one, next| folder_bytes(one) == folder_bytes(next)) {
+        let folder = files[0].parent().unwrap_or(Path::new(""));
+        folders.entry(folder).or_default().files.extend(files);
+        for (entry, parent) in folder.ancestors().zip(folder.ancestors().skip(1)) {
+            let siblings = &mut folders.entry(parent).or_default().folders;
+            *siblings.entry(entry.file_name().unwrap_or_default()).or_default() += files.len();
         }
     }
     let mut wanted = Vec::from_iter(folders.iter().filter_map(|(path, folder)| {
@@ -52,6 +52,11 @@ pub(super) fn of(paths: &[&Path], related: &[&Path], mut room: usize) -> String 
         }
     }
     lines.into_values().collect()
+}
+
+fn folder_bytes(file: &Path) -> &[u8] {
+    let bytes = file.as_os_str().as_encoded_bytes();
+    &bytes[..bytes.iter().rposition(|byte| *byte == b'/').unwrap_or(0)]
 }
 
 impl ListedFolder<'_> {

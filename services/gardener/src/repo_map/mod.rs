@@ -9,7 +9,7 @@ mod task_words;
 mod tests;
 
 use std::cmp::Reverse;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::CommitId;
@@ -30,14 +30,11 @@ const CODE_ENDINGS: &str = "py pyx rs go js jsx mjs cjs ts mts tsx vue svelte c 
 
 /// Empty if there are no files to show.
 pub(crate) async fn of(context: &RepoContext, commit: &CommitId, task: &str) -> Result<String> {
-    let mut files = context.mirror.list_files(commit, "").await?;
-    files.retain(|file| !is_in_task_folder(&file.path));
-    let words = TaskWords::of(task);
-    let mut code = Vec::from_iter(
-        files
-            .iter()
-            .filter(|file| is_code(&file.path) && !file.is_symlink && file.size <= MAX_FILE_BYTES),
-    );
+    let (mirror, words) = (&context.mirror, TaskWords::of(task));
+    let mut paths = mirror.list_paths(commit).await?;
+    paths.retain(|path| !is_in_task_folder(path));
+    let mut code = mirror.files_where(commit, "code for the map", is_code).await?;
+    code.retain(|it| !is_in_task_folder(&it.path) && !it.is_symlink && it.size <= MAX_FILE_BYTES);
     // If not all can be read, those whose paths have the task's words come first.
     code.sort_by_cached_key(|it| (Reverse(words.count_in_path(&it.path)), it.path.iter().count()));
     let (all, mut bytes) = (code.len(), 0);
@@ -48,8 +45,8 @@ pub(crate) async fn of(context: &RepoContext, commit: &CommitId, task: &str) -> 
     let blobs = code.iter().map(|file| Blob { object: file.object.clone(), size: file.size });
     let mut search = WordSearch::new(&words);
     let mut read = |index: usize, content: Vec<u8>| search.add(&code[index].path, &content);
-    context.mirror.read_each(&Vec::from_iter(blobs), &mut read).await?;
-    let paths = Vec::from_iter(files.iter().map(|file| file.path.as_path()));
+    mirror.read_each(&Vec::from_iter(blobs), &mut read).await?;
+    let paths = Vec::from_iter(paths.iter().map(PathBuf::as_path));
     let note = (code.len() < all)
         .then(|| format!("Only {} of {all} source files were searched.\n", code.len()));
     Ok(render(&paths, &search, &note.unwrap_or_default()))

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 /// What a sandboxed runner's commands may access.
 ///
 /// Where paths overlap, the longest wins: `write` and `read` may be inside `hidden`, and `hidden`
-/// inside `read`. Symlinks are resolved once, when the runner is created.
+/// inside `read`. Symlinks are resolved once, before the runner's first command.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Confinement {
     /// Folders to read and write. They must exist.

@@ -8,6 +8,7 @@
 
 mod command;
 mod confinement;
+mod deferred_sandbox;
 mod environment;
 mod output;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]

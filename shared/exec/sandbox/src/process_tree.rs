@@ -9,6 +9,8 @@ use std::io::{self, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
 
@@ -34,16 +36,21 @@ impl ProcessTree {
         Ok(Self { watchdog, pipe: Some(pipe), group: None, mark })
     }
 
-    /// Starts the command in a session of its own, where it has no terminal to prompt on.
+    /// Starts the command in a process group of its own, where it has no terminal to prompt on.
     pub(crate) fn spawn(&mut self, mut command: Command) -> io::Result<Child> {
         let mark = self.mark;
-        sys::before_exec(command.as_std_mut(), move || {
-            rustix::process::setsid()?;
-            if let Some(mark) = mark {
-                set_mark(mark);
-            }
-            Ok(())
-        });
+        // Without a hook, the standard library can spawn without a slow `fork`.
+        if mark.is_none() && !has_terminal() {
+            command.process_group(0);
+        } else {
+            sys::before_exec(command.as_std_mut(), move || {
+                rustix::process::setsid()?;
+                if let Some(mark) = mark {
+                    set_mark(mark);
+                }
+                Ok(())
+            });
+        }
         let child = command.spawn()?;
         self.group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         if let (Some(id), Some(pipe)) = (child.id(), &mut self.pipe) {
@@ -65,6 +72,12 @@ impl ProcessTree {
         }
         self.pipe = None;
     }
+}
+
+/// Any doubt counts as a terminal.
+fn has_terminal() -> bool {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    !matches!(rustix::fs::open("/dev/tty", flags, Mode::empty()), Err(Errno::NXIO))
 }
 
 /// The watchdog's command, and the pipe on which it reads the process group to kill.

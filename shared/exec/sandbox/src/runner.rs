@@ -12,6 +12,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::deferred_sandbox::DeferredSandbox;
 use crate::output::HeadAndTail;
 use crate::platform::JobSandbox;
 use crate::process_tree::ProcessTree;
@@ -40,7 +41,7 @@ pub enum RunError {
 #[derive(Clone, Debug, Default)]
 pub struct Runner {
     policy: Arc<EnvPolicy>,
-    pub(crate) job_sandbox: Option<Arc<JobSandbox>>,
+    pub(crate) job_sandbox: Option<Arc<DeferredSandbox>>,
 }
 
 impl Runner {
@@ -50,12 +51,15 @@ impl Runner {
 
     /// A runner that sandboxes one job's commands. Its clones share one private network and one
     /// temporary folder, which are removed when the last clone is dropped.
+    ///
+    /// If this runner is confined too, the new one replaces its sandbox with another, and reuses a
+    /// recent search of the machine for toolchains and secrets.
     pub fn confined(
         &self,
         sandbox: &Sandbox,
         confinement: Confinement,
     ) -> Result<Self, ConfineError> {
-        let job_sandbox = JobSandbox::new(sandbox, &confinement, &std::env::vars_os().collect())?;
+        let job_sandbox = DeferredSandbox::new(sandbox, confinement, self.job_sandbox.as_deref())?;
         Ok(Self { policy: self.policy.clone(), job_sandbox: Some(Arc::new(job_sandbox)) })
     }
 
@@ -71,8 +75,9 @@ impl Runner {
     /// Listens on a free port of the loopback that this runner's commands see. Pass the port to
     /// [`CommandSpec::may_connect`]. Ignore the listener's IP address.
     pub async fn listen(&self) -> Result<tokio::net::TcpListener, ConfineError> {
+        let job_sandbox = self.job_sandbox.as_deref().map(DeferredSandbox::get).transpose()?;
         let listen = || {
-            let listener = match &self.job_sandbox {
+            let listener = match job_sandbox {
                 Some(job_sandbox) => job_sandbox.listen()?,
                 None => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
             };
@@ -90,10 +95,12 @@ impl Runner {
             return Err(RunError::NoFolder { program: command.name(), dir: dir.clone() });
         }
         let started = Instant::now();
-        let (process, mut shown_pipe, mut stdout) = self.prepare(&command).map_err(failed)?;
-        let mut watch = self.sandbox_for(&command).map(JobSandbox::watch);
+        let sandbox = self.sandbox_for(&command).map_err(|it| failed(io::Error::other(it)))?;
+        let (process, mut shown_pipe, mut stdout) =
+            self.prepare(&command, sandbox).map_err(failed)?;
+        let mut watch = sandbox.map(JobSandbox::watch);
         let (mut child, reaper) =
-            self.spawn(&command, process).map_err(|cause| match cause.kind() {
+            Self::spawn(&command, sandbox, process).map_err(|cause| match cause.kind() {
                 io::ErrorKind::NotFound => RunError::NotFound { program: command.name() },
                 _ => failed(cause),
             })?;
@@ -156,24 +163,25 @@ impl Runner {
         }
     }
 
-    fn sandbox_for(&self, command: &CommandSpec) -> Option<&JobSandbox> {
-        self.job_sandbox.as_deref().filter(|_| command.trust != TrustLevel::Host)
+    fn sandbox_for(&self, command: &CommandSpec) -> Result<Option<&JobSandbox>, ConfineError> {
+        let sandbox = self.job_sandbox.as_deref().filter(|_| command.trust != TrustLevel::Host);
+        sandbox.map(DeferredSandbox::get).transpose()
     }
 
     /// Returns the process, the pipe of its displayed output, and its captured standard output.
     fn prepare(
         &self,
         command: &CommandSpec,
+        sandbox: Option<&JobSandbox>,
     ) -> io::Result<(tokio::process::Command, Receiver, Option<StdoutReader>)> {
         let host_env = std::env::vars_os().collect();
         let mut variables = self.policy.variables(command.trust, &host_env);
-        variables.extend(
-            self.sandbox_for(command)
-                .map(|job_sandbox| job_sandbox.variables(command))
-                .unwrap_or_default(),
-        );
+        variables
+            .extend(sandbox.map(|job_sandbox| job_sandbox.variables(command)).unwrap_or_default());
         variables.extend(command.env.iter().cloned());
-        let path = variables.get(OsStr::new("PATH")).filter(|_| command.shares_watchdog());
+        let path = variables
+            .get(OsStr::new("PATH"))
+            .filter(|_| command.shares_watchdog() || command.trust == TrustLevel::Host);
         let located = path.and_then(|path| short_commands::locate(&command.program, path));
         let mut process = tokio::process::Command::new(
             located.map_or_else(|| command.program.clone(), Into::into),
@@ -200,11 +208,11 @@ impl Runner {
     }
 
     fn spawn(
-        &self,
         command: &CommandSpec,
+        sandbox: Option<&JobSandbox>,
         mut process: tokio::process::Command,
     ) -> io::Result<(Child, Reaper)> {
-        if let Some(job_sandbox) = self.sandbox_for(command) {
+        if let Some(job_sandbox) = sandbox {
             let kill_handle = job_sandbox.confine(command, process.as_std_mut())?;
             let child = process.spawn().map_err(|cause| kill_handle.explain(cause))?;
             return Ok((child, Reaper::Supervisor(kill_handle)));

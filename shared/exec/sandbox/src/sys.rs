@@ -21,12 +21,15 @@ pub(crate) use linux::*;
 
 #[cfg(target_os = "linux")]
 mod linux {
-    use std::ffi::{CStr, c_int, c_long, c_ulong};
+    use std::ffi::{CStr, c_int, c_long, c_ulong, c_void};
     use std::io;
     use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
     use libc::seccomp_notif;
     use rustix::process::{Pid, Resource, WaitOptions, getrlimit, waitpid};
+
+    /// A helper makes a few system calls, and uses a small part of this.
+    const HELPER_STACK_BYTES: usize = 256 << 10;
 
     /// A system call. SAFETY: each use passes numbers, or pointers to live values of the layout
     /// that the kernel documents, and none closes a descriptor that is used afterwards.
@@ -46,11 +49,7 @@ mod linux {
 
     /// The child's id in the parent, and `None` in the child.
     pub(crate) fn fork() -> io::Result<Option<Pid>> {
-        clone(0)
-    }
-
-    fn clone(flags: c_int) -> io::Result<Option<Pid>> {
-        call!(SYS_clone, flags | libc::SIGCHLD, 0, 0, 0, 0).map(|id| Pid::from_raw(id as c_int))
+        call!(SYS_clone, libc::SIGCHLD, 0, 0, 0, 0).map(|id| Pid::from_raw(id as c_int))
     }
 
     pub(crate) fn exit(code: c_int) -> ! {
@@ -58,13 +57,29 @@ mod linux {
         unsafe { libc::_exit(code) }
     }
 
-    /// Runs `work` in a child that has its own memory and namespaces, but shares our descriptor
-    /// table. The child returns a descriptor by replacing one of ours with `dup3`.
-    pub(crate) fn in_helper(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let Some(helper) = clone(libc::CLONE_FILES)? else {
-            let result = block_signals(true).and_then(|()| work());
-            exit(result.map_or_else(|cause| cause.raw_os_error().unwrap_or(libc::EIO), |()| 0));
-        };
+    /// Runs `work` in a child that has its own namespaces, while this thread waits. The child shares
+    /// our memory, so that no page table is copied, and our descriptor table: it returns a
+    /// descriptor by replacing one of ours with `dup3`.
+    pub(crate) fn in_helper(mut work: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+        type Work<'a> = &'a mut dyn FnMut() -> io::Result<()>;
+        extern "C" fn run(work: *mut c_void) -> c_int {
+            // SAFETY: this points to `work` below, whose thread is suspended until we exit.
+            let work = unsafe { &mut *work.cast::<Work>() };
+            exit(work().map_or_else(|cause| cause.raw_os_error().unwrap_or(libc::EIO), |()| 0))
+        }
+        let mut work: Work = &mut work;
+        let mut stack = Vec::<u128>::with_capacity(HELPER_STACK_BYTES / size_of::<u128>());
+        let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_FILES | libc::SIGCHLD;
+        // A signal handler must not run in the child, on our memory.
+        let (all, mut before) = (u64::MAX, 0_u64);
+        call!(SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const all, &raw mut before, 8)?;
+        // SAFETY: the stack is aligned, is used by nothing else, and outlives the child, because
+        // `CLONE_VFORK` suspends this thread until the child exits.
+        let id = unsafe { libc::clone(run, top.cast(), flags, (&raw mut work).cast()) };
+        let helper = Pid::from_raw(id.max(0)).ok_or_else(io::Error::last_os_error);
+        call!(SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const before, 0, 8)?;
+        let helper = helper?;
         let ended = rustix::io::retry_on_intr(|| waitpid(Some(helper), WaitOptions::empty()))?;
         match ended.and_then(|(_, status)| status.exit_status()) {
             Some(0) => Ok(()),

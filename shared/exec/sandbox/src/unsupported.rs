@@ -14,16 +14,29 @@ pub(crate) fn probe() -> Result<Sandbox, SandboxUnavailable> {
     })
 }
 
+pub(crate) fn check_confinement(_: &Confinement) -> Result<(), ConfineError> {
+    Ok(())
+}
+
+#[derive(Debug)]
+pub(crate) struct MachineFiles;
+
+impl MachineFiles {
+    pub(crate) fn find(_: &OsEnv) -> Self {
+        Self
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum JobSandbox {}
 
 impl JobSandbox {
-    pub(crate) fn new(_: &Sandbox, _: &Confinement, _: &OsEnv) -> Result<Self, ConfineError> {
+    pub(crate) fn new(
+        _: &Sandbox,
+        _: &Confinement,
+        _: &MachineFiles,
+    ) -> Result<Self, ConfineError> {
         Err(ConfineError::Io { step: "use Landlock", cause: io::ErrorKind::Unsupported.into() })
-    }
-
-    pub(crate) fn has_own_loopback(&self) -> bool {
-        match *self {}
     }
 
     pub(crate) fn listen(&self) -> io::Result<TcpListener> {

@@ -1,5 +1,6 @@
 //! `bench ready`: how much time hedgerow adds to the git commands and checks that any task needs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,7 @@ use crate::support::{percentile_ms, rounded, with_workers};
 use crate::{BenchHost, BenchOutcome, BenchUsageError};
 
 const BASELINE_SCRIPT: &str = include_str!("baseline.sh");
+const SCRIPT_CLONE: &str = "work";
 /// A trade-off: each poll costs hedgerow some CPU time, and the delay is added to its result.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 const POLLS_PER_HEALTH_CHECK: u32 = 200;
@@ -30,6 +32,14 @@ struct ReadyFigures {
     servers: String,
     sandbox: bool,
     tasks: usize,
+    /// The first of `sizes`, where a program that asks for one size finds it.
+    #[serde(flatten)]
+    smallest: Option<SizeFigures>,
+    sizes: Vec<SizeFigures>,
+}
+
+#[derive(Clone, Serialize)]
+struct SizeFigures {
     files: usize,
     hedgerow: TaskTimes,
     script: TaskTimes,
@@ -37,8 +47,11 @@ struct ReadyFigures {
     ratio: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct TaskTimes {
+    /// The first task, with the clone and the checkouts. The other figures leave it out.
+    first_ms: f64,
+    first_cpu_ms: Option<f64>,
     p50_ms: f64,
     p90_ms: f64,
     /// The mean CPU time of this process and its children. It excludes the servers.
@@ -47,7 +60,7 @@ struct TaskTimes {
     programs_cpu_ms: Option<f64>,
 }
 
-pub async fn run(host: &BenchHost, tasks: usize, files: usize) -> Result<BenchOutcome> {
+pub async fn run(host: &BenchHost, tasks: usize, sizes: &[usize]) -> Result<BenchOutcome> {
     if host.flags.model.is_some() {
         let message = "`bench ready` times hedgerow with an instant model: leave out --model";
         return Err(BenchUsageError(message.to_owned()).into());
@@ -60,8 +73,17 @@ pub async fn run(host: &BenchHost, tasks: usize, files: usize) -> Result<BenchOu
         let instance = host.open(Environment::from_map(scratch.variables())?, Some(config)).await?;
         let settings = instance.context.operator.settings(&[], None)?;
         let measured = async {
+            let measure_each = async {
+                let mut measured = Vec::new();
+                for files in BTreeSet::from_iter(sizes) {
+                    measured.push(measure(&instance, &scratch, tasks, *files).await?);
+                }
+                let (servers, sandbox) = (scratch.servers(), settings.sandbox.enabled);
+                let smallest = measured.first().cloned();
+                anyhow::Ok(ReadyFigures { servers, sandbox, tasks, smallest, sizes: measured })
+            };
             tokio::select! {
-                figures = measure(&instance, &settings, &scratch, tasks, files) => figures.map(Some),
+                figures = measure_each => figures.map(Some),
                 () = stopped => Ok(None),
             }
         };
@@ -94,49 +116,53 @@ fn pool(host: &BenchHost, instance: &Instance, settings: &Settings) -> WorkerPoo
 }
 
 /// hedgerow and the script take turns, on identical repositories. Filing and merging are not timed.
-/// Nor is the first task, for which the caches are cold.
 async fn measure(
     instance: &Instance,
-    settings: &Settings,
     scratch: &ScratchDeployment,
     tasks: usize,
     files: usize,
-) -> Result<ReadyFigures> {
-    scratch.host.progress(format!("taking turns at {}…", plural(tasks, "task")));
-    let ours = BenchRepo::create(scratch.folder().join("hedgerow"), files).await?;
-    let theirs = BenchRepo::create(scratch.folder().join("script"), files).await?;
-    let clone = theirs.clone_as("work").await?;
-    let add = Command::Repo(ours.id.clone(), RepoCommand::Add);
-    instance.log.execute(AppendRequest::new(ACTOR, [add])).await?;
+) -> Result<SizeFigures> {
+    let (count, size) = (plural(tasks, "task"), plural(files, "file"));
+    scratch.host.progress(format!("taking turns at {count}, with {size}…"));
+    let ours = BenchRepo::create(scratch.folder().join(format!("hedgerow-{files}")), files).await?;
+    let theirs = BenchRepo::create(scratch.folder().join(format!("script-{files}")), files).await?;
+    let send = |command| {
+        let command = Command::Repo(ours.id.clone(), command);
+        instance.log.execute(AppendRequest::new(ACTOR, [command]))
+    };
 
     let (mut hedgerow, mut script) = (Stopwatch::default(), Stopwatch::default());
     for number in 0..=tasks {
-        if number == 1 {
-            (hedgerow, script) = Default::default();
-        }
         let name = format!("note-{number}");
         theirs.file_tasks(std::slice::from_ref(&name)).await?;
-        let mut baseline = theirs.command("sh");
-        baseline.current_dir(&clone).args([
-            "-c",
-            BASELINE_SCRIPT,
-            "baseline",
-            &name,
-            SCRIPT,
-            CHECK,
-        ]);
-        script.time(run_to_success(&mut baseline)).await?;
+        let by_script = async {
+            if number == 0 {
+                theirs.clone_as(SCRIPT_CLONE).await?;
+            }
+            let mut baseline = theirs.command("sh");
+            baseline.current_dir(theirs.folder().join(SCRIPT_CLONE));
+            baseline.args(["-c", BASELINE_SCRIPT, "baseline", &name, SCRIPT, CHECK]);
+            run_to_success(&mut baseline).await
+        };
+        script.time(by_script).await?;
         theirs.merge(&name).await?;
 
         ours.file_tasks(std::slice::from_ref(&name)).await?;
-        hedgerow.time(sync_until(&instance.log, &ours, &name, Status::Ready)).await?;
+        let by_hedgerow = async {
+            if number == 0 {
+                send(RepoCommand::Add).await?;
+            }
+            sync_until(&instance.log, &ours, &name, Status::Ready).await
+        };
+        hedgerow.time(by_hedgerow).await?;
         ours.merge(&name).await?;
         sync_until(&instance.log, &ours, &name, Status::Done).await?;
         ours.pull().await?;
     }
+    send(RepoCommand::Remove).await?;
     let (hedgerow, script) = (hedgerow.times(), script.times());
-    let (ratio, sandbox) = (rounded(hedgerow.p50_ms / script.p50_ms), settings.sandbox.enabled);
-    Ok(ReadyFigures { servers: scratch.servers(), sandbox, tasks, files, hedgerow, script, ratio })
+    let ratio = rounded(hedgerow.p50_ms / script.p50_ms);
+    Ok(SizeFigures { files, hedgerow, script, ratio })
 }
 
 /// Triggers a poll, as a webhook does, and waits until the task's state is `wanted`.
@@ -160,12 +186,9 @@ async fn sync_until(log: &EventLog, repo: &BenchRepo, name: &str, wanted: Status
     }
 }
 
+/// For each task: its time, its CPU time, and the part of that used by child processes.
 #[derive(Default)]
-struct Stopwatch {
-    laps: Vec<Duration>,
-    /// The total CPU time, and the part of it used by child processes.
-    cpu: [Option<Duration>; 2],
-}
+struct Stopwatch(Vec<(Duration, [Option<Duration>; 2])>);
 
 impl Stopwatch {
     async fn time(&mut self, work: impl Future<Output = Result<()>>) -> Result<()> {
@@ -173,41 +196,50 @@ impl Stopwatch {
         let cpu_time = || [this.cpu_time().ok(), this.children_cpu_time().ok()];
         let (before, started) = (cpu_time(), Instant::now());
         work.await?;
-        self.laps.push(started.elapsed());
-        for ((total, before), after) in self.cpu.iter_mut().zip(before).zip(cpu_time()) {
-            let used = after.zip(before).map(|(after, before)| after.saturating_sub(before));
-            *total = used.map(|used| used + total.unwrap_or_default());
-        }
+        let (lap, after) = (started.elapsed(), cpu_time());
+        self.0.push((lap, [0, 1].map(|at| Some(after[at]?.saturating_sub(before[at]?)))));
         Ok(())
     }
 
     fn times(mut self) -> TaskTimes {
-        let mean = |cpu: Duration| rounded(cpu.as_secs_f64() * 1e3 / self.laps.len() as f64);
-        let [cpu_ms, programs_cpu_ms] = self.cpu.map(|cpu| cpu.map(mean));
+        let in_ms = |time: Duration| rounded(time.as_secs_f64() * 1e3);
+        let (first, [first_cpu, _]) = self.0.remove(0);
+        let [cpu_ms, programs_cpu_ms] = [0, 1].map(|at| {
+            let total: Duration = self.0.iter().map(|(_, cpu)| cpu[at]).sum::<Option<_>>()?;
+            Some(in_ms(total.div_f64(self.0.len() as f64)))
+        });
+        let mut laps = Vec::from_iter(self.0.iter().map(|(lap, _)| *lap));
         TaskTimes {
-            p50_ms: percentile_ms(&mut self.laps, 50),
-            p90_ms: percentile_ms(&mut self.laps, 90),
+            first_ms: in_ms(first),
+            first_cpu_ms: first_cpu.map(in_ms),
+            p50_ms: percentile_ms(&mut laps, 50),
+            p90_ms: percentile_ms(&mut laps, 90),
             cpu_ms,
             programs_cpu_ms,
         }
     }
 }
 
-fn describe(figures: &ReadyFigures) -> String {
-    let ReadyFigures { servers, sandbox, tasks, files, hedgerow, script, ratio } = figures;
-    let row = |name: &str, TaskTimes { p50_ms, p90_ms, cpu_ms, programs_cpu_ms }: &TaskTimes| {
-        let cpu = cpu_ms.zip(*programs_cpu_ms).map_or(String::new(), |(cpu, programs)| {
-            format!(", {cpu:.0} ms of CPU, {programs:.0} in the programs that it started")
-        });
-        format!("{name:8}  median {p50_ms:.0} ms, 90th percentile {p90_ms:.0} ms{cpu}")
+fn describe(ReadyFigures { servers, sandbox, tasks, sizes, .. }: &ReadyFigures) -> String {
+    let row = |name: &str, times: &TaskTimes| {
+        let TaskTimes { first_ms, first_cpu_ms, p50_ms, p90_ms, cpu_ms, programs_cpu_ms } = times;
+        let [first_cpu, cpu, programs] = [first_cpu_ms, cpu_ms, programs_cpu_ms]
+            .map(|ms| ms.map_or("-".to_owned(), |ms| format!("{ms:.0}")));
+        format!(
+            "{name:8}  {p50_ms:6.0}  {p90_ms:6.0}  {cpu:>6}  {programs:>11}  {first_ms:10.0}  {first_cpu:>7}"
+        )
     };
-    let sandbox = if *sandbox { "on" } else { "off" };
-    let (tasks, files) = (plural(*tasks, "task"), plural(*files, "file"));
-    [
-        format!("{servers}, sandbox {sandbox}; {tasks}, in a repository of {files}"),
-        row("hedgerow", hedgerow),
-        row("script", script),
-        format!("hedgerow takes {ratio:.2} times as long"),
-    ]
-    .join("\n")
+    let (sandbox, tasks) = (if *sandbox { "on" } else { "off" }, plural(*tasks, "task"));
+    let mut lines = vec![format!(
+        "{servers}, sandbox {sandbox}; {tasks} after the first, with the clean check and the evidence"
+    )];
+    for SizeFigures { files, hedgerow, script, ratio } in sizes {
+        lines.extend([
+            format!("\n{}: hedgerow takes {ratio:.2} times as long", plural(*files, "file")),
+            "ms        median    90th     CPU  in programs  first task  its CPU".to_owned(),
+            row("hedgerow", hedgerow),
+            row("script", script),
+        ]);
+    }
+    lines.join("\n")
 }

@@ -47,8 +47,8 @@ pub use plan::DetectedPlan;
 pub use push::{PendingPush, PushRefusal};
 pub use repo_context::{RepoContext, SharedFolder};
 pub use slot::{
-    BuildSlot, CheckoutSpec, PreparedProject, ProgressSink, remove_abandoned_workspaces,
-    sandbox_for,
+    BuildSlot, CheckoutSpec, PreparedProject, ProgressSink, UntrackedFiles,
+    remove_abandoned_workspaces, sandbox_for,
 };
 pub use trial::TrialRules;
 pub use trust::ABOUT_REPORTS;

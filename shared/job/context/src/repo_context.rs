@@ -1,6 +1,7 @@
 //! One repository as a job sees it.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hedgerow_domain::{CommitId, Limits, RepoId, Task, TaskSpec, WaitCause};
@@ -117,6 +118,17 @@ impl RepoContext {
             Err(GitError::TooLarge { .. }) => Ok(None),
             read => Ok(read?),
         }
+    }
+
+    /// Those of `paths` that are files or links in `commit`.
+    pub async fn tracked_among(
+        &self,
+        commit: &CommitId,
+        paths: &[PathBuf],
+    ) -> Result<BTreeSet<PathBuf>> {
+        let files = self.mirror.files_at(commit, paths.to_vec()).await?;
+        let pairs = paths.iter().zip(files);
+        Ok(pairs.filter_map(|(path, file)| file.map(|_| path.clone())).collect())
     }
 
     /// The task file's text, as stored when the task was last read.

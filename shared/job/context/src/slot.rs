@@ -3,17 +3,17 @@
 mod disk;
 mod environment;
 mod setup_cache;
+mod setup_key;
 mod shared_downloads;
 mod slot_dir;
-mod tracked_files;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use hedgerow_domain::{CommitId, WaitCause};
-use hedgerow_git::Workspace;
+use hedgerow_git::{NotFetched, Workspace};
 use hedgerow_plan::{BuildPlan, ROOT};
 use hedgerow_project::{
     CheckResult, HostTools, Project, ProjectError, ProjectFolders, RunningServices, TestSuites,
@@ -23,11 +23,10 @@ use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_sandbox::{Confinement, EnvPolicy, Runner, Sandbox, SandboxNetwork};
 use hedgerow_settings::Settings;
 
-pub use self::environment::{CheckoutSpec, PreparedProject};
+pub use self::environment::{CheckoutSpec, PreparedProject, UntrackedFiles};
 use self::setup_cache::SetupCache;
 use self::slot_dir::SlotDir;
 pub use self::slot_dir::remove_abandoned_workspaces;
-use self::tracked_files::TrackedFiles;
 use crate::caches::{BUILD_SLOTS, READ_ONLY_SLOTS};
 use crate::worker_context::MIRROR_FOLDER;
 use crate::{DetectedPlan, JobError, JobFuture, RepoContext, Result, WorkerContext};
@@ -37,14 +36,15 @@ use crate::{DetectedPlan, JobError, JobFuture, RepoContext, Result, WorkerContex
 /// Build tools detect changes by path and time, so two jobs must never share a cache. The next job
 /// reuses the slot, and cleans up after a job that was killed.
 pub struct BuildSlot<'a> {
+    /// A checker's has the files of an earlier job until it is first opened or prepared.
     pub workspace: Workspace,
     /// Runs the commands of agents and detectors. Setup and checks get a new sandbox each time.
     pub project: Project,
     pub plan: Arc<BuildPlan>,
     /// The tests that an agent can run in `project`, once a checker has opened the workspace.
     pub test_suites: TestSuites,
-    /// A sentence for each part of the commit that could not be fetched.
-    pub unfetched: Vec<String>,
+    /// `None` until the first checkout.
+    unfetched: Option<Vec<String>>,
     pub context: &'a RepoContext,
     pub(crate) host: HostTools,
     pub progress: ProgressSink<'a>,
@@ -57,7 +57,6 @@ pub struct BuildSlot<'a> {
     failed: BTreeMap<usize, CheckResult>,
     /// Whether setup has run since the checkout was written, and so may have changed tracked files.
     pub has_run_setup: bool,
-    listings: Mutex<Vec<(CommitId, Arc<TrackedFiles>)>>,
     services: Option<RunningServices>,
     /// The last field, so that the lock is released after everything else is dropped.
     slot_dir: SlotDir,
@@ -98,7 +97,9 @@ impl RepoContext {
     /// A checkout to read. Nothing is installed.
     pub async fn read_only_slot(&self, commit: &CommitId) -> Result<BuildSlot<'_>> {
         let nothing = (BuildPlan::default(), HostTools::default());
-        self.take_slot(commit, nothing, ProgressSink::NONE).await
+        let mut slot = self.take_slot(nothing, ProgressSink::NONE).await?;
+        Box::pin(slot.check_out(&CheckoutSpec::of(commit))).await?;
+        Ok(slot)
     }
 
     /// A checkout with the project's linters and their dependencies installed. A failed setup is
@@ -109,7 +110,7 @@ impl RepoContext {
         commit: &CommitId,
         progress: ProgressSink<'a>,
     ) -> Result<BuildSlot<'a>> {
-        let mut slot = self.take_slot(commit, plan.for_slot(), progress).await?;
+        let mut slot = self.take_slot(plan.for_slot(), progress).await?;
         if let Some(failure) =
             slot.open(&CheckoutSpec::of(commit), &slot.units_for_detectors()).await?
         {
@@ -118,13 +119,12 @@ impl RepoContext {
         Ok(slot)
     }
 
+    /// Checks nothing out, because a job whose results are all cached needs no files.
     pub(crate) fn take_slot<'a>(
         &'a self,
-        commit: &CommitId,
         (plan, host): (BuildPlan, HostTools),
         progress: ProgressSink<'a>,
     ) -> JobFuture<'a, BuildSlot<'a>> {
-        let commit = commit.clone();
         Box::pin(async move {
             // Read-only jobs have their own pool, so that they do not take a warm cache from a job that
             // builds.
@@ -138,83 +138,79 @@ impl RepoContext {
                 Ok((slot_dir, setup_cache))
             })
             .await?;
-            let (workspace, unfetched) = self.check_out(&slot_dir, &commit).await?;
+            let workspace = Workspace::unwritten(&self.mirror, slot_dir.folders().checkout);
             let plan = Arc::new(plan);
             let egress = self.egress(&plan).await?;
             setup_cache.record.iter().for_each(|record| egress.restore(&record.learned));
-            let project =
-                self.project(&slot_dir, (&plan, &host), egress, Some(slot_dir.agent_dir()))?;
+            let project = self.project(&slot_dir, (&plan, &host), egress, None)?;
             project.link_interpreters().map_err(|error| disk_error(slot_dir.dir(), &error))?;
             Ok(BuildSlot {
                 workspace,
                 project,
                 plan,
                 test_suites: TestSuites::default(),
-                unfetched,
+                unfetched: None,
                 context: self,
                 host,
                 progress,
                 setup_cache,
                 setup_outputs: Vec::new(),
-                untouched: Some(CheckoutSpec::of(&commit)),
+                untouched: None,
                 failed: BTreeMap::new(),
                 has_run_setup: false,
-                listings: Mutex::default(),
                 services: None,
                 slot_dir,
             })
         })
     }
 
-    async fn check_out(
-        &self,
-        slot_dir: &SlotDir,
-        commit: &CommitId,
-    ) -> Result<(Workspace, Vec<String>)> {
-        let (dir, record) = (slot_dir.folders().checkout, slot_dir.dir().join("index"));
-        let remote = self.forge.remote().await?;
-        let (workspace, empty) =
-            self.mirror.checkout_with_submodules(dir, record, commit, &remote).await?;
-        let unfetched = empty.iter().map(|part| {
-            format!(
-                "`{}` was not fetched: {}.",
-                part.path.display(),
-                part.reason.trim_end_matches('.')
-            )
-        });
-        Ok((workspace, unfetched.collect()))
-    }
-
-    /// A project in a new sandbox, with its own `/tmp` and loopback.
+    /// A project in a new sandbox, with its own `/tmp` and loopback. The slot's first is for the
+    /// agent, and is `earlier` for the others.
     fn project(
         &self,
         slot_dir: &SlotDir,
         (plan, host): (&Arc<BuildPlan>, &HostTools),
         egress: Arc<Egress>,
-        also_writable: Option<PathBuf>,
+        earlier: Option<&Runner>,
     ) -> Result<Project> {
         let folders: ProjectFolders = slot_dir.folders();
-        let write = folders.writable().into_iter().chain(also_writable).collect();
+        let agents = earlier.is_none().then(|| slot_dir.agent_dir());
+        let write = folders.writable().into_iter().chain(agents).collect();
         let (read, one_mount) = (vec![folders.programs.clone()], Some(slot_dir.live().to_owned()));
-        let runner =
-            self.runner(Confinement { write, read, one_mount, ..Confinement::default() })?;
+        let own = Confinement { write, read, one_mount, ..Confinement::default() };
+        let runner = self.runner_after(earlier, own)?;
         let timeout = self.settings.limits.command_timeout;
         Ok(Project::new((runner, egress), folders, plan.clone(), host.clone(), timeout))
     }
 
     /// A runner that may access `own`, the mirror, and whatever the operator's settings allow.
-    pub fn runner(&self, mut own: Confinement) -> Result<Runner> {
+    pub fn runner(&self, own: Confinement) -> Result<Runner> {
+        self.runner_after(None, own)
+    }
+
+    fn runner_after(&self, earlier: Option<&Runner>, mut own: Confinement) -> Result<Runner> {
         // The workspace's own `.git` borrows the mirror's objects.
         own.read.push(self.dir.join(MIRROR_FOLDER));
-        self.worker_context.runner(&self.settings, own)
+        self.worker_context.runner_after(earlier, &self.settings, own)
     }
 }
 
 impl WorkerContext {
     /// A runner that may access `own`, plus whatever the operator's sandbox settings allow.
     pub fn runner(&self, all: &Settings, own: Confinement) -> Result<Runner> {
+        self.runner_after(None, all, own)
+    }
+
+    /// `earlier` is a runner of the same job, with the same settings.
+    fn runner_after(
+        &self,
+        earlier: Option<&Runner>,
+        all: &Settings,
+        own: Confinement,
+    ) -> Result<Runner> {
         let (settings, environment) = (all.sandbox.clone(), &self.environment);
-        let runner = Runner::new(EnvPolicy { env: settings.env });
+        let runner =
+            earlier.cloned().unwrap_or_else(|| Runner::new(EnvPolicy { env: settings.env }));
         let Some(sandbox) = sandbox_for(all)? else { return Ok(runner) };
         let mut hidden = environment.secret_files();
         hidden.extend([environment.home.clone(), self.operator.path().to_owned()]);
@@ -248,6 +244,32 @@ impl BuildSlot<'_> {
                     && unit.checks.iter().any(|it| !it.linters.is_empty())
         });
         wanted.map(|(index, _)| index).collect()
+    }
+
+    /// A sentence for each part of the commit that could not be fetched. If nothing has been checked
+    /// out yet, `commit` is.
+    pub async fn unfetched(&mut self, commit: &CommitId) -> Result<Vec<String>> {
+        if self.unfetched.is_none() {
+            Box::pin(self.check_out(&CheckoutSpec::of(commit))).await?;
+        }
+        Ok(self.unfetched.clone().unwrap_or_default())
+    }
+
+    /// Leaves exactly the files of `spec` in the checkout.
+    async fn check_out(&mut self, spec: &CheckoutSpec) -> Result<()> {
+        let (mirror, remote) = (&self.context.mirror, self.context.forge.remote().await?);
+        let (dir, record) = (self.slot_dir.folders().checkout, self.slot_dir.dir().join("index"));
+        let (workspace, empty) =
+            mirror.checkout_with_submodules(dir, record, &spec.head, &remote).await?;
+        if spec.content != spec.head {
+            workspace.restore(&mirror.tree_of(&spec.content).await?).await?;
+        }
+        let sentence = |NotFetched { path, reason }| {
+            format!("`{}` was not fetched: {}.", path.display(), reason.trim_end_matches('.'))
+        };
+        self.unfetched = Some(empty.into_iter().map(sentence).collect());
+        (self.workspace, self.untouched) = (workspace, Some(spec.clone()));
+        Ok(())
     }
 
     pub async fn record_hosts(&self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Reads a change from the mirror, and applies what needs only its text: the gates, and the
 //! comparison of the public API.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -101,8 +101,8 @@ pub(crate) async fn off_thread<T: Send + 'static>(
 }
 
 pub(crate) async fn paths_at(context: &RepoContext, commit: &CommitId) -> Result<Vec<String>> {
-    let files = context.mirror.list_files(commit, "").await?;
-    Ok(files.iter().filter_map(|file| Some(file.path.to_str()?.to_owned())).collect())
+    let paths = context.mirror.list_paths(commit).await?.into_iter();
+    Ok(paths.flat_map(|path| path.into_os_string().into_string()).collect())
 }
 
 /// Leaves out a file that is missing or too large.
@@ -147,18 +147,17 @@ async fn read(
     if paths.is_empty() {
         return Ok(Vec::new());
     }
-    let tree = context.mirror.list_files(commit, "").await?;
-    let tree: HashMap<_, _> = tree.iter().map(|entry| (&*entry.path, entry)).collect();
+    let paths = paths.into_iter().map(Path::to_owned).collect();
     let mut budget = MAX_READ_BYTES;
     let (mut contents, mut places, mut blobs) = (Vec::new(), Vec::new(), Vec::new());
-    for path in paths {
-        contents.push(match tree.get(path) {
+    for entry in context.mirror.files_at(commit, paths).await? {
+        contents.push(match entry {
             None => FileContent::Absent,
             Some(entry) if entry.size > budget.min(MAX_FILE_BYTES as u64) => FileContent::TooLarge,
             Some(entry) => {
                 budget -= entry.size;
                 places.push(contents.len());
-                blobs.push(Blob { object: entry.object.clone(), size: entry.size });
+                blobs.push(Blob { object: entry.object, size: entry.size });
                 FileContent::Bytes(Vec::new())
             }
         });

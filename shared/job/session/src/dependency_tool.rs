@@ -121,9 +121,9 @@ impl DependencyTool {
             }
         };
         // Setup may have made a lock file that the project does not commit.
-        let (listing, context) = (slot.tracked_files(work).await?, slot.context);
-        let is_kept =
-            |it: &String| listing.tracked.contains(Path::new(it)) || file_name(it) == "go.sum";
+        let (context, paths) = (slot.context, Vec::from_iter(files.iter().map(PathBuf::from)));
+        let tracked = context.tracked_among(work, &paths).await?;
+        let is_kept = |it: &String| tracked.contains(Path::new(it)) || file_name(it) == "go.sum";
         let names = Vec::from_iter(files.into_iter().filter(is_kept));
         if let Err(problem) = refuse_protected(slot, &names) {
             return Ok(Err(problem));

@@ -72,8 +72,8 @@ async fn infer_plan(checker: &mut Checker<'_>) -> Result<bool> {
     {
         return Ok(false);
     }
-    let files = context.mirror.list_files(&checker.base, "").await?;
-    let tests = files.iter().map(|file| &file.path).filter(|path| may_be_a_test(path));
+    let files = context.mirror.files_where(&checker.base, "may be tests", may_be_a_test).await?;
+    let tests = files.iter().map(|file| &file.path);
     let tests: String = tests.take(MAX_LISTED_FILES).map(|it| format!("\n- {it:?}")).collect();
     let Some(model) =
         context.model(ModelRole::Planner).ok().flatten().filter(|_| !tests.is_empty())

@@ -133,7 +133,7 @@ impl GardenerRerunHooks<'_> {
         };
         let mut tree = snapshot(&checker.slot).await?;
         let edited = mirror.changed_paths(&self.after_setup, &tree).await?;
-        let mut uncommitted = checker.slot.untracked(&commit(&tree).await?).await?;
+        let mut uncommitted = checker.slot.untracked(&commit(&tree).await?).await?.paths;
         uncommitted.retain(|path| !checker.slot.is_from_setup(path));
         checker.slot.set_aside(uncommitted.clone()).await?;
         if let Some(tool) = dependency {

@@ -13,7 +13,7 @@ use crate::command::{GitCommand, fields, path_from, path_list};
 use crate::files::inside_repository;
 use crate::index::GitIndex;
 use crate::lfs::LfsPointer;
-use crate::{Mirror, ObjectId, Result, Tree, disk, ids};
+use crate::{Mirror, ObjectId, Result, disk, ids};
 
 pub(crate) const FILE_NAME: &str = ".gitattributes";
 
@@ -30,6 +30,13 @@ impl GitAttributes {
 
     pub(crate) fn use_lfs(&self) -> bool {
         self.lines().any(|line| line.contains_str("filter=lfs"))
+    }
+
+    /// Whether git could write a file that differs from its blob. `text` alone converts only on the
+    /// way in, and no filter runs.
+    pub(crate) fn may_convert(&self) -> bool {
+        let words = ["crlf", "ident", "working-tree-encoding"];
+        self.lines().any(|line| words.iter().any(|word| line.contains_str(word)))
     }
 
     /// Whether git could report a freshly checked-out file as modified. It cannot with `text=auto`
@@ -108,12 +115,13 @@ impl Mirror {
         Ok((merge, Some(scratch)))
     }
 
-    /// Filters `paths`, all files of `tree`, to those in `dir` that match a fresh checkout. Git
-    /// reports some of them as modified: LFS content, and files that were committed unnormalised.
+    /// Filters `paths` to those in `dir` that match a fresh checkout. Git reports some of them as
+    /// modified: LFS content, and files that were committed unnormalised. `index` has them all, and
+    /// the attribute files.
     pub(crate) async fn as_checked_out(
         &self,
         dir: &Path,
-        tree: &Tree,
+        index: &GitIndex,
         paths: Vec<PathBuf>,
     ) -> Result<Vec<PathBuf>> {
         if paths.is_empty() {
@@ -121,8 +129,8 @@ impl Mirror {
         }
         // In an empty folder, git takes the attributes from the index.
         let scratch = self.scratch()?;
-        let index = GitIndex::of(self, tree.as_str()).await?.with_work_tree(scratch.path());
-        index.command().git("checkout-index -z --stdin").stdin(path_list(&paths)).run().await?;
+        let git = index.command().dir(scratch.path()).env("GIT_WORK_TREE", scratch.path());
+        git.git("checkout-index -z --stdin").stdin(path_list(&paths)).run().await?;
         disk::blocking(dir, move |dir| {
             let mut same = Vec::new();
             for path in paths {

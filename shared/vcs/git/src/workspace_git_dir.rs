@@ -1,15 +1,19 @@
 //! Writes a workspace's `.git`, so that commands there see an ordinary clone.
 
+use std::borrow::Cow;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use gix::index::entry::Flags;
 use hedgerow_domain::CommitId;
 
-use crate::command::{fields, path_from, path_list};
+use crate::checkout_record::{CheckoutRecord, index_bytes};
+use crate::command::{fields, path_from};
 use crate::index::GitIndex;
 use crate::ref_listing::{RefMap, packed};
-use crate::{GitError, Mirror, Result, Tree, disk};
+use crate::{Mirror, Result, disk};
 
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n[gc]\n\tauto = 0\n";
 const NO_CONVERSION: &str = "-text -ident !working-tree-encoding";
@@ -38,11 +42,11 @@ impl Mirror {
         Ok(WorkspaceRefs { refs, default_branch: default.map(|(name, _)| name) })
     }
 
-    /// `dir` has just been checked out with `index_file`. `lfs` lists the LFS files written there.
+    /// `dir` has just been checked out with `record`. `lfs` lists the LFS files written there.
     pub(crate) async fn write_workspace_git(
         &self,
         dir: &Path,
-        index_file: &Path,
+        record: &Arc<CheckoutRecord>,
         commit: &CommitId,
         WorkspaceRefs { refs, default_branch }: WorkspaceRefs,
         lfs: Vec<PathBuf>,
@@ -50,18 +54,11 @@ impl Mirror {
         // Git would report unnormalised and LFS files as modified. For a file identical to its
         // blob, turning conversion off is enough, and a later edit still shows. The rest get
         // `--skip-worktree`.
-        let (mut unconverted, mut skipped) = (Vec::new(), lfs);
-        let tree = self.tree_of(commit).await?;
-        for (path, is_its_blob) in self.unnormalised(dir, &tree, &skipped).await? {
-            if is_its_blob { unconverted.push(path) } else { skipped.push(path) }
+        let (mut unconverted, mut skipped, record) = (Vec::new(), lfs, record.clone());
+        for (path, hash) in record.unnormalised.iter().zip(self.raw_hashes(dir, &record).await?) {
+            let blob = record.position(path).map(|at| record.index.entry(at).id.to_string());
+            if blob == Some(hash) { unconverted.push(path) } else { skipped.push(path.clone()) }
         }
-        let index = GitIndex::empty(self)?.with_work_tree(dir);
-        tokio::fs::copy(index_file, index.file()).await.map_err(GitError::at(index_file))?;
-        if !skipped.is_empty() {
-            let skip = index.command().git("update-index --skip-worktree -z --stdin");
-            skip.stdin(path_list(&skipped)).run().await?;
-        }
-
         let overrides: String =
             unconverted.iter().map(|path| format!("{} {NO_CONVERSION}\n", pattern(path))).collect();
         let (mirror, head) = (self.git_dir(), format!("{commit}\n"));
@@ -80,7 +77,11 @@ impl Mirror {
                 let target = format!("ref: refs/remotes/origin/{name}\n");
                 fs::write(git_dir.join("refs/remotes/origin/HEAD"), target)?;
             }
-            fs::copy(index.file(), git_dir.join("index"))?;
+            let mut index = Cow::Borrowed(&record.index);
+            for at in skipped.iter().filter_map(|path| record.position(path)) {
+                index.to_mut().entries_mut()[at].flags |= Flags::EXTENDED | Flags::SKIP_WORKTREE;
+            }
+            fs::write(git_dir.join("index"), index_bytes(&index)?)?;
             if mirror.join("shallow").exists() {
                 fs::copy(mirror.join("shallow"), git_dir.join("shallow"))?;
             }
@@ -89,37 +90,34 @@ impl Mirror {
         .await
     }
 
-    /// The freshly checked-out files, other than `lfs`, that git would store differently. Each
-    /// comes with whether it is byte for byte its blob.
-    async fn unnormalised(
+    /// The files that git would store differently from how it checked them out. Only those that
+    /// were just `written`, or that the record already lists, need to be compared.
+    pub(crate) async fn unnormalised(
         &self,
         dir: &Path,
-        tree: &Tree,
-        lfs: &[PathBuf],
-    ) -> Result<Vec<(PathBuf, bool)>> {
-        if !self.attributes(tree.as_str()).await?.may_renormalise() {
+        record: &CheckoutRecord,
+        written: &[usize],
+    ) -> Result<Vec<PathBuf>> {
+        let known = record.unnormalised.iter().filter_map(|path| record.position(path));
+        let files = Vec::from_iter(known.chain(written.iter().copied()));
+        if files.is_empty() {
             return Ok(Vec::new());
         }
-        let index = GitIndex::of(self, tree.as_str()).await?.with_work_tree(dir);
-        if !lfs.is_empty() {
-            let remove = index.command().git("update-index --force-remove -z --stdin");
-            remove.stdin(path_list(lfs)).run().await?;
-        }
+        let index = GitIndex::partial(self, record, &files, []).await?.with_work_tree(dir);
         index.command().git("update-index -q --ignore-submodules --refresh").run().await?;
         let list = index.command().git("diff-files -z --name-only --ignore-submodules");
-        let paths: Vec<_> = fields(&list.run().await?).map(path_from).collect();
-        if paths.is_empty() {
+        Ok(fields(&list.run().await?).map(path_from).collect())
+    }
+
+    /// The id that each unnormalised file would have as a blob, with no conversion.
+    async fn raw_hashes(&self, dir: &Path, record: &CheckoutRecord) -> Result<Vec<String>> {
+        if record.unnormalised.is_empty() {
             return Ok(Vec::new());
         }
-        let names: String = paths.iter().map(|path| quoted(path, false) + "\n").collect();
-        let hash = index.command().git("hash-object --no-filters --stdin-paths");
+        let names: String = record.unnormalised.iter().map(|it| quoted(it, false) + "\n").collect();
+        let hash = self.local().dir(dir).git("hash-object --no-filters --stdin-paths");
         let printed = hash.stdin(names).run().await?;
-        let entries = self.entries(tree.as_str(), Path::new("")).await?;
-        let compare = |(path, hash): (PathBuf, &str)| {
-            let is_its_blob = entries.get(&path).is_some_and(|entry| entry.object.as_str() == hash);
-            (path, is_its_blob)
-        };
-        Ok(paths.into_iter().zip(String::from_utf8_lossy(&printed).lines()).map(compare).collect())
+        Ok(String::from_utf8_lossy(&printed).lines().map(str::to_owned).collect())
     }
 }
 

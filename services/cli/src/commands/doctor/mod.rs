@@ -214,10 +214,11 @@ async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestC
         }
     };
     let (tip, progress) = (&context.refs.tip, ProgressSink::Callback(&progress));
-    let checker = open_checker(context, tip, CheckPurpose::Diagnosis, progress).await?;
+    let mut checker = open_checker(context, tip, CheckPurpose::Diagnosis, progress).await?;
+    let unfetched = checker.slot.unfetched(tip).await?;
     let (plan, baseline, report) = (&checker.slot.plan, &checker.baseline, checker.base_report());
     let mut lines = vec![report.to_string()];
-    lines.extend(checker.slot.unfetched.iter().cloned());
+    lines.extend(unfetched.iter().cloned());
     lines.extend(checker.planned.inferred.as_ref().and_then(suggest_settings));
 
     let units = plan.units.iter().enumerate();
@@ -241,7 +242,7 @@ async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestC
     } else if !report.passed() || has_failures && is_hand_written {
         lines.push(format!("Fix that, or set `checks` in {REPO_FILE}."));
         Failed
-    } else if has_failures || !report.may_have_tested() || !checker.slot.unfetched.is_empty() {
+    } else if has_failures || !report.may_have_tested() || !unfetched.is_empty() {
         Warning
     } else {
         DiagnosisStatus::Ok

@@ -1,18 +1,19 @@
 //! Which files a command may read or write. Landlock's rules and the mounts both follow from this.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
+use super::MachineFiles;
 use super::substitutes::SubstituteFiles;
-use super::{credentials, secret_paths, toolchains};
-use crate::environment::OsEnv;
 use crate::{ConfineError, Confinement, Sandbox, SandboxLevel};
 
 /// These are never shared as a whole: the sandbox has its own, or none.
 const NEVER_WHOLE: &[&str] = &["/", "/dev", "/proc", "/tmp"];
 /// The kernel's limit on symlinks in one path.
 pub(super) const MAX_LINKS: usize = 40;
+
+/// A canonical path, which need not exist, and the symlinks that were followed to it.
+pub(super) type ResolvedPath = (PathBuf, Vec<(PathBuf, PathBuf)>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FsAccess {
@@ -41,74 +42,49 @@ impl FsPolicy {
     pub(super) fn new(
         sandbox: &Sandbox,
         confinement: &Confinement,
-        host_env: &OsEnv,
+        machine: &MachineFiles,
         scratch: &Path,
     ) -> Result<Self, ConfineError> {
         let Confinement { write, read, hidden, .. } = confinement;
-        if let Some(missing) = write.iter().find(|path| !path.is_dir()) {
-            return Err(ConfineError::NoFolder(missing.clone()));
-        }
-        if let Some(wide) = write.iter().chain(read).find(|path| is_too_wide(&real(path))) {
-            return Err(ConfineError::TooWide(wide.clone()));
-        }
         let hidden: Vec<_> = hidden.iter().map(|path| real(path)).collect();
-        for write in write.iter().map(|path| real(path)) {
-            if let Some(hidden) = hidden.iter().find(|path| path.starts_with(&write)).cloned() {
-                return Err(ConfineError::HiddenInWritable { hidden, write });
-            }
-        }
-
         let one_mount = confinement.one_mount.as_deref().map(real);
         let mut policy = Self { hidden, one_mount, ..Self::default() };
         // Parents first, so that a symlink planted in one folder cannot redirect another.
         let mut write: Vec<_> = write.iter().collect();
         write.sort();
-        write.into_iter().for_each(|path| policy.open(path, FsAccess::Write));
+        write.into_iter().for_each(|path| policy.open(resolve(path), FsAccess::Write));
 
-        let home = host_env.get(OsStr::new("HOME")).map(|home| real(Path::new(home)));
-        let secrets: Vec<_> = secret_paths::find(host_env).iter().map(|path| real(path)).collect();
-        let toolchains::Toolchains { readable: mut usual, private } = toolchains::find(host_env);
-        if sandbox.level < SandboxLevel::Full {
-            usual.extend(credentials::harmless_cargo_settings(host_env));
-        }
-        for path in usual {
-            let real = real(&path);
-            let contains_home = home.as_ref().is_some_and(|home| home.starts_with(&real));
-            if (!contains_home || toolchains::is_system(&path))
-                && !secrets.iter().chain(&policy.hidden).any(|it| real.starts_with(it))
-            {
-                policy.open(&path, FsAccess::Read);
+        let MachineFiles { home, secrets, readable, readable_without_mounts, private } = machine;
+        let more = readable_without_mounts.iter().filter(|_| sandbox.level < SandboxLevel::Full);
+        for path in readable.iter().chain(more) {
+            if !policy.hidden.iter().any(|it| path.0.starts_with(it)) {
+                policy.open(path.clone(), FsAccess::Read);
             }
         }
-        if let Some(home) = home {
-            policy.layers.entry(home).or_insert(FsAccess::Hidden);
-        }
-        for path in secrets.into_iter().chain(policy.hidden.clone()) {
+        for path in home.iter().chain(secrets).cloned().chain(policy.hidden.clone()) {
             policy.layers.entry(path).or_insert(FsAccess::Hidden);
         }
         // A folder that the operator made readable is readable in full, even if it is on `PATH`.
         let opened: Vec<_> = read.iter().map(|path| real(path)).collect();
-        policy.uncovered.extend(private.others);
+        policy.uncovered.extend(private.others.iter().cloned());
         policy.uncovered.retain(|path| !opened.iter().any(|it| path.starts_with(it)));
-        for path in policy.uncovered.iter().cloned().chain(private.secrets) {
+        for path in policy.uncovered.iter().cloned().chain(private.secrets.iter().cloned()) {
             policy.layers.entry(path).or_insert(FsAccess::Hidden);
         }
-        let settings =
-            private.settings.into_iter().chain(credentials::in_system_settings(host_env));
-        let mut settings: Vec<_> = settings.map(|path| real(&path)).collect();
+        let mut settings = private.settings.clone();
         settings.retain(|path| policy.access(path) != FsAccess::Write && !opened.contains(path));
         policy.layers.extend(settings.iter().map(|path| (path.clone(), FsAccess::Hidden)));
         policy.substitutes = SubstituteFiles::write(&settings, scratch).map_err(|cause| {
             ConfineError::Io { step: "write settings without credentials", cause }
         })?;
-        read.iter().for_each(|path| policy.open(path, FsAccess::Read));
+        read.iter().for_each(|path| policy.open(resolve(path), FsAccess::Read));
         Ok(policy)
     }
 
     /// The policy for one command, without layers that are redundant or whose paths do not exist.
     pub(super) fn with_reads<'a>(&self, reads: impl Iterator<Item = &'a PathBuf>) -> Self {
         let mut policy = self.clone();
-        reads.for_each(|path| policy.open(path, FsAccess::Read));
+        reads.for_each(|path| policy.open(resolve(path), FsAccess::Read));
         for (path, access) in std::mem::take(&mut policy.layers) {
             let around = policy.access(&path);
             if around != access && around != FsAccess::Write && path.exists() {
@@ -142,8 +118,7 @@ impl FsPolicy {
     }
 
     /// Ignores a path that leads through a writable folder: a command may have redirected it.
-    fn open(&mut self, path: &Path, access: FsAccess) {
-        let (real, links) = resolve(path);
+    fn open(&mut self, (real, links): ResolvedPath, access: FsAccess) {
         if self.access(&real) != FsAccess::Write
             && links.iter().all(|(link, _)| self.access(link) != FsAccess::Write)
             && !self.hidden.contains(&real)
@@ -155,16 +130,33 @@ impl FsPolicy {
     }
 }
 
+/// Refuses a confinement that no policy could enforce.
+pub(crate) fn check_confinement(confinement: &Confinement) -> Result<(), ConfineError> {
+    let Confinement { write, read, hidden, .. } = confinement;
+    if let Some(missing) = write.iter().find(|path| !path.is_dir()) {
+        return Err(ConfineError::NoFolder(missing.clone()));
+    }
+    if let Some(wide) = write.iter().chain(read).find(|path| is_too_wide(&real(path))) {
+        return Err(ConfineError::TooWide(wide.clone()));
+    }
+    let hidden: Vec<_> = hidden.iter().map(|path| real(path)).collect();
+    for write in write.iter().map(|path| real(path)) {
+        if let Some(hidden) = hidden.iter().find(|path| path.starts_with(&write)).cloned() {
+            return Err(ConfineError::HiddenInWritable { hidden, write });
+        }
+    }
+    Ok(())
+}
+
 fn is_too_wide(real: &Path) -> bool {
     NEVER_WHOLE.iter().any(|wide| real == Path::new(wide))
 }
 
-fn real(path: &Path) -> PathBuf {
+pub(super) fn real(path: &Path) -> PathBuf {
     resolve(path).0
 }
 
-/// The canonical path, which need not exist, and the symlinks that were followed.
-fn resolve(path: &Path) -> (PathBuf, Vec<(PathBuf, PathBuf)>) {
+pub(super) fn resolve(path: &Path) -> ResolvedPath {
     fn walk(path: &Path, real: &mut PathBuf, links: &mut Vec<(PathBuf, PathBuf)>) {
         for component in path.components() {
             match component {

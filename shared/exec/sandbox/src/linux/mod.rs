@@ -9,6 +9,7 @@ mod entry;
 mod fs_policy;
 mod landlock_rules;
 mod limits;
+mod machine_files;
 mod mounts;
 mod namespaces;
 mod private_files;
@@ -31,8 +32,10 @@ use std::sync::Arc;
 use tokio::net::TcpSocket;
 
 use self::entry::SandboxEntry;
+pub(crate) use self::fs_policy::check_confinement;
 use self::fs_policy::{FsAccess, FsPolicy};
 use self::limits::{JobLimits, LimitWatch};
+pub(crate) use self::machine_files::MachineFiles;
 use self::mounts::Mounts;
 use self::namespaces::Namespaces;
 pub(crate) use self::probe::probe;
@@ -75,15 +78,14 @@ pub(crate) struct JobSandbox {
 }
 
 impl JobSandbox {
-    /// `host_env` is hedgerow's environment, which locates the toolchains and the user's home.
     pub(crate) fn new(
         sandbox: &Sandbox,
         confinement: &Confinement,
-        host_env: &OsEnv,
+        machine: &MachineFiles,
     ) -> Result<Self, ConfineError> {
         let failed = |step| move |cause| ConfineError::Io { step, cause };
         let temporary = JobTempDir::new().map_err(failed("make a temporary folder"))?;
-        let policy = FsPolicy::new(sandbox, confinement, host_env, &temporary.settings())?;
+        let policy = FsPolicy::new(sandbox, confinement, machine, &temporary.settings())?;
         let limits = JobLimits::new(sandbox, confinement, writable(&policy, &temporary));
         // A single process may use all the memory that the operator allows the job.
         let memory_bytes = sandbox.memory_bytes.max(confinement.memory_bytes.unwrap_or(0));
@@ -98,10 +100,6 @@ impl JobSandbox {
             limits: Arc::new(limits),
             temporary,
         })
-    }
-
-    pub(crate) fn has_own_loopback(&self) -> bool {
-        self.namespaces.is_some() && self.network == SandboxNetwork::Private
     }
 
     pub(crate) fn listen(&self) -> io::Result<TcpListener> {

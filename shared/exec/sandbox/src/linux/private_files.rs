@@ -35,7 +35,7 @@ const VERSIONS: &[(&str, usize)] =
     &[("versions", 1), ("versions/node", 1), ("installs", 2), ("tools/image", 2)];
 
 /// The paths to hide inside readable toolchain folders.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct PrivateFiles {
     pub secrets: Vec<PathBuf>,
     /// Settings that a tool will try to read, which therefore need a substitute.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use super::limits::cgroup;
-use super::{JobSandbox, temp_dir};
+use super::{JobSandbox, MachineFiles, temp_dir};
 use crate::command::SHELL;
 use crate::environment::OsEnv;
 use crate::{
@@ -59,7 +59,8 @@ pub(crate) fn probe() -> Result<Sandbox, SandboxUnavailable> {
 }
 
 fn trial_run(sandbox: Sandbox) -> Result<Sandbox, Box<dyn std::error::Error>> {
-    let job_sandbox = JobSandbox::new(&sandbox, &Confinement::default(), &OsEnv::new())?;
+    let job_sandbox =
+        JobSandbox::new(&sandbox, &Confinement::default(), &MachineFiles::find(&OsEnv::new()))?;
     let line = if sandbox.guards_attributes() { r#"command -p chmod 700 "$0""# } else { ":" };
     let mut process = std::process::Command::new(SHELL);
     process.args(["-c", line]).arg(&job_sandbox.temporary.tmp).env_clear();

@@ -29,7 +29,7 @@ impl RepoContext {
         purpose: CheckPurpose,
         progress: ProgressSink<'a>,
     ) -> Result<Checker<'a>> {
-        let slot = self.take_slot(base, planned.for_slot(), progress).await?;
+        let slot = self.take_slot(planned.for_slot(), progress).await?;
         let flaky = self.store.repo(&self.repo).await?.build.flaky;
         let (baseline, base) = (Baseline::default(), base.clone());
         let mut checker = Checker { slot, planned, baseline, base, purpose, flaky };

@@ -44,9 +44,9 @@ impl Checker<'_> {
         locks.retain(|lock| missing.iter().all(|(unit, _)| unit.name != lock.unit));
         locks.retain(|lock| lock.paths.iter().all(|path| !updated.contains(&path.into())));
         // A change may drop a lock file on purpose.
-        let listing = self.slot.tracked_files(commit).await?;
-        locks
-            .retain(|lock| lock.paths.iter().any(|path| listing.tracked.contains(Path::new(path))));
+        let paths = Vec::from_iter(locks.iter().flat_map(|lock| &lock.paths).map(PathBuf::from));
+        let tracked = self.slot.context.tracked_among(commit, &paths).await?;
+        locks.retain(|lock| lock.paths.iter().any(|path| tracked.contains(Path::new(path))));
         if locks.is_empty() {
             return Ok(Ok(tree));
         }

@@ -1,12 +1,12 @@
 //! Copies, moves and lists files that untrusted commands have written. No link is ever followed, and
 //! no command may be running meanwhile.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
-use std::ops::Bound;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 pub(super) use hedgerow_git::{changed_at, remove_all as remove};
 use hedgerow_project::is_build_product;
@@ -98,21 +98,14 @@ pub(super) fn move_all(from: &Path, to: &Path, paths: &[PathBuf]) -> io::Result<
     Ok(())
 }
 
-/// The files and whole folders under `top` that contain none of `tracked`, except submodules.
-pub(super) fn untracked(top: &Path, tracked: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
-    let mut found = outside(top, tracked)?;
-    found.retain(|path| !is_repository(&top.join(path)));
-    Ok(found)
-}
-
-/// The nested repositories under `top` in which a file has changed after `since`.
+/// Those of the `repositories` under `top` in which a file has changed after `since`.
 pub(super) fn touched_repositories(
     top: &Path,
-    tracked: &BTreeSet<PathBuf>,
+    repositories: Vec<PathBuf>,
     since: ChangeTime,
 ) -> io::Result<Vec<PathBuf>> {
     let mut touched = Vec::new();
-    for root in outside(top, tracked)?.into_iter().filter(|path| is_repository(&top.join(path))) {
+    for root in repositories {
         let mut pending = vec![root.clone()];
         while let Some(path) = pending.pop() {
             let found = top.join(&path).symlink_metadata()?;
@@ -128,39 +121,20 @@ pub(super) fn touched_repositories(
     Ok(touched)
 }
 
-fn is_repository(folder: &Path) -> bool {
+pub(super) fn is_repository(folder: &Path) -> bool {
     !folder.is_symlink() && folder.join(".git").exists()
 }
 
-fn outside(top: &Path, tracked: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
-    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
-    while let Some(folder) = pending.pop() {
-        for entry in fs::read_dir(top.join(&folder))? {
-            let entry = entry?;
-            let (path, is_folder) = (folder.join(entry.file_name()), entry.file_type()?.is_dir());
-            // A submodule that was not fetched is an empty folder.
-            let is_empty = || fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_none());
-            if is_folder && contains_any(&path, tracked) {
-                pending.push(path);
-            } else if !(tracked.contains(&path)
-                || path.ends_with(".git")
-                || is_folder && is_empty())
-            {
-                found.push(path);
-            }
-        }
-    }
-    found.sort();
-    Ok(found)
-}
-
-/// Whether one of `paths` is below `folder`.
-pub(super) fn contains_any(folder: &Path, paths: &BTreeSet<PathBuf>) -> bool {
-    let mut later = paths.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
-    later.next().is_some_and(|path| path.starts_with(folder))
-}
-
+/// Leaves a new, empty folder. One that nothing has changed since it was made is as good.
 pub(super) fn empty(folder: &Path) -> io::Result<()> {
+    let is_as_made = |found: Metadata| {
+        let made = found.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let made = made.map(|it| (it.as_secs().cast_signed(), it.subsec_nanos().into()));
+        found.is_dir() && made == Some(changed_at(&found))
+    };
+    if folder.symlink_metadata().is_ok_and(is_as_made) && fs::read_dir(folder)?.next().is_none() {
+        return Ok(());
+    }
     remove(folder).and_then(|()| fs::create_dir_all(folder))
 }
 

@@ -13,7 +13,6 @@ use hedgerow_project::{CheckResult, Project};
 use jiff::Timestamp;
 
 use super::setup_cache::{self, SetupRecord};
-use super::tracked_files::TrackedFiles;
 use super::{BuildSlot, disk, disk_error, failed_command, on_disk};
 use crate::{JobFuture, Result};
 
@@ -39,6 +38,14 @@ pub struct PreparedProject {
     pub failures: BTreeMap<usize, CheckResult>,
 }
 
+/// What a checkout has beside a commit's files.
+pub struct UntrackedFiles {
+    /// Files and whole folders, other than repositories.
+    pub paths: Vec<PathBuf>,
+    /// The submodules and other repositories in which a file has been written.
+    pub touched_repositories: Vec<PathBuf>,
+}
+
 impl BuildSlot<'_> {
     /// Prepares [`BuildSlot::project`] for an agent or a detector. Returns the first setup command
     /// that failed.
@@ -61,18 +68,15 @@ impl BuildSlot<'_> {
         self.setup_outputs.iter().any(|output| path.starts_with(output))
     }
 
-    /// The files and whole folders in the checkout that `commit` does not have.
-    pub async fn untracked(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
-        let (dir, listing) = (self.workspace.dir().to_owned(), self.tracked_files(commit).await?);
-        on_disk(self.slot_dir.dir(), move || disk::untracked(&dir, &listing.tracked)).await
-    }
-
-    /// The submodules and other repositories in the checkout where a file has been written.
-    pub async fn touched_repositories(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
-        let (dir, listing) = (self.workspace.dir().to_owned(), self.tracked_files(commit).await?);
-        let since = self.setup_cache.last_synced();
+    /// What the checkout has that `commit` does not.
+    pub async fn untracked(&self, commit: &CommitId) -> Result<UntrackedFiles> {
+        let outside = self.workspace.outside(&self.context.mirror.tree_of(commit).await?).await?;
+        let (dir, since) = (self.workspace.dir().to_owned(), self.setup_cache.last_synced());
         on_disk(self.slot_dir.dir(), move || {
-            disk::touched_repositories(&dir, &listing.tracked, since)
+            let (repositories, paths) =
+                outside.into_iter().partition(|path| disk::is_repository(&dir.join(path)));
+            let touched_repositories = disk::touched_repositories(&dir, repositories, since)?;
+            Ok(UntrackedFiles { paths, touched_repositories })
         })
         .await
     }
@@ -114,7 +118,7 @@ impl BuildSlot<'_> {
             return Ok(PreparedProject { project, failures });
         }
 
-        let record = self.cached_setup_for(&*self.tracked_files(&spec.content).await?);
+        let record = self.cached_setup_for(&spec.content).await?;
         let project = self.restore(spec, record.is_some()).await?;
         let mut installed = Vec::new();
         for &index in units {
@@ -137,7 +141,7 @@ impl BuildSlot<'_> {
             }
         }
         if !installed.is_empty() {
-            self.setup_outputs = self.untracked(&spec.content).await?;
+            self.setup_outputs = self.untracked(&spec.content).await?.paths;
             project.finish_setup(&installed, &self.setup_outputs).await?;
         }
         Ok(PreparedProject { project, failures })
@@ -153,8 +157,7 @@ impl BuildSlot<'_> {
     /// output. Returns the project if that covered all of `units`, and it is still complete.
     async fn cache_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
         let (plan, tip) = (self.plan.clone(), self.context.refs.tip.clone());
-        let listing = self.tracked_files(&tip).await?;
-        let cached = self.cached_setup_for(&listing);
+        let cached = self.cached_setup_for(&tip).await?;
         let mut due = units.to_vec();
         due.retain(|index| {
             cached.as_ref().is_none_or(|record| !record.units.contains(&plan.units[*index].name))
@@ -168,8 +171,9 @@ impl BuildSlot<'_> {
         let shared_since = shared.await?;
         let project = self.restore(&CheckoutSpec::of(&tip), cached.is_some()).await?;
         let began = self.setup_cache.record.as_ref().map_or_else(Timestamp::now, |it| it.began);
+        let key = self.setup_key(&tip).await?;
         let mut record = cached.unwrap_or_else(|| SetupRecord {
-            key: listing.key.clone(),
+            key,
             units: Vec::new(),
             incomplete: BTreeMap::new(),
             setup_outputs: Vec::new(),
@@ -180,10 +184,10 @@ impl BuildSlot<'_> {
         });
         // Otherwise a download could pass from slot to slot, and never expire.
         record.began = shared_since.map_or(record.began, |since| since.min(record.began));
-        self.install_from_manifests(&project, &due, &listing, &mut record).await?;
+        self.install_from_manifests(&project, &due, &tip, &mut record).await?;
         // What the per-commit steps leave in the checkout is valid only for this commit, so it is
         // not cached.
-        let from_manifests = self.untracked(&tip).await?;
+        let from_manifests = self.untracked(&tip).await?.paths;
         record.units.extend(self.install_for_commit(&project, &due, &tip).await?);
         let has_programs = self.save_setup(record, &from_manifests).await?;
         Ok((due.len() == units.len() && !has_programs).then_some(project))
@@ -195,7 +199,7 @@ impl BuildSlot<'_> {
         &mut self,
         project: &Project,
         units: &[usize],
-        listing: &TrackedFiles,
+        tip: &CommitId,
         record: &mut SetupRecord,
     ) -> Result<()> {
         for &index in units {
@@ -208,12 +212,14 @@ impl BuildSlot<'_> {
             });
             self.failed.extend(failed_command(set_up)?.map(|failure| (index, failure)));
         }
-        let (dir, since) = (self.workspace.dir(), self.setup_cache.last_synced());
-        let was_written = |path: &&PathBuf| {
+        let (dir, since) = (self.workspace.dir().to_owned(), self.setup_cache.last_synced());
+        let was_written = move |path: &PathBuf| {
             let found = dir.join(path).symlink_metadata();
             path.to_str().is_some() && found.is_ok_and(|it| (it.mtime(), it.mtime_nsec()) > since)
         };
-        record.rewritten.extend(listing.tracked.iter().filter(was_written).cloned());
+        let tracked = self.context.mirror.list_paths(tip).await?;
+        let written = move || Ok(Vec::from_iter(tracked.into_iter().filter(was_written)));
+        record.rewritten.extend(on_disk(self.slot_dir.dir(), written).await?);
         Ok(())
     }
 
@@ -234,7 +240,7 @@ impl BuildSlot<'_> {
                 None => installed.push(&plan.units[index]),
             }
         }
-        self.setup_outputs = self.untracked(tip).await?;
+        self.setup_outputs = self.untracked(tip).await?.paths;
         project.finish_setup(&installed, &self.setup_outputs).await?;
         Ok(installed.iter().map(|unit| unit.name.clone()).collect())
     }
@@ -272,12 +278,13 @@ impl BuildSlot<'_> {
         Ok(has_programs)
     }
 
-    /// The cached setup, if it is valid for a commit with these files.
-    fn cached_setup_for(&self, listing: &TrackedFiles) -> Option<SetupRecord> {
-        self.setup_cache.record.clone().filter(|record| {
-            record.key == listing.key
-                && record.rewritten.iter().all(|it| listing.tracked.contains(it))
-        })
+    /// The cached setup, if it is valid for the commit.
+    async fn cached_setup_for(&self, commit: &CommitId) -> Result<Option<SetupRecord>> {
+        let Some(record) = &self.setup_cache.record else { return Ok(None) };
+        let tracked = self.context.tracked_among(commit, &record.rewritten).await?;
+        let is_valid = record.key == self.setup_key(commit).await?
+            && record.rewritten.iter().all(|it| tracked.contains(it));
+        Ok(is_valid.then(|| record.clone()))
     }
 
     /// If one of the unit's downloads failed, drops the unit from the cache and returns that
@@ -297,26 +304,23 @@ impl BuildSlot<'_> {
             let (setup_cache, setup_outputs) =
                 (self.setup_cache.clone(), std::mem::take(&mut self.setup_outputs));
             on_disk(self.slot_dir.dir(), move || setup_cache.take_out(&setup_outputs)).await?;
-            (self.workspace, self.unfetched) =
-                self.context.check_out(&self.slot_dir, &spec.head).await?;
-            if spec.content != spec.head {
-                self.workspace.restore(&self.context.mirror.tree_of(&spec.content).await?).await?;
-            }
+            self.check_out(spec).await?;
         }
-        let tracked = &self.tracked_files(&spec.content).await?.tracked;
-        self.has_run_setup = false;
-        self.setup_outputs = self.setup_cache.setup_outputs();
-        self.setup_outputs.retain(|path| {
-            (environments || self.setup_cache.is_compiler_cache(path))
-                && !tracked.contains(path)
-                && !disk::contains_any(path, tracked)
-        });
+        (self.untouched, self.has_run_setup) = (None, false);
+        let mut outputs = self.setup_cache.setup_outputs();
+        outputs.retain(|path| environments || self.setup_cache.is_compiler_cache(path));
+        outputs.retain(|path| !self.workspace.tracks(path));
+        self.setup_outputs = outputs;
         let (setup_cache, setup_outputs) = (self.setup_cache.clone(), self.setup_outputs.clone());
         on_disk(self.slot_dir.dir(), move || setup_cache.restore(&setup_outputs, environments))
             .await?;
         let egress = self.project.egress().clone();
-        let mut project =
-            self.context.project(&self.slot_dir, (&self.plan, &self.host), egress, None)?;
+        let mut project = self.context.project(
+            &self.slot_dir,
+            (&self.plan, &self.host),
+            egress,
+            Some(self.project.runner()),
+        )?;
         project.set_main_unit(self.project.main_unit());
         let is_default = *spec == CheckoutSpec::of(&self.context.refs.tip);
         Ok(if is_default { project.on_default_branch() } else { project })

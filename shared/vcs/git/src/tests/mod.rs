@@ -4,6 +4,7 @@ mod as_git_does;
 mod attributes;
 mod changes;
 mod fetching;
+mod file_times;
 mod lfs;
 mod merging;
 mod over_http;

@@ -24,7 +24,7 @@ async fn a_checkout_replaces_whatever_was_there_and_suits_ordinary_git() {
 const DESCRIBE: &str = "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' | sort
     find . -path ./.git -prune -o -type f -exec cksum {} + | sort";
 
-async fn reuse(fixture: &GitFixture) -> Workspace {
+pub(super) async fn reuse(fixture: &GitFixture) -> Workspace {
     let (work, record) = (fixture.path("work"), fixture.path("record"));
     fixture
         .mirror
@@ -33,8 +33,8 @@ async fn reuse(fixture: &GitFixture) -> Workspace {
         .unwrap()
 }
 
-/// Files that are written in the same tick of the clock as the index file count as touched.
-async fn settled(fixture: &GitFixture) -> Workspace {
+/// Files that are written in the same tick of the clock as the record count as touched.
+pub(super) async fn settled(fixture: &GitFixture) -> Workspace {
     reuse(fixture).await;
     let tick = "until [ tick -nt record ]; do touch tick; done; touch record";
     sh(fixture.scratch.path(), tick);
@@ -58,7 +58,10 @@ async fn a_reused_workspace_is_like_a_new_one_whatever_was_done_in_it() {
         "git init -q d; echo x > .git/hooks; chmod 400 a; chmod +x b; chmod 500 e",
         "chmod 500 .",
         "echo broken > ../record",
-        "touch ../record.lock; rm a",
+        "touch ../record.new; rm a",
+        "head -c 100 ../record > ../cut; mv ../cut ../record; echo A > a",
+        "rm -r ../work",
+        "mv ../work ../moved; ln -s outside ../work",
     ]
     .into_iter()
     .enumerate()
@@ -158,17 +161,17 @@ async fn files_folders_and_links_may_take_each_others_place_and_be_restored() {
 }
 
 #[tokio::test]
-async fn restoring_undoes_what_checks_wrote_and_keeps_their_caches() {
+async fn restoring_undoes_what_checks_wrote_and_shows_the_tree_as_edits() {
     let fixture =
         GitFixture::new("echo cache > .gitignore; echo a > a; echo b > b; echo s > same").await;
     let (workspace, _) = fixture.workspace().await;
-    sh(workspace.dir(), "echo work > a; echo new > new; touch -t 200001010000 same ../then");
+    sh(workspace.dir(), "echo work > a; echo new > new");
     let work = workspace.snapshot(|_| true).await.unwrap();
     let checks = "echo x > a; echo x > new; rm b; touch cache; echo junk > .gitignore
         mkdir -p junk/locked; touch junk/locked/x; chmod 500 junk/locked; git init -q nested";
     sh(workspace.dir(), checks);
     workspace.restore(&work).await.unwrap();
-    assert_eq!(sh(workspace.dir(), "echo *; find same -newer ../then"), "a b cache new same");
+    assert_eq!(sh(workspace.dir(), "echo *; git status --porcelain"), "a b new same\n M a\n?? new");
     assert_eq!(workspace.snapshot(|_| false).await.unwrap(), work);
 }
 

@@ -52,13 +52,25 @@ async fn a_job_has_one_temporary_folder_which_goes_with_it() {
         let (job, other) = (SandboxFixture::new(sandbox.clone()), SandboxFixture::new(sandbox));
         job.allows(sh("touch $TMPDIR/note")).await;
         job.allows(sh("cat $TMPDIR/note")).await;
-        let folder = job.runner.job_sandbox.as_ref().unwrap().temporary.tmp.clone();
+        let folder = job.runner.job_sandbox.as_ref().unwrap().get().unwrap().temporary.tmp.clone();
         other.denies(sh("cat \"$0/note\"").arg(&folder)).await;
         if job.sandbox.level == SandboxLevel::Full {
             job.allows(sh("cat /tmp/note")).await;
         }
         drop(job);
         assert!(!folder.exists());
+    }
+}
+
+#[tokio::test]
+async fn a_sandbox_made_from_another_has_nothing_of_the_first() {
+    for sandbox in super::one_per_level() {
+        let mut job = SandboxFixture::new(sandbox);
+        job.allows(sh("touch $TMPDIR/note; cat $ROOT/shared/open")).await;
+        let narrower = Confinement { read: Vec::new(), ..job.confinement() };
+        job.runner = job.runner.confined(&job.sandbox, narrower).unwrap();
+        job.allows(sh("cat own && [ ! -e $TMPDIR/note ]")).await;
+        job.denies(sh("cat $ROOT/shared/open")).await;
     }
 }
 

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{SandboxFixture, one_per_level, sandboxes, sh};
+use crate::deferred_sandbox::DeferredSandbox;
 use crate::environment::OsEnv;
-use crate::platform::{JobSandbox, credentials};
+use crate::platform::credentials;
 use crate::{Confinement, TrustLevel};
 
 #[tokio::test]
@@ -33,7 +34,7 @@ async fn toolchains_in_the_home_folder_run_and_its_secrets_stay_hidden() {
         let confine = |read| {
             let confinement =
                 Confinement { read, hidden: vec![home.join("bin/key")], ..job.confinement() };
-            Some(Arc::new(JobSandbox::new(&job.sandbox, &confinement, &own).unwrap()))
+            Some(Arc::new(DeferredSandbox::with_variables(&job.sandbox, confinement, &own)))
         };
         let (usual, wide) = (confine(Vec::new()), confine(vec![home.clone()]));
 
@@ -59,7 +60,7 @@ impl SandboxFixture {
         let own = OsEnv::from([("HOME".into(), home), ("PATH".into(), path.unwrap())]);
         let confinement = Confinement { read, ..self.confinement() };
         self.runner.job_sandbox =
-            Some(Arc::new(JobSandbox::new(&self.sandbox, &confinement, &own).unwrap()));
+            Some(Arc::new(DeferredSandbox::with_variables(&self.sandbox, confinement, &own)));
     }
 
     fn write_plain(&self, name: &str, text: &str) {
