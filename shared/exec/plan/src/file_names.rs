@@ -21,13 +21,14 @@ pub fn is_manifest(path: &Path) -> bool {
     let text = path.to_string_lossy();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_requirements = pattern!(r"(requirements|constraints|\breqs\b).*\.(txt|in|pip|lock)$");
-    !text.split('/').any(|folder| in_list(INSTALLED_FOLDERS, folder))
-        && (in_list(MANIFESTS, &name)
-            || in_list(LOCK_FILES, &name)
-            || MANIFEST_ENDINGS.iter().any(|ending| name.ends_with(ending))
-            || is_requirements.is_match(&text)
-            || text.ends_with(".cargo/config.toml")
-            || text.contains("patches/") && name.ends_with(".patch"))
+    // This runs for every file, and the name rules out nearly all of them.
+    let has_the_name = in_list(MANIFESTS, &name)
+        || in_list(LOCK_FILES, &name)
+        || MANIFEST_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || is_requirements.is_match(&text)
+        || text.ends_with(".cargo/config.toml")
+        || name.ends_with(".patch") && text.contains("patches/");
+    has_the_name && !text.split('/').any(|folder| in_list(INSTALLED_FOLDERS, folder))
 }
 
 /// Whether a package manager writes this file.
