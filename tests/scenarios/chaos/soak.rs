@@ -17,10 +17,13 @@ pub struct Soak {
 
 /// The caches are cleaned once a minute, and a process's memory takes some tasks to settle.
 const TASKS_TO_LEVEL_OFF: usize = 300;
+/// Polls cannot be sped up as much as the hour is, so too few of them are charged. This much of the
+/// GraphQL quota is withheld in their place, which is more than a real hour's polls cost.
+const POINTS_FOR_POLLS: u64 = 1000;
 
 #[test]
 fn a_small_organisation_stays_within_its_limits() {
-    let config = config(PROGRAM, 4, 3, Duration::from_secs(60));
+    let config = config(PROGRAM, 4, 3, [60, 1]);
     run_seeds(&ChaosConfig { rounds: 0, ..config }, "1");
 }
 
@@ -31,15 +34,16 @@ fn a_large_organisation_stays_within_its_limits() {
         &test_variable("SOAK_PROGRAM", PROGRAM.to_owned()),
         test_variable("SOAK_REPOSITORIES", 500),
         test_variable("SOAK_TASKS", 1000),
-        Duration::from_secs(test_variable("SOAK_HOUR", 120)),
+        [test_variable("SOAK_HOUR", 90), test_variable("SOAK_POLL", 10)],
     );
     run_seeds(&config, &test_variable("SOAK_SEEDS", "1".to_owned()));
 }
 
-fn config(program: &str, repositories: usize, tasks: usize, hour: Duration) -> ChaosConfig {
+fn config(program: &str, repositories: usize, tasks: usize, seconds: [u64; 2]) -> ChaosConfig {
+    let [hour, poll] = seconds.map(Duration::from_secs);
     println!(
-        "{repositories} repositories. GitHub's hour lasts {hour:?}, and its minute and hedgerow's \
-         poll {:?}. The limits are otherwise GitHub's.",
+        "{repositories} repositories, polled every {poll:?}. GitHub's clock is scaled: its hour \
+         lasts {hour:?}, and its minute {:?}.",
         hour / 60
     );
     ChaosConfig {
@@ -49,7 +53,7 @@ fn config(program: &str, repositories: usize, tasks: usize, hour: Duration) -> C
         rounds: tasks.div_ceil(25).min(8),
         // The workers keep every core busy, and a late heartbeat must not pass for a fault.
         lease: Duration::from_secs(10),
-        poll: hour / 60,
+        poll,
         checks_takeover_time: false,
         soak: Some(Soak { hour, checks_growth: tasks >= TASKS_TO_LEVEL_OFF }),
     }
@@ -60,7 +64,8 @@ impl Soak {
     pub const SETTINGS: &str = "budget.day_tokens = 1e12\nfleet.max_cache = '16 MB'\n";
 
     pub fn limits(&self) -> Limits {
-        Limits { hour: self.hour, ..Limits::all() }
+        let all = Limits::all();
+        Limits { hour: self.hour, graphql: all.graphql - POINTS_FOR_POLLS, ..all }
     }
 
     /// Prints what was used of the quotas, and returns the problem if one ran out.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use hedgerow_testkit::servers::OwnServer;
+use jiff::Timestamp;
 use rustix::process::Signal;
 use sqlx::PgPool;
 use tokio::runtime::Runtime;
@@ -103,6 +104,14 @@ impl Installation {
 
     pub fn ready_tasks(&self) -> usize {
         self.count("SELECT count(*) FROM streams WHERE status = 'ready'")
+    }
+
+    /// How many repositories have had a full poll since then, and need no other.
+    pub fn polled_since(&self, start: Timestamp) -> usize {
+        let query = "SELECT count(*) FROM polls WHERE (last_poll::json ->> 'is_settled')::bool
+            AND (last_poll::json ->> 'at')::timestamptz > $1::timestamptz";
+        let count = sqlx::query_scalar::<_, i64>(query).bind(start.to_string());
+        self.runtime.block_on(count.fetch_one(&self.database)).unwrap() as usize
     }
 
     /// Whether no task has a job.

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use hedgerow_testkit::forge::{Encoding, TestForge};
 use hedgerow_testkit::github::{GitHub, Limits};
+use jiff::Timestamp;
 
 use self::installation::Installation;
 use crate::harness::*;
@@ -18,8 +19,8 @@ use crate::webhooks::SECRET;
 const DEFAULT_POLL: Duration = Duration::from_secs(60);
 /// Polls are paced by `fleet.poll`, so a short one gets through the full polls quickly.
 const QUICK_POLL: &str = "fleet.poll = '1s'\n";
-/// A new value for a setting makes hedgerow poll every repository in full.
-const NEW_SETTING: &str = "limits.retries = 4\n";
+/// A new value for a setting makes hedgerow poll every repository in full. This one is in no event.
+const NEW_SETTING: &str = "ci.rerun = false\n";
 /// The least time between two full polls of an unchanged repository, in units of `fleet.poll`.
 const POLLS_BETWEEN_FULL_POLLS: f64 = 180.0;
 const POLLS_BETWEEN_LISTINGS: f64 = 5.0;
@@ -122,13 +123,13 @@ fn events_in(hedgerow: &Installation) -> usize {
     hedgerow.count("SELECT count(*) FROM events")
 }
 
-/// Restarts hedgerow, and waits until it has fetched every repository and gone quiet.
+/// Restarts hedgerow, and waits until it has polled every repository in full.
 fn full_polls(hedgerow: &mut Installation, github: &GitHub, count: usize, settings: &str) -> Cost {
     hedgerow.stop();
-    let (before, fetches) = (Cost::so_far(github, hedgerow.cpu_times()), github.usage().git);
+    let (before, start) = (Cost::so_far(github, hedgerow.cpu_times()), Timestamp::now());
     hedgerow.start(settings);
-    until("every repository is fetched", || github.usage().git >= fetches + count as u64);
-    await_quiet(github, Duration::from_secs(4));
+    until("every repository is polled", || hedgerow.polled_since(start) == count);
+    await_quiet(github, Duration::from_secs(2));
     Cost::so_far(github, hedgerow.cpu_times()).plus(-1.0, before)
 }
 
