@@ -224,3 +224,20 @@ fn the_reviewer_is_told_of_a_protected_file_that_its_diff_leaves_out() {
     let line = "left out of the diff as protected paths: `.github/workflows/ci.yml`.";
     assert_mentions(requests[1].text(), line);
 }
+
+/// A poll reads only the ten newest closed tasks by itself.
+#[test]
+fn a_pull_request_is_seen_to_reopen_however_many_were_closed_after_it() {
+    let env = TestEnv::succeeding().set("limits.open_prs", "11");
+    let paths = Vec::from_iter((0..10).map(|it| format!("tasks/gardener-backlog/later-{it}.md")));
+    env.repo.commit(&Vec::from_iter(paths.iter().map(|path| (path.as_str(), "# Later\n"))));
+    let (env, forge) = on_forge::<hedgerow_testkit::github::GitHub>(env);
+    env.run().exits(0);
+    let count = |state| env.json(&["status", "--state", state]).as_array().unwrap().len();
+    (1..=11).for_each(|number| forge.close(number));
+    env.run().exits(0);
+    assert_eq!(count("closed"), 11);
+    (1..=11).for_each(|number| forge.reopen(number));
+    env.run().exits(0);
+    assert_eq!(count("ready"), 11);
+}

@@ -9,6 +9,7 @@ use hedgerow_forge::{DesiredComment, DesiredPullRequest, OpenPullRequest};
 use hedgerow_formats::{BACKLOG_DIR, TaskFile, code_span, escape_line, find_task_path};
 use hedgerow_publish::SIGN_OFF;
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_store::TaskLookup;
 
 use crate::backlog::{read_one, spec_of};
 use crate::deferred_error::DeferredError;
@@ -88,7 +89,7 @@ fn has_task_line(pull: &OpenPullRequest, name: &str) -> bool {
 /// inner error says why the pull request cannot be adopted.
 async fn task_of(
     context: &RepoContext,
-    index: &TaskIndex,
+    index: &mut TaskIndex,
     pull: &OpenPullRequest,
     head: &CommitId,
 ) -> Result<std::result::Result<(String, TaskFile, bool), String>> {
@@ -99,6 +100,7 @@ async fn task_of(
         }
         Err(error) => return Ok(Err(error.to_string())),
     };
+    index.include(TaskLookup::LatestOfFiles(std::slice::from_ref(&path))).await?;
     if let Some(other) =
         index.tasks.iter().find(|task| task.identity.path == path && task.is_open())
     {

@@ -45,13 +45,14 @@ async fn poll(
     pulls: &repairs::SeenPulls,
 ) -> Result<Option<CommitId>> {
     // Read the tasks before the fetch, so that the refs are never older than the tasks.
-    let mut index = TaskIndex::read(job.store(), job.repo()).await?;
+    let mut index = TaskIndex::without_queue(job.store(), job.repo()).await?;
     let audit = job.store().audit(job.repo()).await?;
     let fetch = worker_context.open(job.repo(), job.store());
     let mut context = job.free_slot_after(FETCH_PATIENCE, fetch).await?;
     if !admitted.begin(job, &context) {
         return Ok(None);
     }
+    index.include_queue().await?;
     if admitted.must_read_everything() {
         repairs::end_turns(pulls, job.repo());
     }

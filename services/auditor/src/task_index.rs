@@ -26,6 +26,16 @@ pub(crate) struct TaskIndex {
 
 impl TaskIndex {
     pub(crate) async fn read(store: &Store, repo: &RepoId) -> Result<Self> {
+        Self::of(store, repo, TaskLookup::Unfinished).await
+    }
+
+    /// Leaves out the queue, which may be long. A queued task has no branch that a poll could miss,
+    /// so it can be included after the fetch has shown that there is something to do.
+    pub(crate) async fn without_queue(store: &Store, repo: &RepoId) -> Result<Self> {
+        Self::of(store, repo, TaskLookup::UnfinishedButNotQueued).await
+    }
+
+    async fn of(store: &Store, repo: &RepoId, unfinished: TaskLookup<'_>) -> Result<Self> {
         let mut index = Self {
             tasks: Vec::new(),
             unreadable: HashSet::new(),
@@ -34,7 +44,7 @@ impl TaskIndex {
             reserved: HashSet::new(),
             has_done_names: false,
         };
-        index.include(TaskLookup::Unfinished).await?;
+        index.include(unfinished).await?;
         index.include(TaskLookup::LatestClosed(MAX_CLOSED_BRANCHES)).await?;
         Ok(index)
     }
@@ -57,6 +67,15 @@ impl TaskIndex {
         }
         self.tasks.append(&mut new);
         self.tasks.sort_by(|a, b| (a.filed_at, a.name()).cmp(&(b.filed_at, b.name())));
+        Ok(())
+    }
+
+    /// Adds the queued tasks, and those that have left the queue since the index was read. One that
+    /// has pushed by now is left for the next poll, because its branch may be newer than the refs.
+    pub(crate) async fn include_queue(&mut self) -> Result<()> {
+        let earlier: HashSet<_> = self.tasks.iter().map(|task| task.id.clone()).collect();
+        self.include(TaskLookup::Unfinished).await?;
+        self.tasks.retain(|task| task.head.is_none() || earlier.contains(&task.id));
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use hedgerow_domain::RepoId;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::database::{SqlStatement, sql};
+use crate::database::{Database, SqlStatement, sql};
 use crate::{ListedTask, Result, Store};
 
 /// The statuses that `finished_totals` does not count.
@@ -14,7 +14,13 @@ macro_rules! unfinished {
                     'working', 'merged')"
     };
 }
-pub(crate) use unfinished;
+macro_rules! under_way {
+    () => {
+        "status IN ('escalated', 'invalid', 'ready', 'waiting', 'revising', 'reviewing', 'working',
+                    'merged')"
+    };
+}
+pub(crate) use {under_way, unfinished};
 
 /// The tasks whose streams a query returns. SQLite's `CROSS JOIN` keeps that query outermost.
 macro_rules! tasks_among {
@@ -25,6 +31,36 @@ macro_rules! tasks_among {
             $($streams,)+
             ") AS each_found) AS found CROSS JOIN streams WHERE streams.stream = found.stream
              ORDER BY created_ms, name"
+        )
+    };
+}
+
+/// The tasks in some statuses, those whose status is unknown, and those that have a job.
+macro_rules! with_jobs {
+    ($statuses:expr) => {
+        tasks_among!(
+            "SELECT stream FROM streams WHERE kind = 'task' AND repo = $1 AND ",
+            $statuses,
+            " UNION ALL SELECT stream FROM streams WHERE kind = 'task' AND repo = $1 AND status IS NULL
+             UNION ALL SELECT stream FROM jobs WHERE holder IS NULL AND repo = $1
+                 AND role IN ('gardener', 'reviewer', 'cleanup')
+             UNION ALL SELECT stream FROM jobs WHERE holder IS NOT NULL AND repo = $1
+                 AND role IN ('gardener', 'reviewer', 'cleanup')"
+        )
+    };
+}
+
+/// The tasks in a range for each item of `$2`. PostgreSQL would expect a join on a range to match
+/// much of the table, and read it all.
+macro_rules! in_ranges {
+    ($database:expr, $search:literal) => {
+        $database.pick(
+            tasks_among!(
+                "SELECT stream FROM json_each($2), LATERAL (SELECT stream FROM ",
+                $search,
+                " OFFSET 0) AS in_range"
+            ),
+            tasks_among!("SELECT stream FROM json_each($2) CROSS JOIN ", $search),
         )
     };
 }
@@ -56,6 +92,7 @@ pub(crate) const REJECTED_FROM_AUDITS: &str = tasks_among!(
 pub enum TaskLookup<'a> {
     /// Those that are not over, and those that still have a job.
     Unfinished,
+    UnfinishedButNotQueued,
     Named(&'a [String]),
     /// Those with one of the names, alone or followed by a hyphen and more.
     NamedLike(&'a [String]),
@@ -74,25 +111,17 @@ pub enum TaskLookup<'a> {
 }
 
 impl TaskLookup<'_> {
-    fn sql(&self) -> &'static str {
+    fn sql(&self, database: &Database) -> &'static str {
         match self {
-            Self::Unfinished => tasks_among!(
-                "SELECT stream FROM streams WHERE kind = 'task' AND repo = $1 AND ",
-                unfinished!(),
-                " UNION ALL SELECT stream FROM streams
-                 WHERE kind = 'task' AND repo = $1 AND status IS NULL
-                 UNION ALL SELECT stream FROM jobs WHERE holder IS NULL AND repo = $1
-                     AND role IN ('gardener', 'reviewer', 'cleanup')
-                 UNION ALL SELECT stream FROM jobs WHERE holder IS NOT NULL AND repo = $1
-                     AND role IN ('gardener', 'reviewer', 'cleanup')"
-            ),
+            Self::Unfinished => with_jobs!(unfinished!()),
+            Self::UnfinishedButNotQueued => with_jobs!(under_way!()),
             Self::Named(_) => tasks_among!(
                 "SELECT stream FROM json_each($2) CROSS JOIN streams
                  WHERE name = value AND repo = $1"
             ),
-            Self::NamedLike(_) => tasks_among!(
-                "SELECT stream FROM json_each($2) CROSS JOIN streams
-                 WHERE name >= value AND name < value || '.' AND repo = $1"
+            Self::NamedLike(_) => in_ranges!(
+                database,
+                "streams WHERE name >= value AND name < value || '.' AND repo = $1"
             ),
             Self::LatestOfFiles(_) => tasks_among!(
                 "SELECT (SELECT stream FROM filings WHERE repo = $1
@@ -105,9 +134,9 @@ impl TaskLookup<'_> {
                      AND detail_start = substr($2, 1, 200) AND detail = $2
                  ORDER BY at_ms DESC LIMIT 1"
             ),
-            Self::RepairsOfBranchesLike(_) => tasks_among!(
-                "SELECT stream FROM json_each($2) CROSS JOIN filings
-                 WHERE repo = $1 AND origin = 'repair' AND detail_start >= substr(value, 1, 200)
+            Self::RepairsOfBranchesLike(_) => in_ranges!(
+                database,
+                "filings WHERE repo = $1 AND origin = 'repair' AND detail_start >= substr(value, 1, 200)
                      AND detail_start < substr(value, 1, 200) || '.'"
             ),
             Self::FromAudits(_) => tasks_among!(
@@ -131,10 +160,10 @@ impl TaskLookup<'_> {
     }
 
     /// `None` if it asks for nothing.
-    pub(crate) fn statement(&self, repo: &RepoId) -> Option<SqlStatement> {
-        let query = sql(self.sql()).text(repo);
+    pub(crate) fn statement(&self, database: &Database, repo: &RepoId) -> Option<SqlStatement> {
+        let query = sql(self.sql(database)).text(repo);
         match *self {
-            Self::Unfinished => Some(query),
+            Self::Unfinished | Self::UnfinishedButNotQueued => Some(query),
             Self::Named(texts)
             | Self::NamedLike(texts)
             | Self::LatestOfFiles(texts)
@@ -156,7 +185,7 @@ impl Store {
         repo: &RepoId,
         lookup: TaskLookup<'_>,
     ) -> Result<Vec<ListedTask>> {
-        match lookup.statement(repo) {
+        match lookup.statement(&self.database, repo) {
             Some(query) => self.list(query).await,
             None => Ok(Vec::new()),
         }

@@ -7,7 +7,7 @@ use hedgerow_domain::{RepoId, Spend, Status};
 
 use super::{BY_URGENCY, TaskRowFilter};
 use crate::database::sql;
-use crate::task_lookups::unfinished;
+use crate::task_lookups::{under_way, unfinished};
 use crate::{Result, Store};
 
 /// The sums over one repository's tasks that are done, closed, cancelled or stale.
@@ -91,16 +91,13 @@ impl Store {
     /// A hash that changes with every event of the repository, its audits or its tasks. It skips
     /// queued tasks, which may be many: their changes also show in one of the first two streams.
     pub async fn repo_change_token(&self, repo: &RepoId) -> Result<u64> {
-        let query = sql(
+        let query = sql(concat!(
             "SELECT stream, version FROM streams WHERE stream IN ('repo:' || $1, 'audit:' || $1)
-             UNION ALL
-             SELECT stream, version FROM streams WHERE kind = 'task' AND repo = $1
-                 AND status IN ('escalated', 'invalid', 'ready', 'waiting', 'revising', 'reviewing',
-                                'working', 'merged')
-             UNION ALL
-             SELECT status, versions FROM finished_totals WHERE repo = $1
-             ORDER BY 1",
-        );
+             UNION ALL SELECT status, versions FROM finished_totals WHERE repo = $1
+             UNION ALL SELECT stream, version FROM streams WHERE kind = 'task' AND repo = $1 AND ",
+            under_way!(),
+            " ORDER BY 1"
+        ));
         let mut hasher = DefaultHasher::new();
         self.database.rows::<(String, i64)>(query.text(repo)).await?.hash(&mut hasher);
         Ok(hasher.finish())

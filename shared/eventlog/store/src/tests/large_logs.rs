@@ -19,6 +19,10 @@ async fn one_release_writes_a_few_events_however_many_tasks_wait_for_its_file(
     store.execute(&AppendRequest::new("test", (0..300).map(file))).await.unwrap();
     let cancel = Command::task(&id("t0"), TaskCommand::Cancel { by: "ann".into() });
     assert_eq!(send(&store, cancel).await.messages.len(), 6);
+    for (lookup, count) in [(TaskLookup::UnfinishedButNotQueued, 1), (TaskLookup::Unfinished, 299)]
+    {
+        assert_eq!(store.find_tasks(&repo(), lookup).await.unwrap().len(), count);
+    }
 }
 
 /// 4,000 tasks in one repository, a third each done, closed and cancelled, and 4,000 waiting jobs.
@@ -35,10 +39,11 @@ const HISTORY: &str = r#"
     SELECT 'task:waiting' || at_ms, 'other' || at_ms / 2, 'gardener', 1, 0, 0, 0 FROM events"#;
 
 /// The statements whose cost must not follow that history, as they are sent.
-fn statements(claim: &'static str) -> Vec<SqlStatement> {
+fn statements(store: &Store) -> Vec<SqlStatement> {
     let (repo, texts) = (RepoId::new("r"), ["t7".to_owned(), "7.md".to_owned()]);
     let lookups = [
         TaskLookup::Unfinished,
+        TaskLookup::UnfinishedButNotQueued,
         TaskLookup::Named(&texts),
         TaskLookup::NamedLike(&texts),
         TaskLookup::LatestOfFiles(&texts),
@@ -48,14 +53,19 @@ fn statements(claim: &'static str) -> Vec<SqlStatement> {
         TaskLookup::LatestClosed(10),
         TaskLookup::Closed(&[1, 2, 3]),
     ];
+    let claim = store.database.pick(crate::claim::POSTGRES, crate::claim::SQLITE);
     let claim = JobScope::Everything.bind(sql(claim)).text(Role::Gardener).integer(1);
     let others = [
-        claim.text("other5").integer(1).text("worker").millis(LONG).integer(1000),
+        claim.text("other5").integer(1).text("worker").millis(LONG).integer(1000).text(""),
         sql(crate::scan::ACTIVE).integer(3990).integer(i64::MAX),
         sql(crate::task_lookups::REJECTED_FROM_AUDITS),
         sql(queries::TaskRowFilter::default().count_sql()),
     ];
-    lookups.iter().filter_map(|lookup| lookup.statement(&repo)).chain(others).collect()
+    lookups
+        .iter()
+        .filter_map(|lookup| lookup.statement(&store.database, &repo))
+        .chain(others)
+        .collect()
 }
 
 /// The most rows that any step of a plan went through.
@@ -73,7 +83,7 @@ async fn postgres_reads_few_rows_of_a_long_history() {
     sqlx::raw_sql(HISTORY).execute(&mut connection).await.unwrap();
     sqlx::raw_sql("ANALYZE").execute(&mut connection).await.unwrap();
     let mut wasteful = Vec::new();
-    for SqlStatement { sql, values } in statements(crate::claim::POSTGRES) {
+    for SqlStatement { sql, values } in statements(&store) {
         let explain = format!("EXPLAIN (ANALYZE, FORMAT JSON) {sql}").leak();
         let arguments = crate::database::arguments::<sqlx::Postgres>(values).unwrap();
         let row = sqlx::query_with(&*explain, arguments).fetch_one(&mut connection).await.unwrap();
@@ -96,7 +106,7 @@ async fn sqlite_searches_an_index_by_more_than_the_repository() {
             || ["(kind=?)", "(kind=? AND repo=?)", "(<expr>=?)"].iter().any(|it| step.ends_with(it))
     };
     let mut wasteful = Vec::new();
-    for SqlStatement { sql, .. } in statements(crate::claim::SQLITE) {
+    for SqlStatement { sql, .. } in statements(&store) {
         let explain = crate::database::sql(format!("EXPLAIN QUERY PLAN {sql}").leak());
         let plan: Vec<(i64, i64, i64, String)> = store.database.rows(explain).await.unwrap();
         let steps =
