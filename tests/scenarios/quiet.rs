@@ -11,9 +11,22 @@ in_both_deployments!(an_idle_repository_costs_one_query_and_no_git_even_after_a_
 
 /// More rounds than the second for which a fingerprint must have been unchanged.
 const QUIET_ROUNDS: u64 = 6;
+/// Far fewer than the 180 after which a routine poll may come.
+const PROMPT_ROUNDS: u64 = 60;
+const NO_WORK: &str = "audit.detectors = []\nchecks = ['true']\n";
 
 fn on_github(deployment: Deployment) -> (TestEnv, GitHub) {
-    on_forge(TestEnv::new(deployment).with_models(fixes, passes).set("fleet.poll", "'250ms'"))
+    let env = TestEnv::new(deployment).with_models(fixes, passes);
+    beside_another(env.set("fleet.poll", "'250ms'"))
+}
+
+/// A repository that is alone has no fingerprint, so this adds one in which nothing happens.
+fn beside_another(env: TestEnv) -> (TestEnv, GitHub) {
+    let (env, forge) = on_forge::<GitHub>(env);
+    let other = Repo::init(&env.path("meadow"));
+    other.commit(&[("hedgerow.toml", NO_WORK)]);
+    env.cli(&["repo", "add", &forge.add_repository("meadow", &other.dir).address()]).exits(0);
+    (env, forge)
 }
 
 /// Makes hedgerow's git add its arguments to a file. [`git_calls`] reads it.
@@ -44,9 +57,9 @@ fn wait_rounds(forge: &GitHub, rounds: u64) {
 
 fn wait_until_quiet(forge: &GitHub) {
     until("the polls have stopped", || {
-        let before = rest_calls(forge);
+        let before = (rest_calls(forge), forge.usage().git);
         wait_rounds(forge, QUIET_ROUNDS);
-        rest_calls(forge) == before
+        (rest_calls(forge), forge.usage().git) == before
     });
 }
 
@@ -56,8 +69,14 @@ fn after_a_quiet_time(forge: &GitHub, change: impl FnOnce()) {
     wait_until_quiet(forge);
     let before = rest_calls(forge);
     change();
-    wait_rounds(forge, 3);
-    assert!(rest_calls(forge) > before, "no poll followed");
+    promptly(forge, "a poll follows", || rest_calls(forge) > before);
+}
+
+#[track_caller]
+fn promptly(forge: &GitHub, what: &str, condition: impl Fn() -> bool) {
+    let end = forge.usage().graphql_calls + PROMPT_ROUNDS;
+    until(what, || forge.usage().graphql_calls >= end || condition());
+    assert!(condition(), "{what}");
 }
 
 fn an_idle_repository_costs_one_query_and_no_git_even_after_a_restart(deployment: Deployment) {
@@ -138,8 +157,7 @@ fn a_poll_that_fails_part_way_is_made_again() {
         forge.faults().answer_once("/pulls/1/reviews", 422, &[], json!({"message": "No"}));
     }
     forge.comment(Person::Writer, 1, "/hedgerow cancel");
-    wait_rounds(&forge, QUIET_ROUNDS + 4);
-    assert_eq!(env.task("fix-add")["state"], "cancelled");
+    promptly(&forge, "it is cancelled", || env.task("fix-add")["state"] == "cancelled");
 }
 
 #[test]
@@ -170,7 +188,7 @@ fn a_change_is_seen_without_a_fingerprint_and_after_a_rate_limit() {
 fn a_recurring_task_falls_due_although_nothing_changes() {
     let env = TestEnv::embedded().with_models(|_| Answer::finish("All is in order."), passes);
     env.repo.commit(&[(TASK, "---\nschedule: '* * * * *'\n---\n# Check\n"), ("add.sh", FIXED)]);
-    let (env, forge) = on_forge::<GitHub>(env);
+    let (env, forge) = beside_another(env);
     let env = env.start();
     until("it has run twice", || env.model_calls() >= 2);
     // A routine poll takes at least 180 rounds to come.
@@ -205,7 +223,7 @@ fn polls_leave_the_reserve_to_writes_and_metrics_show_the_quota() {
 fn the_first_polls_of_an_organisation_stay_within_the_quota_and_then_share_one_query() {
     const REPOS: usize = 12;
     let env = TestEnv::empty(Deployment::Embedded).set("fleet.poll", "'250ms'");
-    env.repo.commit(&[("hedgerow.toml", "audit.detectors = []\nchecks = ['true']\n")]);
+    env.repo.commit(&[("hedgerow.toml", NO_WORK)]);
     let (mut env, forge) = on_forge::<GitHub>(env);
     let copies = Vec::from_iter((1..REPOS).map(|at| forge.add_copy(&format!("copy-{at}"))));
     env.cli(&["repo", "add", "github:acme/*"]).exits(0);

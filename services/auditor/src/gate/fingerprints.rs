@@ -27,17 +27,10 @@ pub(super) async fn refresh(
     };
     let claim = store.claim_fingerprints((&batch[0].repo, CLAIM_TERM.min(max_age)), (own, max_age));
     let Some(claimed_at) = claim.await? else { return Ok(()) };
-    let requests =
-        Vec::from_iter(batch.iter().map(|it| FingerprintRequest {
-            slug: it.slug.clone(),
-            previous: it.fingerprint.clone(),
-        }));
-    let found = match forge.fingerprints(&requests).await {
-        Ok(found) => found,
-        Err(error) => {
-            tracing::debug!("cannot read fingerprints: {error}");
-            after_failure(forge, batch, own).await
-        }
+    let found = match repos.len() {
+        // The query is charged, and one repository's conditional requests are few and free.
+        1 => vec![None],
+        _ => read_batch(forge, batch, own).await,
     };
     let read = batch.iter().zip(found);
     let read = Vec::from_iter(
@@ -56,11 +49,20 @@ pub(super) async fn refresh(
 /// A repository with no fingerprint is polled in full. That is right for all of them if only the
 /// query fails. If the whole API does, one poll reports it: the others would only fail too, and then
 /// all have to be made again while real changes wait.
-async fn after_failure(
+async fn read_batch(
     forge: &dyn Forge,
     batch: &[FingerprintedRepo],
     own: &RepoId,
 ) -> Vec<Option<String>> {
+    let requests =
+        Vec::from_iter(batch.iter().map(|it| FingerprintRequest {
+            slug: it.slug.clone(),
+            previous: it.fingerprint.clone(),
+        }));
+    match forge.fingerprints(&requests).await {
+        Ok(found) => return found,
+        Err(error) => tracing::debug!("cannot read fingerprints: {error}"),
+    }
     let slug = batch.iter().find(|it| it.repo == *own).map_or("", |it| it.slug.as_str());
     let is_down = matches!(forge.find_repo(slug).await, Err(ForgeError::Unavailable { .. }));
     let others = batch[1..].iter().map(|it| it.fingerprint.clone().filter(|_| is_down));
