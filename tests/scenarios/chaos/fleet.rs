@@ -59,7 +59,7 @@ impl Fleet {
              fleet.poll = '{}ms'\nfleet.lease = '{}s'\n{}",
             config.poll.as_millis(),
             config.lease.as_secs(),
-            if config.soak.is_some() { Soak::SETTINGS } else { "" }
+            config.soak.as_ref().map(Soak::settings).unwrap_or_default()
         );
         std::fs::write(folder.join("config.toml"), settings).unwrap();
         env.insert("HEDGEROW_CONFIG".into(), folder.join("config.toml").display().to_string());

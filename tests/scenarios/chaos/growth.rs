@@ -34,6 +34,7 @@ pub struct RunningWorker {
 pub struct Sample {
     done: f64,
     megabytes: [f64; 5],
+    workers: usize,
 }
 
 /// Prints a row for each snapshot, until there are no more.
@@ -60,14 +61,17 @@ pub fn sample_all(snapshots: &Receiver<Snapshot>, github: &GitHub) -> Vec<Sample
             homes.iter().map(|home| mirrors(home)).sum::<usize>(),
             workers.iter().map(|worker| worker.age.as_secs()).max().unwrap_or_default(),
         );
-        samples.push(Sample { done, megabytes });
+        samples.push(Sample { done, megabytes, workers: workers.len() });
     }
     println!("With their mirrors, the workers' folders ended at {:.0} MB.", disk(&homes, &[]));
     samples
 }
 
-/// Prints each figure's peaks, and returns a message for each that was still growing.
-pub fn still_growing(samples: &[Sample]) -> Vec<String> {
+/// Prints each figure's peaks, and returns a message for each that was still growing. The disk
+/// rises and falls with each eviction, so it may also peak anywhere within the workers' limits.
+pub fn still_growing(samples: &[Sample], max_cache: usize) -> Vec<String> {
+    let workers = samples.iter().map(|sample| sample.workers).max().unwrap_or_default();
+    let allowed = [0.0, 0.0, 0.0, 0.0, (workers * max_cache) as f64 / 1e6];
     let names = ROLES.map(|role| format!("the {role}'s memory")).into_iter();
     let mut findings = Vec::new();
     for (column, name) in names.chain(["the disk".to_owned()]).enumerate() {
@@ -78,7 +82,7 @@ pub fn still_growing(samples: &[Sample]) -> Vec<String> {
         let peaks =
             format!("{name} peaked at {early:.1} MB, and in the last third at {late:.1} MB");
         println!("{peaks}");
-        findings.extend((late > MAX_GROWTH * early).then_some(peaks));
+        findings.extend((late > allowed[column].max(MAX_GROWTH * early)).then_some(peaks));
     }
     findings
 }

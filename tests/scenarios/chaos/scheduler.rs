@@ -123,8 +123,8 @@ impl<'a> FaultScheduler<'a> {
         let outcome = self.runtime.block_on(Outcome::read(&self.database, self.folder));
         let mut findings = Vec::from_iter(stalled);
         findings.extend(soak.and_then(|soak| soak.judge(&github.usage())));
-        if soak.is_some_and(|soak| soak.checks_growth) {
-            findings.extend(growth::still_growing(&samples));
+        if let Some(soak) = soak.filter(|soak| soak.checks_growth) {
+            findings.extend(growth::still_growing(&samples, soak.max_cache));
         }
         findings.extend(outcome.lost_events(shared.servers.lock().unwrap().published()));
         findings.extend(outcome.outcome_differences(&self.plan.tasks, &self.fleet, &shared.repos));

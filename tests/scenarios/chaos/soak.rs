@@ -11,11 +11,15 @@ use crate::harness::{PROGRAM, cpu_time, own_cpu_time, test_variable};
 pub struct Soak {
     /// How long GitHub's hour lasts.
     pub hour: Duration,
+    /// Each worker's `fleet.max_cache`, in bytes.
+    pub max_cache: usize,
     /// Whether the run is long enough to tell if memory and disk level off.
     pub checks_growth: bool,
 }
 
-/// The caches are cleaned once a minute, and a process's memory takes some tasks to settle.
+/// Less than a build slot takes, so that slots are evicted throughout the run.
+const CACHE_BYTES_PER_REPOSITORY: usize = 32_000;
+/// A process's memory takes some tasks to settle.
 const TASKS_TO_LEVEL_OFF: usize = 300;
 /// Polls cannot be sped up as much as the hour is, so too few of them are charged. This much of the
 /// GraphQL quota is withheld in their place, which is more than a real hour's polls cost.
@@ -55,13 +59,19 @@ fn config(program: &str, repositories: usize, tasks: usize, seconds: [u64; 2]) -
         lease: Duration::from_secs(10),
         poll,
         checks_takeover_time: false,
-        soak: Some(Soak { hour, checks_growth: tasks >= TASKS_TO_LEVEL_OFF }),
+        soak: Some(Soak {
+            hour,
+            max_cache: repositories * CACHE_BYTES_PER_REPOSITORY,
+            checks_growth: tasks >= TASKS_TO_LEVEL_OFF,
+        }),
     }
 }
 
 impl Soak {
-    /// The day's budget is not under test, and the cache is small enough to fill.
-    pub const SETTINGS: &str = "budget.day_tokens = 1e12\nfleet.max_cache = '16 MB'\n";
+    /// The day's budget is not under test.
+    pub fn settings(&self) -> String {
+        format!("budget.day_tokens = 1e12\nfleet.max_cache = '{} B'\n", self.max_cache)
+    }
 
     pub fn limits(&self) -> Limits {
         let all = Limits::all();
