@@ -37,10 +37,9 @@ pub fn routes() -> Routes {
 }
 
 async fn inbox(State(server): ServerState) -> JsonResult {
-    let (entries, mut tasks) = (inbox::entries(server.store(), None).await?, Vec::new());
-    for entry in entries.iter().take(INBOX_SIZE) {
-        tasks.push(InboxView::of(server.store(), &entry.task).await?);
-    }
+    let entries = inbox::entries(server.store(), None).await?;
+    let shown = &entries[..entries.len().min(INBOX_SIZE)];
+    let tasks = InboxView::of_all(server.store(), shown).await?;
     Ok(Json(json!({ "tasks": tasks, "total": entries.len() })))
 }
 

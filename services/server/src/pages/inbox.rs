@@ -41,11 +41,11 @@ pub async fn inbox(State(server): ServerState, RawQuery(query): RawQuery) -> Htt
         return Ok(Redirect::to(&format!("/tasks?{query}")).into_response());
     }
     let store = server.store();
-    let entries = inbox::entries(store, None).await?;
-    let (total, mut cards) = (entries.len(), Vec::new());
-    for entry in entries.into_iter().take(INBOX_SIZE) {
-        cards.push(InboxCard { view: InboxView::of(store, &entry.task).await?, entry });
-    }
+    let mut entries = inbox::entries(store, None).await?;
+    let total = entries.len();
+    entries.truncate(INBOX_SIZE);
+    let views = InboxView::of_all(store, &entries).await?.into_iter();
+    let cards = views.zip(entries).map(|(view, entry)| InboxCard { entry, view }).collect();
     let title = if total == 0 { "Inbox".to_owned() } else { format!("Inbox ({total})") };
     Ok(render(&InboxPage {
         frame: PageFrame::new(&server, &title, "/").await?.live(60),

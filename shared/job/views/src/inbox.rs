@@ -1,5 +1,8 @@
 //! The tasks that need a person, for the dashboard's first page and for notices.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
 use anyhow::Result;
 use hedgerow_domain::{PersonNeed, RepoId, Status, Task};
 use hedgerow_store::Store;
@@ -7,7 +10,7 @@ use hedgerow_store::queries::TaskRowFilter;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::next_steps;
+use crate::next_steps::{self, Pauses};
 use crate::view::TaskView;
 
 /// The states in which a task can need a person.
@@ -33,6 +36,21 @@ impl InboxView {
     pub async fn of(store: &Store, task: &Task) -> Result<Self> {
         let (why, next) = next_steps::explain(store, task).await?;
         Ok(Self { task: TaskView::brief(task), why, next })
+    }
+
+    /// Reads each repository once, because one with a long queue is large.
+    pub async fn of_all(store: &Store, entries: &[InboxEntry]) -> Result<Vec<Self>> {
+        let (pauses, mut repos) = (Pauses::read(store).await?, HashMap::new());
+        let mut views = Vec::new();
+        for InboxEntry { task, .. } in entries {
+            let repo = match repos.entry(&task.identity.repo) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(store.repo(&task.identity.repo).await?),
+            };
+            let (why, next) = next_steps::explain_in(store, task, (&*repo, &pauses)).await?;
+            views.push(Self { task: TaskView::brief(task), why, next });
+        }
+        Ok(views)
     }
 }
 

@@ -118,7 +118,17 @@ fn how_to_continue(task: &Task, flags: &[String]) -> Vec<String> {
 
 /// Why the task is in its state, and one line for each next step.
 pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)> {
-    let (why, next) = explain_with(store, task, &[]).await?;
+    let (repo, pauses) = (store.repo(&task.identity.repo).await?, Pauses::read(store).await?);
+    explain_in(store, task, (&repo, &pauses)).await
+}
+
+/// Like [`explain`], for one of several tasks that share what was read.
+pub(crate) async fn explain_in(
+    store: &Store,
+    task: &Task,
+    known: (&Repo, &Pauses),
+) -> Result<(String, Vec<String>)> {
+    let (why, next) = explain_with(store, task, known, &[]).await?;
     match rejection::latest(store, task).await? {
         Some(failure) => Ok((format!("{why}\n\n{failure}"), next)),
         None => Ok((why, next)),
@@ -142,12 +152,12 @@ fn why_ready(task: &Task) -> String {
 async fn explain_with(
     store: &Store,
     task: &Task,
+    (repo, pauses): (&Repo, &Pauses),
     flags: &[String],
 ) -> Result<(String, Vec<String>)> {
-    let repo = store.repo(&task.identity.repo).await?;
     let jobs = store.jobs(&JobScope::Stream(Stream::Task(task.id.clone()))).await?;
     let (name, run) = (quoted(task.name()), run_command(repo.address(), flags));
-    let pause = Pauses::read(store).await?.reason_for(task);
+    let pause = pauses.reason_for(task);
     let outcome = match task.status() {
         Status::Ready => why_ready(task),
         Status::Done if task.head.is_none() => String::new(),
@@ -161,7 +171,7 @@ async fn explain_with(
     let mut next = match task.status() {
         Status::Ready => {
             let url = task.pull.as_ref().and_then(|pull| pull.url.as_ref());
-            how_to_merge(&repo, &task.branch(), url)
+            how_to_merge(repo, &task.branch(), url)
         }
         Status::Escalated => how_to_continue(task, flags),
         Status::Invalid => vec![format!(

@@ -96,7 +96,8 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
     let with = |status| tasks.iter().flatten().filter(move |task| task.status() == status);
     let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
 
-    let mut notes: Vec<_> = Pauses::read(store).await?.reason_for_repo(id).into_iter().collect();
+    let pauses = Pauses::read(store).await?;
+    let mut notes: Vec<_> = pauses.reason_for_repo(id).into_iter().collect();
     notes.extend(
         repo.stopped.iter().flat_map(|why| [strip_control(why), how_to_restart(repo.address())]),
     );
@@ -137,7 +138,7 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
             count => format!("Next: {count} branches are ready. The first is {}.", first.name()),
         };
         let mut steps = vec![format!("Read:   hedgerow show {}", quoted(first.name()))];
-        steps.extend(explain_with(store, first, flags).await?.1);
+        steps.extend(explain_with(store, first, (&repo, &pauses), flags).await?.1);
         let effect = if first.has_file() {
             "moves its task file out of the backlog"
         } else {
@@ -155,7 +156,7 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
             [heading]
                 .into_iter()
                 .chain(indented(strip_control(&question).lines().map(String::from).collect()))
-                .chain(indented(explain_with(store, first, flags).await?.1))
+                .chain(indented(explain_with(store, first, (&repo, &pauses), flags).await?.1))
                 .collect(),
         );
     }
