@@ -14,6 +14,8 @@ CREATE TABLE polls (
     changed_ms  BIGINT NOT NULL DEFAULT 0,
     -- When a worker began to read the batch that starts with this repository.
     claimed_ms  BIGINT NOT NULL DEFAULT 0,
+    -- The default branch's head, when the tasks that wait for it to move were last woken.
+    tip         TEXT,
     -- The auditor's record of the last poll that ran to its end.
     last_poll   TEXT
 );

@@ -220,6 +220,27 @@ fn polls_leave_the_reserve_to_writes_and_metrics_show_the_quota() {
 }
 
 #[test]
+fn a_first_poll_that_a_person_asks_for_does_not_wait_for_the_reset() {
+    let (env, forge) = on_github(Deployment::Embedded);
+    forge.spend_quota(Resource::Core, 3200);
+    env.cli(&["run", "github:acme/meadow"]).exits(0);
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "ready");
+}
+
+#[test]
+fn credentials_that_get_no_fingerprint_are_warned_of_once_and_the_work_goes_on() {
+    let (env, forge) = on_github(Deployment::Embedded);
+    forge.withhold("issues=read");
+    let env = env.start();
+    env.wait_for("fix-add", "ready");
+    wait_rounds(&forge, QUIET_ROUNDS);
+    forge.close(1);
+    env.wait_for("fix-add", "closed");
+    assert_eq!(env.processes[0].stderr().matches("may be polled in full").count(), 1);
+}
+
+#[test]
 fn the_first_polls_of_an_organisation_stay_within_the_quota_and_then_share_one_query() {
     const REPOS: usize = 12;
     let env = TestEnv::empty(Deployment::Embedded).set("fleet.poll", "'250ms'");

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 
 use crate::ci_log::excerpt;
 use crate::ci_outcome::{CiOutcome, is_ignored};
+use crate::gate::KEEP_LOOKING;
 use crate::poll_pull_requests::{rework, send_observation};
 
 /// The gardener's prompt has room for this much, which the failures share.
@@ -56,8 +57,10 @@ pub(crate) async fn judge(
 ) -> Result<CiOutcome> {
     let now = job.store().now().await?;
     let outcome = CiOutcome::of(runs, on_base, now);
-    if outcome != CiOutcome::of(runs, on_base, Timestamp::MAX) {
-        job.note_deadline(now);
+    // Credentials that cannot read Checks may get no summary of Actions' jobs either.
+    let is_running = runs.iter().any(|run| run.state == CiState::Running && run.workflow.is_some());
+    if is_running || outcome != CiOutcome::of(runs, on_base, Timestamp::MAX) {
+        job.note_deadline(KEEP_LOOKING);
     }
     Ok(outcome)
 }

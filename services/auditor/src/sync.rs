@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hedgerow_context::{RepoContext, Result, WorkerContext};
-use hedgerow_domain::{
-    Audit, AuditCommand, Command, CommitId, RepoCommand, Stream, Task, WaitCause,
-};
+use hedgerow_domain::{Audit, AuditCommand, Command, RepoCommand, Stream, Task, WaitCause};
 use hedgerow_formats::Schedule;
 use hedgerow_runtime::ClaimedJob;
 
@@ -31,26 +29,23 @@ pub(crate) async fn sync(
     let Some(mut admitted) = admission.await? else { return Ok(()) };
     let polled = Box::pin(poll(job, worker_context, &mut admitted, pulls)).await;
     admitted.count_requests(job).await?;
-    match polled? {
-        Some(tip) => admitted.complete(job, tip).await,
-        None => Ok(()),
-    }
+    if polled? { admitted.complete(job).await } else { Ok(()) }
 }
 
-/// Returns the default branch's head, unless the fetch showed that there is nothing to do.
+/// Returns false if the fetch showed that there is nothing to do.
 async fn poll(
     job: &ClaimedJob,
     worker_context: &Arc<WorkerContext>,
     admitted: &mut AdmittedPoll<'_>,
     pulls: &repairs::SeenPulls,
-) -> Result<Option<CommitId>> {
+) -> Result<bool> {
     // Read the tasks before the fetch, so that the refs are never older than the tasks.
     let mut index = TaskIndex::without_queue(job.store(), job.repo()).await?;
     let audit = job.store().audit(job.repo()).await?;
     let fetch = worker_context.open(job.repo(), job.store());
     let mut context = job.free_slot_after(FETCH_PATIENCE, fetch).await?;
     if !admitted.begin(job, &context) {
-        return Ok(None);
+        return Ok(false);
     }
     index.include_queue().await?;
     if admitted.must_read_everything() {
@@ -82,16 +77,17 @@ async fn poll(
         job.send_if_current(Command::Audit(job.repo().clone(), settle)).await?;
     }
 
-    if admitted.last_tip().is_some_and(|last| *last != context.refs.tip) {
+    if admitted.has_moved_to(&context.refs.tip) {
         for task in index.tasks.iter().filter(|task| waits_on_default_branch(task)) {
             job.log().wake(&Stream::Task(task.id.clone())).await?;
         }
     }
+    admitted.record_tip(job, &context.refs.tip).await?;
     request_audit_if_due(job, &context, &audit).await?;
     deferred.defer("the standing issue", issues::update_standing_issue(&context).await)?;
     deferred.into_result()?;
     job.execute([Command::Repo(job.repo().clone(), RepoCommand::Recover)]).await?;
-    Ok(Some(context.refs.tip))
+    Ok(true)
 }
 
 fn waits_on_default_branch(task: &Task) -> bool {

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use hedgerow_domain::CommitId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::spread;
+use super::{KEEP_LOOKING, spread};
 
 /// A fingerprint does not show everything, such as who has write access. So an unchanged repository
 /// is still polled in full once in this many intervals, or up to twice as often.
@@ -32,14 +31,14 @@ pub(super) struct LastPoll {
     pub is_settled: bool,
     /// When work falls due although nothing changes.
     pub deadline: Option<Timestamp>,
-    pub tip: CommitId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum PollReason {
     First,
-    /// Something has changed, or may have.
     Change,
+    /// Only a poll can tell. That recurs in every interval, so all other polls go first.
+    Unknown,
     /// No change is known, so the poll can wait for quota.
     Routine,
 }
@@ -54,21 +53,23 @@ impl LastPoll {
     ) -> Option<PollReason> {
         let PollInputs { forge, log, settings, wakes } = inputs;
         let last = &self.inputs;
-        if forge.is_none()
-            || (forge, log, wakes) != (&last.forge, &last.log, &last.wakes)
-            || self.deadline.is_some_and(|deadline| deadline <= now)
-        {
+        let is_due = self.deadline.is_some_and(|at| at != KEEP_LOOKING && at <= now);
+        let forge_calls = forge.is_some() && (*forge != last.forge || !self.is_settled);
+        if is_due || forge_calls || (log, wakes) != (&last.log, &last.wakes) {
             return Some(PollReason::Change);
+        }
+        if forge.is_none() || self.deadline == Some(KEEP_LOOKING) {
+            return Some(PollReason::Unknown);
         }
         let longest = (interval * INTERVALS_PER_FULL_POLL).min(LONGEST_WITHOUT_FULL_POLL);
         let is_old = now.duration_since(self.at).unsigned_abs() >= spread(longest, seed);
-        (is_old || !self.is_settled || *settings != last.settings).then_some(PollReason::Routine)
+        (is_old || *settings != last.settings).then_some(PollReason::Routine)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::PollReason::{Change, Routine};
+    use super::PollReason::{Change, Routine, Unknown};
     use super::*;
 
     fn minute(count: i64) -> Timestamp {
@@ -83,7 +84,6 @@ mod tests {
             unchanged_since: minute(0),
             is_settled: true,
             deadline: None,
-            tip: "0".repeat(40).parse().unwrap(),
         }
     }
 
@@ -109,7 +109,8 @@ mod tests {
     fn a_repository_without_a_fingerprint_is_always_polled() {
         let inputs = PollInputs { forge: None, ..last().inputs };
         let last = LastPoll { inputs: inputs.clone(), ..last() };
-        assert_eq!(reason(&last, &inputs, 1, 0), Some(Change));
+        assert_eq!(reason(&last, &inputs, 1, 0), Some(Unknown));
+        assert_eq!(reason(&last, &PollInputs { wakes: 1, ..inputs }, 1, 0), Some(Change));
     }
 
     #[test]
@@ -117,7 +118,9 @@ mod tests {
         let inputs = last().inputs;
         let due = LastPoll { deadline: Some(minute(9)), ..last() };
         assert_eq!([8, 9].map(|at| reason(&due, &inputs, at, 0)), [None, Some(Change)]);
-        assert_eq!(reason(&LastPoll { is_settled: false, ..last() }, &inputs, 1, 0), Some(Routine));
+        assert_eq!(reason(&LastPoll { is_settled: false, ..last() }, &inputs, 1, 0), Some(Change));
+        let looking = LastPoll { deadline: Some(KEEP_LOOKING), ..last() };
+        assert_eq!(reason(&looking, &inputs, 1, 0), Some(Unknown));
         for (seed, first) in [(0, 180), (u32::MAX, 360)] {
             let reasons = [first - 1, first].map(|at| reason(&last(), &inputs, at, seed));
             assert_eq!(reasons, [None, Some(Routine)]);

@@ -26,6 +26,7 @@ use hedgerow_store::{DelayReason, PollState};
 use self::last_poll::{LastPoll, PollInputs, PollReason};
 use self::quota::PollPace;
 pub(crate) use self::replies::PollReplies;
+use crate::task_index::TaskIndex;
 
 /// A forge's times are in whole seconds, and its APIs can lag behind one another. So a poll that
 /// begins this soon after its fingerprint changed is made once more.
@@ -34,6 +35,9 @@ const SETTLING_TIME: (Duration, Duration) = (Duration::from_secs(1), Duration::f
 const IDLE_AFTER: Duration = Duration::from_mins(10);
 /// This leaves half a minute for the poll, within the two minutes in which a change is seen.
 const IDLE_INTERVAL: Duration = Duration::from_secs(90);
+
+/// The deadline of a poll that has to look again, because no fingerprint shows what it waits for.
+pub(crate) const KEEP_LOOKING: jiff::Timestamp = jiff::Timestamp::UNIX_EPOCH;
 
 /// What all of a process's polls share.
 pub(crate) struct PollGate {
@@ -97,7 +101,7 @@ impl PollGate {
         let pace = watched_as.as_ref().map(|(quota, _)| PollPace::new(quota, self.interval));
         // This comes first, so that those that wait have their fingerprints read together.
         if let (Some(pace), None) = (&pace, &last)
-            && !pace.admit(job, PollReason::First).await?
+            && !pace.admit(job, first_reason(job, &state).await?).await?
         {
             return Ok(None);
         }
@@ -151,9 +155,17 @@ impl AdmittedPoll<'_> {
         self.has_fingerprint() && self.inputs.forge.is_some() && self.is_settled()
     }
 
-    /// The default branch's head at the last poll, by any worker.
-    pub(crate) fn last_tip(&self) -> Option<&CommitId> {
-        self.last.as_ref().map(|last| &last.tip)
+    /// Whether the default branch has moved since [`Self::record_tip`], by any worker.
+    pub(crate) fn has_moved_to(&self, tip: &CommitId) -> bool {
+        self.state.tip.as_ref().is_some_and(|last| last != tip.as_str())
+    }
+
+    /// This is apart from the poll's record, because the rest of the poll may keep failing.
+    pub(crate) async fn record_tip(&self, job: &ClaimedJob, tip: &CommitId) -> Result<()> {
+        if self.state.tip.as_deref() != Some(tip.as_str()) {
+            job.store().record_tip(job.repo(), tip.as_str()).await?;
+        }
+        Ok(())
     }
 
     /// Call this whether or not the poll succeeded.
@@ -165,8 +177,8 @@ impl AdmittedPoll<'_> {
     }
 
     /// Records a poll that ran to its end.
-    pub(crate) async fn complete(self, job: &ClaimedJob, tip: CommitId) -> Result<()> {
-        if self.must_read_everything() || self.replies.are_many().await {
+    pub(crate) async fn complete(self, job: &ClaimedJob) -> Result<()> {
+        if self.must_read_everything() || self.replies.are_mostly_unread().await {
             self.replies.delete_unread().await?;
         }
         let record = LastPoll {
@@ -175,7 +187,6 @@ impl AdmittedPoll<'_> {
             at: self.state.now,
             deadline: job.deadline(),
             inputs: self.inputs,
-            tip,
         };
         let record = serde_json::to_string(&record).map_err(JobExit::crash)?;
         Ok(job.store().record_poll(job.repo(), &record).await?)
@@ -202,6 +213,13 @@ impl AdmittedPoll<'_> {
         let unchanged = self.last.as_ref().filter(|last| last.inputs == self.inputs);
         unchanged.map_or(self.state.now, |last| last.unchanged_since)
     }
+}
+
+/// Only a first poll that nobody is waiting for gives way to others.
+async fn first_reason(job: &ClaimedJob, state: &PollState) -> Result<PollReason> {
+    let is_awaited = state.wakes > 0
+        || TaskIndex::read(job.store(), job.repo()).await?.tasks.iter().any(|it| !it.is_over());
+    Ok(if is_awaited { PollReason::Change } else { PollReason::First })
 }
 
 async fn read_state(job: &ClaimedJob) -> Result<PollState> {

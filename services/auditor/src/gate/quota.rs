@@ -33,10 +33,7 @@ impl<'a> PollPace<'a> {
         let Some((quota, ahead)) = quotas.into_iter().find(|it| it.0.resource == REST_API) else {
             return Ok(true);
         };
-        let (reserve, most_ahead) = match reason {
-            PollReason::Change => (WRITE_RESERVE_PERCENT, self.period / 2),
-            PollReason::First | PollReason::Routine => (2 * WRITE_RESERVE_PERCENT, self.period / 4),
-        };
+        let (reserve, most_ahead) = self.room_for(reason);
         let is_low = quota.remaining.saturating_mul(100) <= quota.limit.saturating_mul(reserve);
         if !is_low && ahead <= most_ahead {
             return Ok(true);
@@ -45,15 +42,37 @@ impl<'a> PollPace<'a> {
         let pause = match reason {
             PollReason::Routine => return Ok(false),
             _ if is_low => return Err(ForgeError::quota_reserved(quota.resets_in).into()),
-            PollReason::First => spread(self.period / 2, seed_of(job.repo())),
+            PollReason::First | PollReason::Unknown => spread(self.period / 2, seed_of(job.repo())),
             PollReason::Change => spread(self.period / 8, seed_of(job.repo())),
         };
         job.run_again_after(DelayReason::Retry, ahead.saturating_sub(most_ahead) + pause);
         Ok(false)
     }
 
+    /// The percentage of the quota that the poll must leave, and how far ahead of the pace it may be.
+    fn room_for(&self, reason: PollReason) -> (u64, Duration) {
+        match reason {
+            PollReason::Change => (WRITE_RESERVE_PERCENT, self.period / 2),
+            PollReason::First | PollReason::Routine => (2 * WRITE_RESERVE_PERCENT, self.period / 4),
+            // Its requests are nearly all free.
+            PollReason::Unknown => (WRITE_RESERVE_PERCENT, self.period / 8),
+        }
+    }
+
     pub(super) async fn count(&self, store: &Store, reads: u32) -> Result<()> {
         let time = self.period.saturating_mul(reads) / READS_PER_PERIOD;
         Ok(store.add_to_pace(self.quota, REST_API, time).await?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn polls_that_recur_in_every_interval_leave_room_for_first_polls() {
+        let pace = PollPace::new("", LONGEST_PERIOD);
+        let order = [PollReason::Unknown, PollReason::First, PollReason::Change];
+        assert!(order.map(|reason| pace.room_for(reason).1).is_sorted_by(|a, b| a < b));
     }
 }

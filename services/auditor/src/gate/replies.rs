@@ -36,9 +36,14 @@ impl PollReplies {
         self.state.lock().await.reads
     }
 
-    pub(super) async fn are_many(&self) -> bool {
+    pub(super) async fn are_mostly_unread(&self) -> bool {
         let state = self.state.lock().await;
-        state.saved.values().map(|reply| reply.body.len()).sum::<usize>() > MAX_BYTES / 2
+        let bytes = |is_read| {
+            let replies =
+                state.saved.values().filter(|it| state.read.contains(&it.path) == is_read);
+            replies.map(|reply| reply.body.len()).sum::<usize>()
+        };
+        bytes(false) > bytes(true)
     }
 
     /// Deletes the replies that this poll had no use for.

@@ -24,6 +24,8 @@ pub struct PollState {
     pub changed_ago: Duration,
     /// What [`Store::record_poll`] was last given.
     pub last_poll: Option<String>,
+    /// What [`Store::record_tip`] was last given.
+    pub tip: Option<String>,
     pub now: Timestamp,
 }
 
@@ -53,11 +55,11 @@ impl Store {
     /// `None` until [`Self::start_polling`] is called.
     pub async fn poll_state(&self, repo: &RepoId) -> Result<Option<PollState>> {
         type Text = Option<String>;
-        type Columns = (Text, Text, i64, Text, i64, i64, Text, i64);
+        type Columns = (Text, Text, i64, Text, i64, i64, Text, Text, i64);
         let query = sql("SELECT quota, slug, wakes, fingerprint, read_ms, changed_ms, last_poll,
-                             now_ms FROM polls, clock WHERE repo = $1");
+                             tip, now_ms FROM polls, clock WHERE repo = $1");
         let row: Option<Columns> = self.database.row(query.text(repo)).await?;
-        Ok(row.map(|(quota, slug, wakes, fingerprint, read, changed, last_poll, now)| {
+        Ok(row.map(|(quota, slug, wakes, fingerprint, read, changed, last_poll, tip, now)| {
             let ago = |then: i64| Duration::from_millis((now - then).max(0).cast_unsigned());
             PollState {
                 watched_as: quota.zip(slug),
@@ -66,6 +68,7 @@ impl Store {
                 read_ago: ago(read),
                 changed_ago: ago(changed),
                 last_poll,
+                tip,
                 now: Timestamp::from_millisecond(now).unwrap_or_default(),
             }
         }))
@@ -87,8 +90,15 @@ impl Store {
 
     /// Makes the repository's next poll a full one.
     pub async fn request_full_poll(&self, repo: &RepoId) -> Result<()> {
-        let count = sql("UPDATE polls SET wakes = wakes + 1 WHERE repo = $1");
+        let count = sql("INSERT INTO polls (repo, wakes)
+                         SELECT repo, 1 FROM jobs WHERE stream = 'repo:' || $1
+                         ON CONFLICT (repo) DO UPDATE SET wakes = polls.wakes + 1");
         self.database.change(count.text(repo)).await.map(drop)
+    }
+
+    pub async fn record_tip(&self, repo: &RepoId, tip: &str) -> Result<()> {
+        let update = sql("UPDATE polls SET tip = $2 WHERE repo = $1");
+        self.database.change(update.text(repo).text(tip)).await.map(drop)
     }
 
     pub async fn record_poll(&self, repo: &RepoId, record: &str) -> Result<()> {

@@ -3,6 +3,7 @@
 use super::*;
 
 on_both!(
+    a_wake_and_a_tip_are_kept_before_any_poll_is_complete,
     one_worker_reads_a_batch_and_only_a_new_fingerprint_is_a_change,
     replies_hold_no_secret_and_go_with_their_repository,
     a_quota_only_falls_until_its_reset,
@@ -77,4 +78,16 @@ async fn a_quota_only_falls_until_its_reset(location: StoreLocation) {
     }
     let ahead = store.forge_quotas(Some(QUOTA)).await.unwrap()[0].1;
     assert!(LONG < ahead && ahead <= 2 * LONG, "{ahead:?}");
+}
+
+async fn a_wake_and_a_tip_are_kept_before_any_poll_is_complete(location: StoreLocation) {
+    let (store, unknown) = (working(&location).await, RepoId::new("/unknown"));
+    for repo in [&repo(), &repo(), &unknown] {
+        store.request_full_poll(repo).await.unwrap();
+    }
+    store.start_polling(&repo(), None).await.unwrap();
+    store.record_tip(&repo(), "abc").await.unwrap();
+    let state = store.poll_state(&repo()).await.unwrap().unwrap();
+    assert_eq!((state.wakes, state.tip.as_deref(), state.last_poll), (2, Some("abc"), None));
+    assert!(store.poll_state(&unknown).await.unwrap().is_none());
 }

@@ -34,7 +34,7 @@ impl RepoClient {
             _ => (Arc::new(received), false),
         };
         if !is_saved {
-            let is_kept = match store.and_then(|store| Some((store, to_save(&response)?))) {
+            let is_kept = match store.and_then(|store| Some((store, to_save(path, &response)?))) {
                 Some((store, reply)) => store.put(path, reply).await,
                 None => false,
             };
@@ -53,11 +53,19 @@ fn restored(SavedReply { etag, link, body }: SavedReply) -> Option<Arc<Response<
     response.body(body).ok().map(Arc::new)
 }
 
-fn to_save(response: &Response<String>) -> Option<SavedReply> {
+fn to_save(path: &str, response: &Response<String>) -> Option<SavedReply> {
     let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
     // GitHub's description of a private repository can hold a token for cloning it.
     let has_token = pattern!(r#""temp_clone_token":\s*"[^"]"#).is_match(response.body());
-    let etag = header(ETAG).filter(|_| response.status() == StatusCode::OK && !has_token)?;
+    // CI's reports of a failure can hold the repository's own secrets, which are not known here.
+    let is_report = path.contains("/annotations")
+        || (path.contains("/commits/")
+            && pattern!(
+                r#""(?:conclusion|state)":\s*"(?:failure|error|timed_out|startup_failure)""#
+            )
+            .is_match(response.body()));
+    let is_safe = !has_token && !is_report;
+    let etag = header(ETAG).filter(|_| response.status() == StatusCode::OK && is_safe)?;
     Some(SavedReply { etag, link: header(LINK), body: response.body().clone() })
 }
 
@@ -66,11 +74,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_reply_that_holds_a_token_is_not_saved() {
-        let is_saved = |body: &str| {
-            to_save(&Response::builder().header(ETAG, "a").body(body.to_owned()).unwrap()).is_some()
-        };
-        assert!(is_saved(r#"{"temp_clone_token":""}"#) && is_saved(r#"{"temp_clone_token":null}"#));
-        assert!(!is_saved(r#"{"temp_clone_token":"ABC"}"#));
+    fn a_reply_that_may_hold_a_secret_is_not_saved() {
+        for (path, body, is_saved) in [
+            ("/repos/a/b", r#"{"temp_clone_token":""}"#, true),
+            ("/repos/a/b", r#"{"temp_clone_token":"ABC"}"#, false),
+            ("/repos/a/b/commits/c/check-runs", r#"[{"conclusion":"success"}]"#, true),
+            ("/repos/a/b/commits/c/check-runs", r#"[{"conclusion":"failure"}]"#, false),
+            ("/repos/a/b/check-runs/1/annotations", "[]", false),
+        ] {
+            let response = Response::builder().header(ETAG, "a").body(body.to_owned()).unwrap();
+            assert_eq!(to_save(path, &response).is_some(), is_saved, "{path} {body}");
+        }
     }
 }

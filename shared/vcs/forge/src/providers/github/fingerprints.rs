@@ -52,6 +52,12 @@ async fn read_batch(api: &RepoClient, repos: &[FingerprintRequest]) -> Result<Ve
     let response = graphql(api, query(repos)).await?;
     let reply = response.value();
     let errors = reply["errors"].as_array().map_or(&[][..], Vec::as_slice);
+    // A missing repository's own poll reports that, and a rate limit has ended the call already.
+    let is_news = errors.iter().any(|error| error["type"] != "NOT_FOUND")
+        && api.endpoint.warned.lock().await.insert((api.slug.clone(), "fingerprints".to_owned()));
+    if is_news {
+        tracing::warn!("some idle repositories may be polled in full: {}", response.message());
+    }
     // An error with a path concerns one repository, which is missing or partly hidden.
     if !reply["data"].is_object() || errors.iter().any(|error| !error["path"][0].is_string()) {
         response.check()?;
@@ -59,7 +65,12 @@ async fn read_batch(api: &RepoClient, repos: &[FingerprintRequest]) -> Result<Ve
     }
     let fingerprint_at = |index| {
         let alias = format!("r{index}");
-        let is_whole = errors.iter().all(|error| error["path"][0] != alias.as_str());
+        // A token without the Checks permission may be refused only the counts of checks.
+        let spoils = |error: &Value| {
+            let path = error["path"].as_array().map_or(&[][..], Vec::as_slice);
+            path[0] == alias.as_str() && path.iter().all(|field| field != "contexts")
+        };
+        let is_whole = !errors.iter().any(spoils);
         fingerprint(&reply["data"][&alias]).filter(|_| is_whole)
     };
     Ok((0..repos.len()).map(fingerprint_at).collect())
