@@ -4,6 +4,8 @@ use std::net::{TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 
+use rustix::process::Signal;
+
 use crate::harness::*;
 
 in_both_deployments!(a_busy_repository_leaves_a_share_of_the_day_until_it_is_alone);
@@ -62,4 +64,30 @@ fn a_repository_is_polled_while_two_silent_remotes_are_still_awaited() {
     let repos = env.json(&["repo", "list"]);
     assert!(repos.as_array().unwrap().iter().all(|it| it["trouble"].is_null()), "{repos:#}");
     assert_eq!(connections(), [1, 1], "neither first poll has ended");
+}
+
+#[test]
+fn a_gardener_serves_others_while_a_tasks_remote_is_silent_and_takes_no_more_of_its_tasks() {
+    let mut env = TestEnv::new(Deployment::Fleet).with_models(fixes, passes);
+    env.repo.commit(&[NO_AUDIT, ("tasks/gardener-backlog/more.md", "# More\n")]);
+    let silent = Flag::default();
+    let (address, unanswered) = remote_that_falls_silent(&env, &silent);
+    let tasks = |env: &TestEnv, repo: &str| env.json(&["status", repo]).as_array().unwrap().clone();
+    env.cli(&["repo", "add", &address]).exits(0);
+    let auditor = env.spawn(&["worker", "auditor"]);
+    until("its tasks are found", || tasks(&env, &address).len() == 2);
+    auditor.signal(Signal::TERM);
+    auditor.finish();
+
+    silent.raise();
+    env.processes.push(env.spawn(&["worker", "gardener", "--concurrency", "1"]));
+    until("the remote has accepted a fetch", || !unanswered.lock().unwrap().is_empty());
+    env.cli(&["repo", "add", "."]).exits(0);
+    env.processes.push(env.spawn(&["worker", "auditor"]));
+    until("the other repository is served", || {
+        tasks(&env, ".").iter().any(|it| it["state"] == "reviewing")
+    });
+    let why = |task: &Value| env.cli(&["why", task["id"].as_str().unwrap()]).exits(0).stdout;
+    let reasons: String = tasks(&env, &address).iter().map(why).collect();
+    assert_eq!(reasons.matches("is working on it: fetching").count(), 1, "{reasons}");
 }

@@ -85,7 +85,7 @@ impl JobHandler for Auditor {
             let poll = Box::pin(sync::sync(job, &self.worker_context, &self.gate, &self.pulls));
             return Ok(job.free_slot_after(sync::POLL_PATIENCE, poll).await?);
         }
-        let context = self.worker_context.open(job.repo(), job.store()).await?;
+        let context = job.await_remote(self.worker_context.open(job.repo(), job.store())).await?;
         if job.kind() == JobKind::Propose {
             return Ok(proposal::open(job, &context).await?);
         }

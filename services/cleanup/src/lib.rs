@@ -26,7 +26,7 @@ pub struct Cleanup(pub Arc<WorkerContext>);
 impl JobHandler for Cleanup {
     async fn run(&self, job: &ClaimedJob) -> std::result::Result<(), JobExit> {
         job.set_activity("archiving the task");
-        let mut context = self.0.open(job.repo(), job.store()).await?;
+        let mut context = job.await_remote(self.0.open(job.repo(), job.store())).await?;
         context.wait_for_lost_file(job).await?;
         let task = job.task()?;
         forge_leftovers::remove(&task, &context).await?;

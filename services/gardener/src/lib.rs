@@ -45,7 +45,7 @@ impl JobHandler for Gardener {
             return Err(JobExit::wait(WaitCause::Stopped, reason));
         }
         job.set_activity("fetching");
-        let mut context = self.0.open(job.repo(), job.store()).await?;
+        let mut context = job.await_remote(self.0.open(job.repo(), job.store())).await?;
         if job.kind() == JobKind::Publish {
             return Ok(publish(job, &context).await?);
         }

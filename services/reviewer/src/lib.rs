@@ -32,7 +32,7 @@ pub struct Reviewer(pub Arc<WorkerContext>);
 impl JobHandler for Reviewer {
     async fn run(&self, job: &ClaimedJob) -> std::result::Result<(), JobExit> {
         job.set_activity("fetching");
-        let mut context = self.0.open(job.repo(), job.store()).await?;
+        let mut context = job.await_remote(self.0.open(job.repo(), job.store())).await?;
         if job.kind() == JobKind::Publish {
             return Ok(publish(job, &context).await?);
         }

@@ -2,17 +2,18 @@
 //! outcome and releases the lease.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use hedgerow_domain::{Command, Job, JobKind, Stream, TaskFailure, WaitCause};
 use hedgerow_store::{DelayReason, Heartbeat, JobClaim, StoreError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::claimed_job::STOPPED;
 use crate::exit::{FailureKind, JobFailure};
+use crate::slots::JobSlot;
 use crate::worker::WorkerShared;
 use crate::{ClaimedJob, JobExit, JobHandler, backoff, crash_isolation};
 
@@ -31,7 +32,7 @@ const POLLS_PER_LISTING: u32 = 5;
 pub(crate) async fn attempt(
     shared: &WorkerShared,
     claimed: JobClaim,
-    stalled: &CancellationToken,
+    slot: &Arc<JobSlot>,
 ) -> Result<Option<Job>, StoreError> {
     let WorkerShared { log, config, timing, health, shutdown, .. } = shared;
     let JobClaim { lease, taken_from, state } = claimed;
@@ -46,7 +47,7 @@ pub(crate) async fn attempt(
         (Some(task), _) => task.name().to_owned(),
         (None, repo) => repo.map(ToString::to_string).unwrap_or_default(),
     };
-    let job = ClaimedJob::new(log.clone(), lease.clone(), state, health.clone(), stalled.clone());
+    let job = ClaimedJob::new(log.clone(), lease.clone(), state, health.clone(), slot.clone());
     let Some(job) = job else {
         return log.store().confirm_stopped(&lease).await.map(|()| None);
     };

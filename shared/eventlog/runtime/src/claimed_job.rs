@@ -14,12 +14,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::exit::FailureKind;
 use crate::health::mentions_full_disk;
+use crate::slots::JobSlot;
 use crate::traces::JobTrace;
 use crate::{EventLog, JobExit, WorkerHealth};
 
 pub(crate) const STOPPED: &str = "The worker was stopped.";
 /// How long a job that must end is given to store what it has paid for.
 const STORING_GRACE: Duration = Duration::from_secs(5);
+/// Longer than an ordinary fetch, because a job that gives up its slot must wait for another.
+const REMOTE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A job that this worker has a lease on. A handler reads its task and reports through it.
 pub struct ClaimedJob {
@@ -36,8 +39,7 @@ pub struct ClaimedJob {
     pub(crate) ending: CancellationToken,
     /// Each [`StoringGuard`] is a receiver.
     storing: watch::Sender<()>,
-    /// Cancelled to let the worker start another job in this one's place.
-    stalled: CancellationToken,
+    slot: Arc<JobSlot>,
     pub(crate) trace: Option<JobTrace>,
     pub(crate) next_run: OnceLock<(DelayReason, Duration)>,
     deadline: Mutex<Option<Timestamp>>,
@@ -54,7 +56,7 @@ impl ClaimedJob {
         lease: Lease,
         state: State,
         health: Arc<WorkerHealth>,
-        stalled: CancellationToken,
+        slot: Arc<JobSlot>,
     ) -> Option<Self> {
         let (job, repo) = (state.job()?, state.repo()?.clone());
         let trace = JobTrace::start(&lease.stream, job, &state);
@@ -71,7 +73,7 @@ impl ClaimedJob {
             activity,
             ending,
             storing,
-            stalled,
+            slot,
             trace,
             next_run: OnceLock::new(),
             deadline: Mutex::default(),
@@ -277,13 +279,38 @@ impl ClaimedJob {
     pub async fn free_slot_after<T>(&self, patience: Duration, work: impl Future<Output = T>) -> T {
         let free_slot = async {
             tokio::time::sleep(patience).await;
-            self.stalled.cancel();
+            self.slot.free().await;
             std::future::pending().await
         };
         tokio::select! {
             outcome = work => outcome,
             never = free_slot => never,
         }
+    }
+
+    /// Runs a job's first fetch. While the remote keeps it waiting, the worker serves other
+    /// repositories in its place.
+    pub async fn await_remote<T, E>(
+        &self,
+        fetch: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let mut is_freed = false;
+        let free_slot = async {
+            tokio::time::sleep(REMOTE_PATIENCE).await;
+            let _skipped = self.slot.skip(&self.repo);
+            self.slot.free().await;
+            is_freed = true;
+            std::future::pending().await
+        };
+        let fetched = tokio::select! {
+            fetched = fetch => fetched?,
+            never = free_slot => never,
+        };
+        if is_freed {
+            self.set_activity("waiting for another job to end");
+            self.slot.take_again().await;
+        }
+        Ok(fetched)
     }
 
     pub fn stream(&self) -> &Stream {

@@ -15,6 +15,7 @@ mod health;
 mod memory;
 mod pool;
 mod resources;
+mod slots;
 mod traces;
 mod worker;
 

@@ -7,29 +7,24 @@ use std::time::Duration;
 use hedgerow_bus::{BusError, Subscription};
 use hedgerow_domain::{JobKind, Role, Stream};
 use hedgerow_store::{Claimant, JobClaim, JobScope, StoreError};
-use tokio::sync::Semaphore;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::attempt::attempt;
+use crate::slots::{JobSlot, WorkerSlots};
 use crate::{EventLog, RoleConfig, WorkerHealth, WorkerPool, WorkerTiming};
 
 /// A worker that stays full this long unsubscribes, so that other workers get the messages.
 const FULL_FOR: Duration = Duration::from_millis(250);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 const UNHEALTHY_PAUSE: Duration = Duration::from_millis(500);
-/// How many jobs may go on without a slot. Each keeps a few processes waiting.
-const MAX_STALLED: usize = 64;
 
 pub(crate) struct Worker<'a> {
     shared: Arc<WorkerShared>,
     claimant: Claimant,
-    slots: Arc<Semaphore>,
-    /// One fewer than `slots`, so that long audits cannot keep a poll from running.
-    audit_slots: Arc<Semaphore>,
-    /// What a job takes in place of its slot, when a remote keeps it waiting.
-    stalled_slots: Arc<Semaphore>,
+    slots: Arc<WorkerSlots>,
     subscription: Option<Box<dyn Subscription>>,
     jobs: &'a TaskTracker,
 }
@@ -53,9 +48,7 @@ impl<'a> Worker<'a> {
         Self {
             shared: Arc::new(shared),
             claimant: Claimant::new(name, config.role, pool.scope.clone(), pool.timing.lease),
-            slots: Arc::new(Semaphore::new(config.concurrency)),
-            audit_slots: Arc::new(Semaphore::new(config.concurrency.saturating_sub(1).max(1))),
-            stalled_slots: Arc::new(Semaphore::new(MAX_STALLED)),
+            slots: WorkerSlots::new(config.concurrency),
             subscription: None,
             jobs,
         }
@@ -83,16 +76,16 @@ impl<'a> Worker<'a> {
 
     /// Returns how many messages arrived. There is a free slot for each.
     async fn await_messages(&mut self) -> Result<usize, BusError> {
-        if timeout(FULL_FOR, self.slots.acquire()).await.is_err() {
+        if timeout(FULL_FOR, self.slots.jobs.acquire()).await.is_err() {
             self.subscription = None;
-            drop(self.slots.acquire().await);
+            drop(self.slots.jobs.acquire().await);
         }
         while self.is_unhealthy() {
             // Unsubscribe, so that other workers get the messages.
             self.subscription = None;
             sleep(UNHEALTHY_PAUSE).await;
         }
-        let (role, free) = (self.claimant.role, self.slots.available_permits());
+        let (role, free) = (self.claimant.role, self.slots.jobs.available_permits());
         let subscription = match &mut self.subscription {
             Some(subscription) => subscription,
             none => none.insert(self.shared.log.bus().subscribe(role, free).await?),
@@ -107,10 +100,15 @@ impl<'a> Worker<'a> {
     }
 
     async fn claim(&mut self, most: usize) {
-        self.claimant.takes_audits = self.audit_slots.available_permits() > 0;
-        if !self.is_unhealthy() {
-            match self.shared.log.store().claim(&mut self.claimant, most).await {
-                Ok(jobs) => jobs.into_iter().for_each(|claimed| self.start(claimed)),
+        // A job whose remote has answered may have taken a slot since the messages were asked for.
+        let reserved = self.slots.reserve(most);
+        self.claimant.takes_audits = self.slots.audits.available_permits() > 0;
+        self.claimant.skipped = self.slots.awaited();
+        if !self.is_unhealthy() && !reserved.is_empty() {
+            match self.shared.log.store().claim(&mut self.claimant, reserved.len()).await {
+                Ok(jobs) => {
+                    jobs.into_iter().zip(reserved).for_each(|(job, slot)| self.start(job, slot));
+                }
                 Err(error) => tracing::warn!("cannot claim a job: {error}"),
             }
         }
@@ -120,24 +118,12 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn start(&self, claimed: JobClaim) {
-        let take = |slots: &Arc<Semaphore>| Arc::clone(slots).try_acquire_owned().ok();
+    fn start(&self, claimed: JobClaim, reserved: OwnedSemaphorePermit) {
         let is_audit = matches!(claimed.lease.stream, Stream::Audit(_));
-        let slots = (take(&self.slots), is_audit.then(|| take(&self.audit_slots)));
-        let (shared, stalled_slots) = (Arc::clone(&self.shared), Arc::clone(&self.stalled_slots));
+        let slot = JobSlot::new(&self.slots, reserved, is_audit);
+        let shared = Arc::clone(&self.shared);
         self.jobs.spawn(async move {
-            let stalled = CancellationToken::new();
-            let hold_slots = async {
-                stalled.cancelled().await;
-                let _instead = stalled_slots.acquire().await;
-                drop(slots);
-                std::future::pending().await
-            };
-            let worked = tokio::select! {
-                worked = shared.work(claimed, &stalled) => worked,
-                never = hold_slots => never,
-            };
-            if let Err(error) = worked {
+            if let Err(error) = shared.work(claimed, &slot).await {
                 tracing::warn!("cannot finish a job, so it will be retried: {error}");
             }
         });
@@ -155,15 +141,15 @@ pub(crate) struct WorkerShared {
 }
 
 impl WorkerShared {
-    async fn work(&self, claimed: JobClaim, stalled: &CancellationToken) -> Result<(), StoreError> {
+    async fn work(&self, claimed: JobClaim, slot: &Arc<JobSlot>) -> Result<(), StoreError> {
         let Self { log, config, name, timing, .. } = self;
         let scope = JobScope::Stream(claimed.lease.stream.clone());
-        let next = attempt(self, claimed, stalled).await?;
+        let next = attempt(self, claimed, slot).await?;
         // Run the publish job at once. In the queue it could wait behind hours of other work.
         if timing.publishes_at_once && next.is_some_and(|next| next.kind == JobKind::Publish) {
             let mut claimant = Claimant::new(name, config.role, scope, timing.lease);
             if let Some(claimed) = log.store().claim(&mut claimant, 1).await?.pop() {
-                attempt(self, claimed, stalled).await?;
+                attempt(self, claimed, slot).await?;
             }
         }
         Ok(())

@@ -19,6 +19,8 @@ pub struct Claimant {
     /// How long its leases last.
     term: Duration,
     pub takes_audits: bool,
+    /// It takes no job of these repositories.
+    pub skipped: Vec<RepoId>,
     last_served: Option<RepoId>,
 }
 
@@ -39,6 +41,8 @@ macro_rules! eligible {
         concat!(
             "role = (SELECT $3) AND ((SELECT $4) = 1 OR stream NOT LIKE 'audit:%') AND ",
             in_scope!(),
+            // `replace` is the only search for text that both databases have.
+            " AND ((SELECT $10) = '' OR replace((SELECT $10), '\n' || repo || '\n', '') = (SELECT $10))",
             " AND NOT ",
             halted!()
         )
@@ -196,7 +200,15 @@ type Columns = (String, String, i64, i64, Option<String>, i64, Option<String>);
 
 impl Claimant {
     pub fn new(name: impl Into<String>, role: Role, scope: JobScope, term: Duration) -> Self {
-        Self { name: name.into(), role, scope, term, takes_audits: true, last_served: None }
+        Self {
+            name: name.into(),
+            role,
+            scope,
+            term,
+            takes_audits: true,
+            skipped: Vec::new(),
+            last_served: None,
+        }
     }
 }
 
@@ -213,7 +225,8 @@ impl Store {
             .integer(i64::from(u32::try_from(max).unwrap_or(u32::MAX)))
             .text(&claimant.name)
             .millis(claimant.term)
-            .integer(FIRST_ANNOUNCEMENT_MS);
+            .integer(FIRST_ANNOUNCEMENT_MS)
+            .text(claimant.skipped.iter().map(|repo| format!("\n{repo}\n")).collect::<String>());
         let mut rows: Vec<Columns> = self.database.rows(claim).await?;
         self.confirm(claimant, &rows).await;
         let last = claimant.last_served.as_ref().map_or("", RepoId::as_str);
