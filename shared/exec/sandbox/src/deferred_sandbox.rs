@@ -33,7 +33,8 @@ impl DeferredSandbox {
     }
 
     /// A sandbox for a machine with other variables than this process has.
-    #[cfg(all(test, target_os = "linux"))]
+    #[cfg(test)]
+    #[cfg(target_os = "linux")]
     pub(crate) fn with_variables(
         sandbox: &Sandbox,
         confinement: Confinement,

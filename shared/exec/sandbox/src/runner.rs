@@ -63,6 +63,11 @@ impl Runner {
         Ok(Self { policy: self.policy.clone(), job_sandbox: Some(Arc::new(job_sandbox)) })
     }
 
+    /// Makes the sandbox now. Otherwise the first command does, and fails if that fails.
+    pub fn make_sandbox(&self) -> Result<(), ConfineError> {
+        self.job_sandbox.as_deref().map(DeferredSandbox::get).transpose().map(drop)
+    }
+
     pub fn is_confined(&self) -> bool {
         self.job_sandbox.is_some()
     }

@@ -185,7 +185,8 @@ impl RepoContext {
 
     /// A runner that may access `own`, the mirror, and whatever the operator's settings allow.
     pub fn runner(&self, own: Confinement) -> Result<Runner> {
-        self.runner_after(None, own)
+        let runner = self.runner_after(None, own)?;
+        require_sandbox(&runner).map(|()| runner)
     }
 
     fn runner_after(&self, earlier: Option<&Runner>, mut own: Confinement) -> Result<Runner> {
@@ -198,7 +199,8 @@ impl RepoContext {
 impl WorkerContext {
     /// A runner that may access `own`, plus whatever the operator's sandbox settings allow.
     pub fn runner(&self, all: &Settings, own: Confinement) -> Result<Runner> {
-        self.runner_after(None, all, own)
+        let runner = self.runner_after(None, all, own)?;
+        require_sandbox(&runner).map(|()| runner)
     }
 
     /// `earlier` is a runner of the same job, with the same settings.
@@ -257,7 +259,8 @@ impl BuildSlot<'_> {
 
     /// Leaves exactly the files of `spec` in the checkout.
     async fn check_out(&mut self, spec: &CheckoutSpec) -> Result<()> {
-        let (mirror, remote) = (&self.context.mirror, self.context.forge.remote().await?);
+        let mirror = self.context.mirror.holding(self.slot_dir.weak_lock());
+        let remote = self.context.forge.remote().await?;
         let (dir, record) = (self.slot_dir.folders().checkout, self.slot_dir.dir().join("index"));
         let (workspace, empty) =
             mirror.checkout_with_submodules(dir, record, &spec.head, &remote).await?;
@@ -270,6 +273,11 @@ impl BuildSlot<'_> {
         self.unfetched = Some(empty.into_iter().map(sentence).collect());
         (self.workspace, self.untouched) = (workspace, Some(spec.clone()));
         Ok(())
+    }
+
+    /// Call this before running commands in a slot that was not opened.
+    pub fn require_sandbox(&self) -> Result<()> {
+        require_sandbox(self.project.runner())
     }
 
     pub async fn record_hosts(&self) -> Result<()> {
@@ -305,6 +313,12 @@ impl BuildSlot<'_> {
             services.stop().await;
         }
     }
+}
+
+/// Call this before a runner's first command, so that a job waits if the machine cannot make the
+/// sandbox. As a command's failure, that would count against the task.
+fn require_sandbox(runner: &Runner) -> Result<()> {
+    Ok(runner.make_sandbox().map_err(|error| JobExit::wait(WaitCause::Settings, error))?)
 }
 
 pub(crate) fn failed_command(

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use gix::index::entry::Mode;
 use hedgerow_domain::CommitId;
@@ -39,6 +39,27 @@ pub struct NotFetched {
 }
 
 impl Mirror {
+    /// A handle whose checkouts keep `lock` alive for as long as they change files. That work is on
+    /// other threads, and goes on when its caller is cancelled.
+    #[must_use]
+    pub fn holding(&self, lock: Weak<dyn Send + Sync>) -> Self {
+        Self { folder_lock: Some(lock), ..self.clone() }
+    }
+
+    /// As [`disk::blocking`], for work that changes a checkout or its record.
+    pub(crate) async fn in_checkout<T: Send + 'static>(
+        &self,
+        path: &Path,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let lock = self.folder_lock.as_ref().and_then(Weak::upgrade);
+        disk::blocking(path, move |path| {
+            let _lock = lock;
+            work(path)
+        })
+        .await
+    }
+
     /// Checks out `commit` into `dir`, with its LFS files and nested submodules. These are fetched
     /// only from `remote`'s own host or local checkout, because a repository could name any address
     /// or folder. Returns the ones that were refused or failed to fetch.
@@ -93,12 +114,12 @@ impl Mirror {
         let mut record = match self.update_files(&dir, last, &tree, nested).await {
             Ok(record) => record,
             Err(_) => {
-                disk::blocking(&dir, disk::remove).await?;
+                self.in_checkout(&dir, disk::remove).await?;
                 self.update_files(&dir, CheckoutRecord::empty(), &tree, nested).await?
             }
         };
         let save = move |file: &Path| record.save(file).map(|()| Arc::new(record));
-        let record = disk::blocking(&record_file, save).await?;
+        let record = self.in_checkout(&record_file, save).await?;
         let lfs = self.fill_lfs(&dir, &tree).await?;
         self.write_workspace_git(&dir, &record, commit, refs, lfs).await?;
         Ok(Workspace::new(self, dir, record))
@@ -119,10 +140,14 @@ impl Mirror {
             last = CheckoutRecord::empty();
         }
         let record = self.record_of(tree, last).await?;
-        let (mut record, missing) = disk::blocking(dir, move |dir| {
-            remove_stale_files(dir, &record, nested).map(|missing| (record, missing))
-        })
-        .await?;
+        let (mut record, mut missing) = self
+            .in_checkout(dir, move |dir| {
+                remove_stale_files(dir, &record, nested).map(|missing| (record, missing))
+            })
+            .await?;
+        if !has_exact_metadata(dir) {
+            missing.extend(self.remove_altered_files(dir, &record, &missing).await?);
+        }
         if attributes.may_convert() || !self.copy_files(dir, &record, &missing).await? {
             let index = GitIndex::partial(self, &record, &missing, []).await?.with_work_tree(dir);
             index.command().git("checkout-index --all --force").run().await?;
@@ -142,6 +167,22 @@ impl Mirror {
         .await
     }
 
+    /// Reads each file that is not `missing`, and removes those that differ. Returns them.
+    async fn remove_altered_files(
+        &self,
+        dir: &Path,
+        record: &CheckoutRecord,
+        missing: &[usize],
+    ) -> Result<Vec<usize>> {
+        let mut kept = Vec::from_iter(0..record.index.entries().len());
+        kept.retain(|at| missing.binary_search(at).is_err());
+        let altered = self.differing_files(dir, record, &kept).await?;
+        let positions = Vec::from_iter(altered.iter().filter_map(|path| record.position(path)));
+        let remove =
+            move |dir: &Path| altered.iter().try_for_each(|it| disk::remove(&dir.join(it)));
+        self.in_checkout(dir, remove).await.map(|()| positions)
+    }
+
     /// Writes the `missing` entries without conversion. Returns false if they are left to git.
     async fn copy_files(
         &self,
@@ -154,7 +195,9 @@ impl Mirror {
         }
         let files = missing.iter().map(|at| (record.path(*at), record.index.entry(*at).clone()));
         let (files, dir) = (Vec::from_iter(files), dir.to_owned());
+        let lock = self.folder_lock.as_ref().and_then(Weak::upgrade);
         self.with_objects(move |objects| {
+            let _lock = lock;
             let copy = |(path, entry): &(PathBuf, gix::index::Entry)| {
                 if entry.mode == Mode::COMMIT {
                     return make_folders(&dir, path).ok();

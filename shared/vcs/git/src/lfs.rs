@@ -145,7 +145,7 @@ impl Mirror {
     /// Replaces each pointer in `dir` whose content the mirror has. Returns those paths.
     pub(crate) async fn fill_lfs(&self, dir: &Path, tree: &Tree) -> Result<Vec<PathBuf>> {
         let (files, git_dir) = (self.lfs_files(tree).await?, self.git_dir());
-        disk::blocking(dir, move |dir| {
+        self.in_checkout(dir, move |dir| {
             let mut filled = Vec::new();
             for (path, pointer) in files {
                 let (content, file) = (pointer.path_in(&git_dir), dir.join(&path));

@@ -38,6 +38,8 @@ pub struct Mirror {
     pub(crate) user: Arc<OnceCell<Option<(String, String)>>>,
     /// A name and a commit that replace the default branch in workspaces.
     pub(crate) chosen_default: Option<(String, CommitId)>,
+    /// See [`Self::holding`].
+    pub(crate) folder_lock: Option<std::sync::Weak<dyn Send + Sync>>,
 }
 
 impl Mirror {
@@ -45,7 +47,8 @@ impl Mirror {
     pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self> {
         let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
         let (cache, packs, user) = Default::default();
-        let mirror = Self { runner, dir, cache, packs, user, chosen_default: None };
+        let mirror =
+            Self { runner, dir, cache, packs, user, chosen_default: None, folder_lock: None };
         disk::blocking(&mirror.dir.join("scratch"), remove_old_scratch).await?;
         if !mirror.is_complete() {
             let _lock = mirror.lock().await?;

@@ -10,7 +10,7 @@ use hedgerow_sandbox::read_beneath;
 
 use crate::attributes::{self, lfs_paths};
 use crate::checkout::{MAX_COPIED_BYTES, MAX_COPIED_FILES};
-use crate::checkout_record::CheckoutRecord;
+use crate::checkout_record::{CheckoutRecord, is_name_for_git};
 use crate::command::{fields, path_from, path_list};
 use crate::files::{REGULAR, TreeEntry};
 use crate::folder_scan::{FolderScan, ScanDepth, has_exact_metadata};
@@ -118,6 +118,7 @@ impl Workspace {
     ) -> Result<Option<BTreeMap<PathBuf, TreeEntry>>> {
         if paths.len() > MAX_COPIED_FILES
             || !has_exact_metadata(&self.dir)
+            || !paths.iter().all(|path| is_name_for_git(path, false))
             || self.may_have_attributes(paths)
             || !self.mirror.attributes(tracked.as_str()).await?.is_empty()
         {

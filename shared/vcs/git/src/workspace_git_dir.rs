@@ -13,7 +13,7 @@ use crate::checkout_record::{CheckoutRecord, index_bytes};
 use crate::command::{fields, path_from};
 use crate::index::GitIndex;
 use crate::ref_listing::{RefMap, packed};
-use crate::{Mirror, Result, disk};
+use crate::{Mirror, Result};
 
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n[gc]\n\tauto = 0\n";
 const NO_CONVERSION: &str = "-text -ident !working-tree-encoding";
@@ -62,7 +62,7 @@ impl Mirror {
         let overrides: String =
             unconverted.iter().map(|path| format!("{} {NO_CONVERSION}\n", pattern(path))).collect();
         let (mirror, head) = (self.git_dir(), format!("{commit}\n"));
-        disk::blocking(&dir.join(".git"), move |git_dir| {
+        self.in_checkout(&dir.join(".git"), move |git_dir| {
             for folder in ["objects/info", "refs/heads", "refs/tags", "refs/remotes/origin", "info"]
             {
                 fs::create_dir_all(git_dir.join(folder))?;
@@ -100,10 +100,20 @@ impl Mirror {
     ) -> Result<Vec<PathBuf>> {
         let known = record.unnormalised.iter().filter_map(|path| record.position(path));
         let files = Vec::from_iter(known.chain(written.iter().copied()));
+        self.differing_files(dir, record, &files).await
+    }
+
+    /// Those of `files` whose content git would store as something other than their entry.
+    pub(crate) async fn differing_files(
+        &self,
+        dir: &Path,
+        record: &CheckoutRecord,
+        files: &[usize],
+    ) -> Result<Vec<PathBuf>> {
         if files.is_empty() {
             return Ok(Vec::new());
         }
-        let index = GitIndex::partial(self, record, &files, []).await?.with_work_tree(dir);
+        let index = GitIndex::partial(self, record, files, []).await?.with_work_tree(dir);
         index.command().git("update-index -q --ignore-submodules --refresh").run().await?;
         let list = index.command().git("diff-files -z --name-only --ignore-submodules");
         Ok(fields(&list.run().await?).map(path_from).collect())

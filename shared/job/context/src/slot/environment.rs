@@ -13,7 +13,7 @@ use hedgerow_project::{CheckResult, Project};
 use jiff::Timestamp;
 
 use super::setup_cache::{self, SetupRecord};
-use super::{BuildSlot, disk, disk_error, failed_command, on_disk};
+use super::{BuildSlot, disk, disk_error, failed_command, on_disk, require_sandbox};
 use crate::{JobFuture, Result};
 
 /// What to check out: a HEAD commit, and the content of the working tree.
@@ -54,7 +54,8 @@ impl BuildSlot<'_> {
         spec: &CheckoutSpec,
         units: &[usize],
     ) -> Result<Option<CheckResult>> {
-        let failures = self.prepare(spec, units).await?.failures;
+        let failures = self.set_up_and_record(spec, units).await?.failures;
+        self.require_sandbox()?;
         let mut usable = units.iter().copied().filter(|index| !failures.contains_key(index));
         let has_tests =
             |index: &usize| self.plan.units[*index].checks.iter().any(Check::runs_tests);
@@ -103,6 +104,17 @@ impl BuildSlot<'_> {
         units: &'a [usize],
     ) -> JobFuture<'a, PreparedProject> {
         Box::pin(async move {
+            let prepared = self.set_up_and_record(spec, units).await?;
+            require_sandbox(prepared.project.runner()).map(|()| prepared)
+        })
+    }
+
+    fn set_up_and_record<'a>(
+        &'a mut self,
+        spec: &'a CheckoutSpec,
+        units: &'a [usize],
+    ) -> JobFuture<'a, PreparedProject> {
+        Box::pin(async move {
             let prepared = self.set_up(spec, units).await;
             self.record_hosts().await.and(prepared)
         })
@@ -129,6 +141,7 @@ impl BuildSlot<'_> {
             }
             self.progress.set_activity(format!("installing dependencies for {}", unit.name));
             self.has_run_setup = true;
+            require_sandbox(project.runner())?;
             let set_up = async {
                 if !is_cached {
                     project.set_up(unit).await?;
@@ -150,7 +163,8 @@ impl BuildSlot<'_> {
     /// Checks out the commit with the default branch's tools. It does not run setup, which could
     /// fail on an outdated lock file.
     pub async fn prepare_tools(&mut self, commit: &CommitId) -> Result<Project> {
-        self.restore(&CheckoutSpec::of(commit), true).await
+        let project = self.restore(&CheckoutSpec::of(commit), true).await?;
+        require_sandbox(project.runner()).map(|()| project)
     }
 
     /// Runs setup on the default branch for those `units` that are not cached, and caches the
@@ -170,6 +184,7 @@ impl BuildSlot<'_> {
         let shared = on_disk(self.slot_dir.dir(), move || setup_cache.take_shared_downloads());
         let shared_since = shared.await?;
         let project = self.restore(&CheckoutSpec::of(&tip), cached.is_some()).await?;
+        require_sandbox(project.runner())?;
         let began = self.setup_cache.record.as_ref().map_or_else(Timestamp::now, |it| it.began);
         let key = self.setup_key(&tip).await?;
         let mut record = cached.unwrap_or_else(|| SetupRecord {

@@ -8,7 +8,7 @@ use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use hedgerow_domain::BlobId;
 use hedgerow_project::ProjectFolders;
@@ -66,6 +66,12 @@ impl SlotDir {
         [checkout, cache].iter().try_for_each(fs::create_dir_all)?;
         [tmp, reports, programs, slot_dir.agent_dir()].iter().try_for_each(|it| disk::empty(it))?;
         Ok(slot_dir)
+    }
+
+    /// For work that keeps the lock only while it runs.
+    pub(super) fn weak_lock(&self) -> Weak<dyn Send + Sync> {
+        let lock: Weak<LockedDir> = Arc::downgrade(&self.0);
+        lock
     }
 
     /// For hedgerow's own records, out of every command's reach.

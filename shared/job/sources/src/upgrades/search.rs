@@ -123,6 +123,7 @@ impl Upgrader {
             let hold = pin.hold.or(is_shared.then_some("another hook pins the same version"));
             let tags = match (&slot, hold) {
                 (Some(slot), None) => {
+                    slot.require_sandbox()?;
                     newer_tags(&slot.project, &experimenter.memory(), pin).await?
                 }
                 (_, hold) => Err(hold.unwrap_or_default().to_owned()),

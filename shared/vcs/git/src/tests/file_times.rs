@@ -1,6 +1,8 @@
 //! What is trusted by its metadata, and what never is.
 
 use std::os::unix::fs::MetadataExt;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use super::workspaces::{reuse, settled};
 use super::*;
@@ -137,5 +139,46 @@ async fn a_malformed_tree_writes_nothing_outside_the_checkout_or_into_its_git_fo
         let outcome = fixture.mirror.checkout_over(&work, &record, &odd, Default::default()).await;
         assert!(outcome.is_err() || !is_refused, "{rows}");
         assert_eq!(sh(fixture.scratch.path(), "find . -name x -not -path './work/d/*'"), "");
+    }
+}
+
+#[tokio::test]
+async fn a_new_file_whose_name_git_refuses_is_left_out_of_a_snapshot() {
+    let fixture = GitFixture::new("echo a > a").await;
+    let (workspace, base) = fixture.workspace().await;
+    sh(workspace.dir(), "mkdir 'git~1' .GIT; touch 'git~1/f' .GIT/a '.git ' new");
+    let tree = workspace.snapshot(|_| true).await.unwrap();
+    assert_eq!(fixture.changes(&base, &tree).await, ["new"]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_write_through_a_memory_map_on_tmpfs_is_seen_and_undone() {
+    let (fixture, memory) = (GitFixture::new("echo a > a").await, TempDir::new_in("/dev/shm"));
+    let (memory, tip) = (memory.unwrap(), fixture.tip().await);
+    let (work, record) = (memory.path().join("work"), memory.path().join("record"));
+    let check_out = || fixture.mirror.checkout_over(&work, &record, &tip, Default::default());
+    let workspace = check_out().await.unwrap();
+    let write = "until [ ../tick -nt ../record ]; do touch ../tick; done; touch ../record
+        python3 -Sc \"import mmap; f = open('a', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0] -= 32\"";
+    sh(&work, write);
+    let tree = workspace.snapshot(|_| true).await.unwrap();
+    assert_eq!(fixture.changes(&workspace.tracked(), &tree).await, ["a"]);
+    check_out().await.unwrap();
+    assert_eq!(sh(&work, "cat a"), "a");
+}
+
+#[tokio::test]
+async fn a_cancelled_checkout_keeps_its_lock_until_its_thread_has_finished() {
+    let (fixture, lock) = (GitFixture::new("true").await, std::sync::Arc::new(()));
+    let held = std::sync::Arc::downgrade(&lock);
+    let (mirror, (resume, paused)) = (fixture.mirror.holding(held.clone()), mpsc::channel::<()>());
+    let work = mirror.in_checkout(&fixture.repo, move |_| Ok(paused.recv()));
+    assert!(tokio::time::timeout(Duration::from_millis(1), work).await.is_err());
+    drop(lock);
+    assert_eq!(held.strong_count(), 1);
+    drop(resume);
+    while held.strong_count() > 0 {
+        tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }
