@@ -5,7 +5,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import projects
@@ -208,7 +208,7 @@ STEPS = [
 ]
 
 
-def run_steps(steps: list[Callable[[Stack], None]], compose: str, *options: str) -> None:
+def run_steps(steps: Sequence[Callable[[Stack], None]], compose: str, *options: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="hedgerow-compose-") as scratch:
         stack = Stack(compose, Path(scratch))

@@ -143,7 +143,7 @@ class Rest:
         return node
 
 
-def by_alias(source: Json, info: graphql.GraphQLResolveInfo, **_arguments: Json) -> Json:
+def by_alias(source: Json, info: graphql.GraphQLResolveInfo[Any], **_arguments: Json) -> Json:
     """A reply has each field under its alias, if it has one."""
     return source.get(info.path.key) if source else None
 
