@@ -20,7 +20,11 @@ PAGE = 100
 class Poller:
     def __init__(self, url: str, token: str) -> None:
         self.connection = HTTPConnection(urlsplit(url).netloc)
-        self.headers = {"authorization": f"Bearer {token}", "user-agent": "poller"}
+        self.headers = {
+            "authorization": f"Bearer {token}",
+            "user-agent": "poller",
+            "x-github-api-version": "2022-11-28",
+        }
         self.known: dict[str, tuple[str, list[str]]] = {}
         self.changed = 0
 
