@@ -72,9 +72,10 @@ def python_is_audited_and_checked_in_the_sandbox(stack: Stack) -> None:
     stack.hedgerow("repo", "add", "gitea:owner/python")
     finish(stack, count=2)
     _, after_checks = model.calls("area")
-    # The test that passed is test_sandbox.py.
     assert "assert 5 == 6" in after_checks["prompt"], after_checks
-    assert "1 failed, 1 passed" in after_checks["prompt"], after_checks
+    # One of the two is in test_sandbox.py.
+    shown = json.dumps(stack.hedgerow("show", "area"))
+    assert "Tests: 2 passed" in shown, shown
     assert after_checks["key"] == stack.model_key
     assert "import os" not in forge.read("python", "beds.py")
     stack.hedgerow("repo", "remove", "gitea:owner/python")
