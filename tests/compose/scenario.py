@@ -88,7 +88,7 @@ def rust_is_audited_and_checked(stack: Stack) -> None:
     stack.hedgerow("repo", "add", "gitea:owner/rust")
     finish(stack, count=4)
     _, after_checks = model.calls("rows")
-    assert "test rows ... FAILED" in after_checks["prompt"], after_checks
+    assert "rows fails:" in after_checks["prompt"], after_checks
     assert "return" not in forge.read("rust", "src/lib.rs")
 
 
